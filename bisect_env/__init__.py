@@ -1,0 +1,1 @@
+"""Find the version that changed a computation."""
