@@ -1,0 +1,115 @@
+"""Changes in the usual result: bisect each gap whose sides differ, then make sure that luck did not draw the edge."""
+
+from itertools import pairwise
+from typing import Literal
+
+from bisect_env.search import gaps
+from bisect_env.search.history import Count, Edge, Seen
+from bisect_env.search.reading import Reading
+
+Side = Literal["before", "after"] | None
+
+RUNS_ON_GOOD_SIDE = 5
+RUNS_ON_BAD_SIDE = 3
+
+
+def edges(reading: Reading) -> list[Edge]:
+    return [
+        _edge(reading, before, after)
+        for before, after in pairwise(reading.usual)
+        if reading.usual[before] != reading.usual[after]
+    ]
+
+
+def unrepeated(reading: Reading) -> list[int]:
+    """One version for each result that differs and that no version has given twice: it may be chance."""
+    results = {seen for tally in reading.tallies.values() for seen in tally}
+    if len(results) < 2:
+        return []
+    settled = {seen for tally in reading.tallies.values() if tally.total() > 1 for seen in tally}
+    if len(results) == 2 and not reading.flaky:
+        settled |= _better_of(reading, *results)
+    holders: dict[Seen, int] = {}
+    for position in [*reading.ends, *reading.tallies]:
+        for seen in reading.tallies[position].keys() - settled:
+            holders.setdefault(seen, position)
+    return list(holders.values())
+
+
+def next_runs(reading: Reading, found: list[Edge], width: int) -> list[int]:
+    reruns = [position for edge in found if not edge.untested for position in _unconfirmed(reading, edge)]
+    stretches = [
+        stretch for edge in found for stretch in gaps.worth_splitting(reading.history, edge.before, edge.after)
+    ]
+    return reruns + gaps.cuts(stretches, width - len(reruns))
+
+
+def _better_of(reading: Reading, one: Seen, other: Seen) -> set[Seen]:
+    side = _bad_side(reading, one, other)
+    return set() if side is None else {one if side == "after" else other}
+
+
+def _bad_side(reading: Reading, before: Seen, after: Seen) -> Side:
+    if before.bad is None and after.bad is None:
+        blame = _blame_by_label(reading)
+        older, newer = blame.get(before, 0), blame.get(after, 0)
+    else:
+        rank = {False: -1, None: 0, True: 1}
+        older, newer = rank[before.bad], rank[after.bad]
+    if older == newer:
+        return None
+    return "before" if older > newer else "after"
+
+
+def _blame_by_label(reading: Reading) -> dict[Seen, int]:
+    """The one result that the labels vouch for (-1) or accuse (1). A label that had to move inward counts for less."""
+    labels = [(end, blame) for end, blame in ((reading.goal.good, -1), (reading.goal.bad, 1)) if end is not None]
+    for end, blame in sorted(labels, key=lambda label: label[0] not in reading.tallies):
+        if seen := reading.usual.get(reading.nearest(end)):
+            return {seen: blame}
+    return {}
+
+
+def _edge(reading: Reading, before: int, after: int) -> Edge:
+    side = _bad_side(reading, reading.usual[before], reading.usual[after])
+    good, bad = (after, before) if side == "before" else (before, after)
+
+    def count(position: int) -> Count:
+        shows = position == bad or reading.usual[position].bad
+        return Count(_usual_runs(reading, position) if shows else 0, reading.counts[position].runs)
+
+    return Edge(
+        before,
+        after,
+        side,
+        _confidence(reading, good, bad),
+        untestable=gaps.untestable_between(reading.history, before, after),
+        untested=gaps.untested_between(reading.history, before, after),
+        count_before=count(before),
+        count_after=count(after),
+    )
+
+
+def _usual_runs(reading: Reading, position: int) -> int:
+    return reading.counts[position].runs - reading.counts[position].hits
+
+
+def _confidence(reading: Reading, good: int, bad: int) -> float:
+    """A true edge against its best rival, at even odds: a flaky fault on both sides, at the rate that fits best.
+
+    First runs chose the edge, so only reruns count as evidence.
+    """
+    alike = [position for position, seen in reading.usual.items() if seen == reading.usual[bad]]
+    hits = sum(_usual_runs(reading, position) - 1 for position in alike)
+    misses = _usual_runs(reading, good) - 1
+    rate = hits / max(hits + misses, 1)
+    return 1 / (1 + rate**hits * (1 - rate) ** misses)
+
+
+def _unconfirmed(reading: Reading, edge: Edge) -> list[int]:
+    good, bad = (edge.after, edge.before) if edge.bad_side == "before" else (edge.before, edge.after)
+    needs = ((bad, RUNS_ON_BAD_SIDE), (good, RUNS_ON_GOOD_SIDE))
+    short = [position for position, runs in needs if _usual_runs(reading, position) < runs]
+    if not short and edge.confidence < (1 + reading.goal.confidence) / 2:
+        short = [bad, good]
+    return sorted(short, key=lambda position: _usual_runs(reading, position))
