@@ -35,6 +35,10 @@ class Goal:
     build_cost: float = 12.0
     """A build, in runs. It steers the order of runs and never the stop rule, so a finished search stays finished."""
 
+    def __post_init__(self) -> None:
+        if not (0 < self.confidence < 1 and 0 < self.min_rate <= 1):
+            raise ValueError(f"confidence must be in (0, 1) and min_rate in (0, 1]: {self}")
+
 
 @dataclass(frozen=True)
 class Count:

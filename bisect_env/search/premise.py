@@ -5,6 +5,8 @@ import math
 from bisect_env.search.history import Conclusion, Doubt, Goal
 from bisect_env.search.reading import Reading
 
+MOST_RUNS_IN_THE_MIDDLE = 4
+
 
 def clean_runs(goal: Goal, caution: float = 1) -> int:
     """How many clean runs exclude a fault at `min_rate`, with the allowed error divided by `caution`."""
@@ -27,20 +29,31 @@ def repeat_bad_end(reading: Reading) -> list[int]:
     if reading.goal.bad is None or not reading.tallies:
         return []
     position = reading.nearest(reading.goal.bad)
-    if any(seen.bad for seen in reading.tallies[position]):
+    if has_symptom(reading, position):
         return []
     return reading.short_of(clean_runs(reading.goal, caution=4), [position])
 
 
-def repeat_clean_ends(reading: Reading, runs: int) -> list[int]:
-    """Ends that may have been lucky. The user vouches for the good one."""
-    clean = [end for end in reading.ends if end != reading.goal.good and not has_symptom(reading, end)]
-    return reading.short_of(runs, clean)
+def repeat_steady_ends(reading: Reading, runs: int) -> list[int]:
+    """Ends whose one result may have been luck. The user vouches for the good one."""
+    steady = [end for end in reading.ends if end != reading.goal.good and not _shows_a_fault(reading, end)]
+    return reading.short_of(runs, steady)
+
+
+def repeat_the_middle(reading: Reading) -> list[int]:
+    """In a short range one run each is too few to show a flaky window, and reruns cost little."""
+    middle = [position for position in list(reading.tallies)[1:-1] if not _shows_a_fault(reading, position)]
+    share = math.ceil(3 * clean_runs(reading.goal) / max(len(middle), 1))
+    return reading.short_of(min(share, MOST_RUNS_IN_THE_MIDDLE), middle)
+
+
+def _shows_a_fault(reading: Reading, position: int) -> bool:
+    tally = reading.tallies[position]
+    return len(tally) > 1 or any(seen.bad for seen in tally)
 
 
 def has_symptom(reading: Reading, position: int) -> bool:
-    tally = reading.tallies[position]
-    return len(tally) > 1 or any(seen.bad for seen in tally)
+    return reading.counts[position].hits > 0 or _shows_a_fault(reading, position)
 
 
 def without_edges(reading: Reading) -> Conclusion:
@@ -49,6 +62,8 @@ def without_edges(reading: Reading) -> Conclusion:
     if not reading.tallies:
         return inconclusive(Doubt.NOTHING_TESTABLE)
     everywhere = all(has_symptom(reading, position) for position in reading.tallies)
+    if reading.flaky and not everywhere:
+        return inconclusive(Doubt.TOO_NOISY)
     if goal.bad in history.untestable and not everywhere:
         return inconclusive(Doubt.BAD_NOT_REPRODUCED)
     if goal.good in history.untestable:

@@ -3,9 +3,9 @@
 from itertools import pairwise
 from typing import Literal
 
-from bisect_env.search import gaps
+from bisect_env.search import gaps, premise
 from bisect_env.search.history import Count, Edge, Seen
-from bisect_env.search.reading import Reading
+from bisect_env.search.reading import SCATTER, Reading
 
 Side = Literal["before", "after"] | None
 
@@ -17,7 +17,7 @@ def edges(reading: Reading) -> list[Edge]:
     return [
         _edge(reading, before, after)
         for before, after in pairwise(reading.usual)
-        if reading.usual[before] != reading.usual[after]
+        if _differ(reading.usual[before], reading.usual[after]) and not _hidden(reading, before, after)
     ]
 
 
@@ -37,11 +37,28 @@ def unrepeated(reading: Reading) -> list[int]:
 
 
 def next_runs(reading: Reading, found: list[Edge], width: int) -> list[int]:
+    if obscured := [position for edge in found for position in _only_hits(reading, edge.before, edge.after)]:
+        return sorted(obscured, key=lambda position: reading.counts[position].runs)
     reruns = [position for edge in found if not edge.untested for position in _unconfirmed(reading, edge)]
     stretches = [
         stretch for edge in found for stretch in gaps.worth_splitting(reading.history, edge.before, edge.after)
     ]
     return reruns + gaps.cuts(stretches, width - len(reruns))
+
+
+def _differ(one: Seen, other: Seen) -> bool:
+    return bool(one.bad or other.bad) if SCATTER in (one, other) else one != other
+
+
+def _only_hits(reading: Reading, before: int, after: int) -> list[int]:
+    """The tested versions inside a gap. They have yet to show their usual result."""
+    return [position for position in range(before + 1, after) if position in reading.tallies]
+
+
+def _hidden(reading: Reading, before: int, after: int) -> bool:
+    """The change lies under a fault that strikes every time, so it cannot be placed."""
+    patience = premise.clean_runs(reading.goal)
+    return any(reading.counts[position].runs >= patience for position in _only_hits(reading, before, after))
 
 
 def _better_of(reading: Reading, one: Seen, other: Seen) -> set[Seen]:
@@ -76,7 +93,7 @@ def _edge(reading: Reading, before: int, after: int) -> Edge:
 
     def count(position: int) -> Count:
         shows = position == bad or reading.usual[position].bad
-        return Count(_usual_runs(reading, position) if shows else 0, reading.counts[position].runs)
+        return Count(reading.usual_runs(position) if shows else 0, reading.counts[position].runs)
 
     return Edge(
         before,
@@ -90,18 +107,14 @@ def _edge(reading: Reading, before: int, after: int) -> Edge:
     )
 
 
-def _usual_runs(reading: Reading, position: int) -> int:
-    return reading.counts[position].runs - reading.counts[position].hits
-
-
 def _confidence(reading: Reading, good: int, bad: int) -> float:
     """A true edge against its best rival, at even odds: a flaky fault on both sides, at the rate that fits best.
 
     First runs chose the edge, so only reruns count as evidence.
     """
     alike = [position for position, seen in reading.usual.items() if seen == reading.usual[bad]]
-    hits = sum(_usual_runs(reading, position) - 1 for position in alike)
-    misses = _usual_runs(reading, good) - 1
+    hits = sum(reading.usual_runs(position) - 1 for position in alike)
+    misses = reading.usual_runs(good) - 1
     rate = hits / max(hits + misses, 1)
     return 1 / (1 + rate**hits * (1 - rate) ** misses)
 
@@ -109,7 +122,7 @@ def _confidence(reading: Reading, good: int, bad: int) -> float:
 def _unconfirmed(reading: Reading, edge: Edge) -> list[int]:
     good, bad = (edge.after, edge.before) if edge.bad_side == "before" else (edge.before, edge.after)
     needs = ((bad, RUNS_ON_BAD_SIDE), (good, RUNS_ON_GOOD_SIDE))
-    short = [position for position, runs in needs if _usual_runs(reading, position) < runs]
+    short = [position for position, runs in needs if reading.usual_runs(position) < runs]
     if not short and edge.confidence < (1 + reading.goal.confidence) / 2:
         short = [bad, good]
-    return sorted(short, key=lambda position: _usual_runs(reading, position))
+    return sorted(short, key=lambda position: reading.usual_runs(position))

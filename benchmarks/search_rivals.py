@@ -1,0 +1,71 @@
+"""The searches that the simulation compares. Each runs a world and says how it did."""
+
+from typing import Literal
+
+from search_worlds import BUILD_COST, Gap, World
+
+from bisect_env.search import Conclusion, Goal, History, Seen, conclude, plan
+
+Verdict = Literal["right", "wrong", "missed", "inconclusive"]
+"""Missed: all that was said is true of some change, but a change went unreported."""
+
+
+def ours(world: World, labelled: bool) -> Conclusion:
+    good, bad = (world.size - 1, 0) if world.scenario.shape == "fix" else (0, world.size - 1)
+    goal = Goal(good, bad, build_cost=BUILD_COST) if labelled else Goal(build_cost=BUILD_COST)
+    runs: dict[int, list[Seen]] = {}
+    history = History(world.size, runs)
+    while wanted := plan(history, goal):
+        if seen := world.run(wanted[0]):
+            runs.setdefault(wanted[0], []).append(seen)
+        else:
+            history = History(world.size, runs, history.untestable | {wanted[0]})
+    return conclude(history, goal)
+
+
+def judge(world: World, conclusion: Conclusion) -> Verdict:
+    """A false `none` or `everywhere` is wrong, as is an edge in the wrong place or with the wrong bad side."""
+    if conclusion.outcome == "inconclusive":
+        return "inconclusive"
+    if conclusion.outcome != "found":
+        return "right" if conclusion.outcome == "everywhere" and not world.gaps() else "wrong"
+    sides = {(edge.before, edge.after): edge.bad_side for edge in conclusion.edges}
+    backwards = any(sides.get(gap) not in (side, None) for gap, side in world.fault_edges().items())
+    if backwards or sides.keys() - world.gaps():
+        return "wrong"
+    return "right" if sides.keys() == world.gaps() else "missed"
+
+
+def plain_bisection(world: World) -> Verdict:
+    """One run of each end and each midpoint; untestable versions are skipped."""
+    candidates = list(range(world.size))
+    world.run(candidates[0])
+    world.run(candidates[-1])
+    while len(candidates) > 2:
+        middle = len(candidates) // 2
+        seen = world.run(candidates[middle])
+        if seen is None:
+            del candidates[middle]
+        else:
+            candidates = candidates[: middle + 1] if seen.group else candidates[middle:]
+    return _judge_gap(world, (candidates[0], candidates[1]))
+
+
+def bayesect(world: World, most_runs: int = 5000) -> Verdict:
+    """git-bayesect's own bisector, defaults and stop rule. It counts from the newest version."""
+    import numpy as np
+    from git_bayesect import Bisector
+
+    testable = [position for position in reversed(range(world.size)) if position not in world.untestable]
+    bisector = Bisector(np.ones(len(testable)))
+    while bisector.distribution.max() < 0.95:
+        if world.runs >= most_runs:
+            return "inconclusive"
+        index = bisector.select()
+        seen = world.run(testable[index])
+        bisector.record(index, bool(seen and seen.group))
+    return _judge_gap(world, world.gap_at(testable[int(bisector.distribution.argmax())]))
+
+
+def _judge_gap(world: World, gap: Gap) -> Verdict:
+    return "right" if gap in world.gaps() else "wrong"
