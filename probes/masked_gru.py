@@ -55,8 +55,9 @@ def probe(device, gpu=False, repeats=30):
     inputs = keras.Input(x.shape[1:])
     hidden, outputs = keras.layers.Masking()(inputs), []
     for forward, backward in weights:
-        units = len(forward[1])
-        layer = keras.layers.Bidirectional(keras.layers.GRU(units, return_sequences=True), merge_mode="sum")
+        # The last two arguments are the defaults everywhere but in TensorFlow 1.
+        gru = keras.layers.GRU(len(forward[1]), return_sequences=True, reset_after=True, recurrent_activation="sigmoid")
+        layer = keras.layers.Bidirectional(gru, merge_mode="sum")
         hidden = layer(hidden)
         layer.set_weights(forward + backward)
         outputs.append(hidden)
