@@ -1,5 +1,6 @@
 """The searches that the simulation compares. Each runs a world and says how it did."""
 
+from dataclasses import replace
 from typing import Literal
 
 from search_worlds import BUILD_COST, Gap, World
@@ -12,7 +13,9 @@ Verdict = Literal["right", "wrong", "missed", "inconclusive"]
 
 def ours(world: World, labelled: bool) -> Conclusion:
     good, bad = (world.size - 1, 0) if world.scenario.shape == "fix" else (0, world.size - 1)
-    goal = Goal(good, bad, build_cost=BUILD_COST) if labelled else Goal(build_cost=BUILD_COST)
+    goal = Goal(min_rate=world.scenario.min_rate, build_cost=BUILD_COST)
+    if labelled:
+        goal = replace(goal, good=good, bad=bad)
     runs: dict[int, list[Seen]] = {}
     history = History(world.size, runs)
     while wanted := plan(history, goal):

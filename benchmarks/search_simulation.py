@@ -20,7 +20,9 @@ LONG = {
     "0.5": Scenario(0.5),
     "0.2": Scenario(0.2),
     "0.05": Scenario(0.05),
-    "0.5, varying": Scenario(0.5, spread=0.9),
+    "0.05, min_rate 0.05": Scenario(0.05, min_rate=0.05),
+    "0.2 to 1 by version": Scenario(0.2, up_to=1.0),
+    "0.5, log-normal by version": Scenario(0.5, spread=0.9),
     "0.2, then 1": Scenario(0.2, later_rate=1.0),
     "0.5, 12 untestable": Scenario(0.5, block=12),
     "0.5, background 0.02": Scenario(0.5, background=0.02),
@@ -37,6 +39,7 @@ SHORT = {
     },
     "regression, one wrong value, rate 0.9": replace(_SHORT, rate=0.9, symptom="one wrong value"),
     "regression, crash, and a steady change": replace(_SHORT, other_change=True),
+    "regression, new wrong values, and a steady change": replace(_SHORT, symptom="new wrong values", other_change=True),
     "steady regression": replace(_SHORT, rate=1.0, symptom="one wrong value"),
     "steady window": replace(_SHORT, rate=1.0, symptom="one wrong value", shape="window"),
 }

@@ -20,12 +20,15 @@ class Scenario:
     symptom: Literal["crash", "one wrong value", "new wrong values"] = "crash"
     spread: float = 0.0
     """Sigma of the log-normal factor on each version's rate."""
+    up_to: float | None = None
+    """Each version draws its rate evenly between `rate` and this."""
     later_rate: float | None = None
     """The rate from some later version on."""
     block: int = 0
     """How many neighbouring versions are untestable."""
     other_change: bool = False
     """The usual result also changes, for good, somewhere."""
+    min_rate: float = 0.2
 
 
 @dataclass
@@ -82,6 +85,7 @@ def make_world(scenario: Scenario, seed: int) -> World:
     rates = [scenario.background] * size
     for position in faulty:
         rate = scenario.later_rate if scenario.later_rate and position >= later else scenario.rate
+        rate = chance.uniform(rate, scenario.up_to or rate)
         rates[position] = min(1.0, rate * chance.lognormvariate(0, scenario.spread))
     block = chance.randint(1, size - 1 - scenario.block)
     changes_at = chance.randint(1, size - 1) if scenario.other_change else size

@@ -10,8 +10,6 @@ from bisect_env.search.reading import Reading
 
 UNDECIDED = 0.1
 """A search goes on while any tested version is on the other side with at least this chance."""
-CLEAN_SIDE_SHARE = 0.85
-"""Of the runs that exclude `min_rate`, the share that the clean side of an edge gets whatever the posterior says."""
 CONTRAST = 4
 """How many times more often than the background a fault must strike for its edge to be believed."""
 
@@ -38,11 +36,9 @@ class Fault:
         needed = premise.clean_runs(reading.goal)
         if not self.edges and max(self._faulty.values()) < UNDECIDED:
             return reading.short_of(4 * needed, [position for position in reading.counts if self._hit(position)])
-        if any(self._error(position) >= UNDECIDED for position in self._faulty) or not all(map(self._sure, self.edges)):
+        if not self._decided():
             return information.best_runs(reading.history, self._posterior, reading.goal.build_cost, width)
-        clean = [edge.before if edge.bad_side == "after" else edge.after for edge in self.edges]
-        unseen = [position for edge in self.edges for position in (edge.before, edge.after) if self._unseen(position)]
-        return reading.short_of(math.ceil(CLEAN_SIDE_SHARE * needed), clean) + unseen
+        return [position for edge in self.edges for position in self._unconfirmed(edge)]
 
     def yet_to_show(self) -> list[int]:
         """The versions that must still show the fault before it is said to be everywhere."""
@@ -54,6 +50,21 @@ class Fault:
         """False when the clean versions fail nearly as often as the faulty ones: the model is not calibrated there."""
         clean, faulty = (self._pooled(faulty=side) for side in (False, True))
         return faulty.hits * clean.runs >= CONTRAST * clean.hits * faulty.runs
+
+    def _unconfirmed(self, edge: Edge) -> list[int]:
+        """What an edge needs whatever the posterior says: a hit on one side, and `min_rate` excluded on the other."""
+        clean, faulty = (edge.before, edge.after) if edge.bad_side == "after" else (edge.after, edge.before)
+        if not self._hit(faulty):
+            return [faulty]
+        return self._reading.short_of(premise.clean_runs(self._reading.goal), [clean]) or self._witnesses(clean)
+
+    def _witnesses(self, clean: int) -> list[int]:
+        """Hits beside an edge pass for background only after the other clean versions have had as many runs."""
+        counts = self._reading.counts
+        others = [position for position in counts if position != clean and not self._is_faulty(position)]
+        if not self._hit(clean) or any(map(self._hit, others)):
+            return []
+        return self._reading.short_of(math.ceil(counts[clean].runs / max(len(others), 1)), others)
 
     def _pooled(self, faulty: bool) -> Count:
         counts = [count for position, count in self._reading.counts.items() if self._is_faulty(position) == faulty]
@@ -70,6 +81,10 @@ class Fault:
 
     def _error(self, position: int) -> float:
         return min(self._faulty[position], 1 - self._faulty[position])
+
+    def _decided(self) -> bool:
+        changes = sum(older != newer for older, newer in pairwise(map(self._is_faulty, self._faulty)))
+        return changes == sum(map(self._sure, self.edges)) and max(map(self._error, self._faulty)) < UNDECIDED
 
     def _sure(self, edge: Edge) -> bool:
         narrow = len(edge.untestable) == edge.after - edge.before - 1

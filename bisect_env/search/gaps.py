@@ -1,6 +1,7 @@
 """Which untried versions to build next, judged by position alone."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 from bisect_env.search.history import History
 
@@ -23,11 +24,8 @@ def untestable_between(history: History, before: int, after: int) -> tuple[int, 
 
 def stretches(history: History, before: int, after: int) -> list[range]:
     """The unbroken stretches of untried versions strictly between two positions."""
-    found: list[range] = []
-    for position in untested_between(history, before, after):
-        start = found.pop().start if found and found[-1].stop == position else position
-        found.append(range(start, position + 1))
-    return found
+    tried = sorted(position for position in (*tested(history), *history.untestable) if before < position < after)
+    return [range(older + 1, newer) for older, newer in pairwise([before, *tried, after]) if newer - older > 1]
 
 
 def worth_splitting(history: History, before: int, after: int) -> list[range]:

@@ -10,7 +10,9 @@ from bisect_env.search.history import History
 from bisect_env.search.posterior import IS_FAULTY, RATES, Array, Posterior
 
 LOOKAHEAD = 48
-CANDIDATES_PER_STRETCH = 15
+CANDIDATES_PER_STRETCH = 16
+SETTLED = 0.01
+"""Nothing is built between two versions that are on the same side but for this chance."""
 
 _STILL_CLEAN = (1 - RATES[:, None]) ** np.arange(1, LOOKAHEAD + 1)
 _REACHED = (1 - RATES[:, None]) ** np.arange(LOOKAHEAD)
@@ -21,7 +23,7 @@ _OUTCOMES = np.hstack([_REACHED - _STILL_CLEAN, _STILL_CLEAN])
 def best_runs(history: History, posterior: Posterior, build_cost: float, width: int) -> list[int]:
     positions = list(posterior.faulty)
     rates, costs = posterior.rates, [0.0] * len(positions)
-    if unbuilt := _candidates(history, positions):
+    if unbuilt := _candidates(history, posterior.faulty):
         rates = np.vstack([rates, posterior.rates_between(list(unbuilt))])
         costs += [(build_cost + 1) * tries - 1 for tries in unbuilt.values()]
         positions += unbuilt
@@ -30,10 +32,12 @@ def best_runs(history: History, posterior: Posterior, build_cost: float, width: 
     return _one_build_per_gap(history, order or positions, width)
 
 
-def _candidates(history: History, tested: list[int]) -> dict[int, float]:
+def _candidates(history: History, faulty: dict[int, float]) -> dict[int, float]:
     """Evenly spread untried versions, each with the builds it is likely to take to get a testable one there."""
     found: dict[int, float] = {}
-    for before, after in pairwise(tested):
+    for before, after in pairwise(faulty):
+        if max(faulty[before], faulty[after]) < SETTLED or min(faulty[before], faulty[after]) > 1 - SETTLED:
+            continue
         for stretch in gaps.stretches(history, before, after):
             step = len(stretch) // CANDIDATES_PER_STRETCH + 1
             for position in stretch[(len(stretch) - 1) % step // 2 :: step]:

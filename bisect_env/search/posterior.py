@@ -26,7 +26,7 @@ RATES = np.concatenate([BACKGROUNDS, FAULT_RATES])
 IS_FAULTY = np.arange(len(RATES)) >= len(BACKGROUNDS)
 
 CHANGES_PER_RANGE = 0.5
-MOST_CHANGES_PER_VERSION = 0.03
+MOST_CHANGES_PER_VERSION = 0.06
 WRONG_LABEL = 0.03
 
 
@@ -95,7 +95,8 @@ def _carry(belief: Array, stay: float | Array) -> Array:
 
 def _combine(older: Array, newer: Array) -> Array:
     """The chain is reversible, so both sweeps hold the prior: take it out once."""
-    return older * newer / np.maximum(FRESH_STATE, 1e-9)
+    states: Array = older * newer / np.maximum(FRESH_STATE, 1e-9)
+    return states
 
 
 def _as_rates(states: Array, fit: Array) -> Array:

@@ -5,7 +5,7 @@ import math
 from bisect_env.search.history import Conclusion, Doubt, Goal
 from bisect_env.search.reading import Reading
 
-MOST_RUNS_IN_THE_MIDDLE = 4
+MOST_RUNS_IN_THE_MIDDLE = 6
 
 
 def clean_runs(goal: Goal, caution: float = 1) -> int:
@@ -43,7 +43,7 @@ def repeat_steady_ends(reading: Reading, runs: int) -> list[int]:
 def repeat_the_middle(reading: Reading) -> list[int]:
     """In a short range one run each is too few to show a flaky window, and reruns cost little."""
     middle = [position for position in list(reading.tallies)[1:-1] if not _shows_a_fault(reading, position)]
-    share = math.ceil(3 * clean_runs(reading.goal) / max(len(middle), 1))
+    share = math.ceil(4 * clean_runs(reading.goal) / max(len(middle), 1))
     return reading.short_of(min(share, MOST_RUNS_IN_THE_MIDDLE), middle)
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import groupby, pairwise
+from operator import attrgetter
 
 from bisect_env.search.gaps import tested
 from bisect_env.search.history import Count, Goal, History, Seen
@@ -132,9 +133,10 @@ def _with_scatter(usual: dict[int, Seen], tallies: Tallies) -> dict[int, Seen]:
 
 def _tally(history: History) -> Tallies:
     """Count each version's results. A group known to be right in one run is right wherever nothing else is known."""
-    raw = {position: Counter(history.runs[position]) for position in tested(history)}
-    right = {seen.group: seen for tally in raw.values() for seen in tally if seen.bad is False}
-    for tally in raw.values():
-        for seen in [seen for seen in tally if seen.bad is None and seen.group in right]:
-            tally[right[seen.group]] += tally.pop(seen)
-    return raw
+    plain = {position: Counter(map(attrgetter("group", "bad"), history.runs[position])) for position in tested(history)}
+    right = {group for results in plain.values() for group, bad in results if bad is False}
+    tallies: dict[int, Counter[Seen]] = {position: Counter() for position in plain}
+    for position, results in plain.items():
+        for (group, bad), times in results.items():
+            tallies[position][Seen(group, False if bad is None and group in right else bad)] += times
+    return tallies

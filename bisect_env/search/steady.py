@@ -9,8 +9,10 @@ from bisect_env.search.reading import SCATTER, Reading
 
 Side = Literal["before", "after"] | None
 
-RUNS_ON_GOOD_SIDE = 5
+RUNS_ON_GOOD_SIDE = 7
 RUNS_ON_BAD_SIDE = 3
+ODDS_OF_A_WEAKER_FAULT = 0.05
+"""That a fault which looks steady was already there on the good side, at `min_rate`."""
 
 
 def edges(reading: Reading) -> list[Edge]:
@@ -39,11 +41,21 @@ def unrepeated(reading: Reading) -> list[int]:
 def next_runs(reading: Reading, found: list[Edge], width: int) -> list[int]:
     if obscured := [position for edge in found for position in _only_hits(reading, edge.before, edge.after)]:
         return sorted(obscured, key=lambda position: reading.counts[position].runs)
+    if early := [position for edge in found if edge.untested for position in _early_reruns(reading, edge)]:
+        return early
     reruns = [position for edge in found if not edge.untested for position in _unconfirmed(reading, edge)]
     stretches = [
         stretch for edge in found for stretch in gaps.worth_splitting(reading.history, edge.before, edge.after)
     ]
     return reruns + gaps.cuts(stretches, width - len(reruns))
+
+
+def _early_reruns(reading: Reading, edge: Edge) -> list[int]:
+    """Repeat the bad result before the gap is narrowed: a flaky fault that shows now wastes no builds."""
+    result = reading.usual[edge.before if edge.bad_side == "before" else edge.after]
+    alike = [position for position, seen in reading.usual.items() if seen == result]
+    most_run = max(alike, key=reading.usual_runs)
+    return [most_run] if reading.usual_runs(most_run) < RUNS_ON_BAD_SIDE else []
 
 
 def _differ(one: Seen, other: Seen) -> bool:
@@ -108,15 +120,16 @@ def _edge(reading: Reading, before: int, after: int) -> Edge:
 
 
 def _confidence(reading: Reading, good: int, bad: int) -> float:
-    """A true edge against its best rival, at even odds: a flaky fault on both sides, at the rate that fits best.
+    """A true edge against two rivals: a weaker fault on the good side, and one flaky fault on both sides.
 
-    First runs chose the edge, so only reruns count as evidence.
+    The latter gets even odds and the rate that fits best. First runs chose the edge, so only reruns are evidence.
     """
     alike = [position for position, seen in reading.usual.items() if seen == reading.usual[bad]]
     hits = sum(reading.usual_runs(position) - 1 for position in alike)
     misses = reading.usual_runs(good) - 1
     rate = hits / max(hits + misses, 1)
-    return 1 / (1 + rate**hits * (1 - rate) ** misses)
+    weaker = ODDS_OF_A_WEAKER_FAULT * (1 - reading.goal.min_rate) ** misses
+    return 1 / (1 + weaker + rate**hits * (1 - rate) ** misses)
 
 
 def _unconfirmed(reading: Reading, edge: Edge) -> list[int]:
@@ -124,5 +137,5 @@ def _unconfirmed(reading: Reading, edge: Edge) -> list[int]:
     needs = ((bad, RUNS_ON_BAD_SIDE), (good, RUNS_ON_GOOD_SIDE))
     short = [position for position, runs in needs if reading.usual_runs(position) < runs]
     if not short and edge.confidence < (1 + reading.goal.confidence) / 2:
-        short = [bad, good]
+        short = [good, bad] if reading.usual_runs(good) > 3 * reading.usual_runs(bad) else [good]
     return sorted(short, key=lambda position: reading.usual_runs(position))

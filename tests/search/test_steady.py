@@ -45,7 +45,7 @@ def test_a_plain_step_is_cheap(size):
         searched = search("A" * first_bad + "B" * (size - first_bad), good=0, bad=size - 1)
         assert searched.edges == [(first_bad - 1, first_bad, "after")]
         assert searched.builds <= math.log2(size) + 3
-        assert len(searched.order) <= searched.builds + 7
+        assert len(searched.order) <= searched.builds + 10
 
 
 @pytest.mark.parametrize("width", [1, 2, 3, 8])
@@ -111,8 +111,8 @@ def test_the_bad_end_runs_first_and_again_before_any_other_build():
 
 def test_an_edge_is_confirmed_and_more_so_on_request():
     (edge,) = search("AAAXXXXX").conclusion.edges
-    assert (edge.count_before, edge.count_after) == (Count(0, 5), Count(3, 3))
-    assert edge.confidence > 0.99
+    assert (edge.count_before, edge.count_after) == (Count(0, 7), Count(3, 3))
+    assert edge.confidence > 0.98
     assert search("AAAXXXXX", confidence=0.9999).conclusion.edges[0].confidence > 0.9999
 
 
@@ -134,7 +134,7 @@ def test_a_testable_version_inside_a_block_narrows_the_gap():
 
 
 def test_an_unfinished_search_gives_the_narrowest_range():
-    conclusion = search("A" * 5 + "B" * 12, budget=4, good=0, bad=16).conclusion
+    conclusion = search("A" * 5 + "B" * 12, budget=5, good=0, bad=16).conclusion
     assert (conclusion.outcome, conclusion.doubt) == ("inconclusive", Doubt.UNFINISHED)
     assert [(edge.before, edge.after, edge.untested) for edge in conclusion.edges] == [(0, 8, (1, 2, 3, 4, 5, 6, 7))]
     assert conclude(History(9), Goal()).doubt == Doubt.UNFINISHED
