@@ -1,0 +1,69 @@
+"""How a run ended: cleanly, with a symptom, with an exception, or in a way that says nothing."""
+
+import re
+import signal
+from dataclasses import dataclass
+from typing import Literal
+
+from bisect_env.compare import tokens
+from bisect_env.model.run import Raised, Run
+
+SKIP_EXIT_CODE = 125
+_KILLED = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
+_OUT_OF_MEMORY = re.compile(
+    r"MemoryError|OutOfMemory|ResourceExhausted|RESOURCE_EXHAUSTED|ALLOC_FAILED|std::bad_alloc"
+    r"|(?i:out of memory|can(?:no|')t allocate memory)"
+)
+_GPU_FAULT = re.compile(
+    r"CUDA_ERROR_(?:ILLEGAL_\w+|LAUNCH_FAILED|MISALIGNED_ADDRESS)|CUDNN_STATUS_EXECUTION_FAILED|hipErrorIllegalAddress"
+    r"|(?i:illegal memory access|unspecified launch failure|misaligned address|memory access fault)"
+)
+
+
+@dataclass(frozen=True)
+class Ending:
+    kind: Literal["clean", "crash", "hang", "exit", "error", "untestable"]
+    detail: str = ""
+
+
+def ending(run: Run, stderr_tail: str) -> Ending:
+    if run.timed_out:
+        return Ending("hang", f"still running after {run.timeout:g} s")
+    if run.signal is not None:
+        return _signalled(run.signal, stderr_tail)
+    if run.raised is not None:
+        return _raised(run.raised)
+    if run.exit_code == SKIP_EXIT_CODE:
+        return Ending("untestable", f"the probe exited {SKIP_EXIT_CODE}, asking to be skipped")
+    return Ending("exit", f"exit status {run.exit_code}") if run.exit_code else Ending("clean")
+
+
+def headline(raised: Raised) -> str:
+    first_line = next((line.strip() for line in raised.message.splitlines() if line.strip()), "")
+    return f"{raised.type}: {first_line[:200]}".removesuffix(": ")
+
+
+def signature(raised: Raised) -> str:
+    """Type and message, less what differs between two raisings of one error: numbers, addresses and paths."""
+    text = re.sub(r"(?:<[\w-]+>)?/[^\s'\"]+", "", tokens.scrub(headline(raised))[0])
+    return " ".join(re.sub(r"[-+]?\d[\w.+-]*", "#", text).split())
+
+
+def _signalled(number: int, stderr_tail: str) -> Ending:
+    name = signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
+    if number in _KILLED:
+        return Ending("untestable", f"killed from outside by {name}, as happens when memory runs out")
+    if number == signal.SIGABRT and _OUT_OF_MEMORY.search(stderr_tail):
+        return Ending("untestable", "out of memory")
+    return Ending("crash", f"dies of {name}")
+
+
+def _raised(raised: Raised) -> Ending:
+    text = f"{raised.type}: {raised.message}"
+    if raised.origin == "assertion":
+        return Ending("exit", headline(raised))
+    if _GPU_FAULT.search(text):
+        return Ending("crash", headline(raised))
+    if _OUT_OF_MEMORY.search(text):
+        return Ending("untestable", f"out of memory ({headline(raised)})")
+    return Ending("error", headline(raised))

@@ -1,0 +1,110 @@
+"""Compares two arrays of one shape, a chunk at a time, so that memory does not follow their size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bisect_env.model.finding import Difference
+
+Array = NDArray[Any]
+CHUNK = 1 << 19
+HUGE = 100
+"""An element this many times the median does not set the scale for the others."""
+LARGEST_EXCESS = 1e300
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    rtol: float = 0.0
+    atol: float = 0.0
+    slack: Array | None = None
+    """More room for each element: the last printed digit."""
+
+
+def compare_exact(name: str, expected: Array, actual: Array) -> Difference | None:
+    count, first = 0, 0
+    for start, left, right in _chunks(expected, actual):
+        wrong = np.flatnonzero(left != right)
+        if wrong.size and not count:
+            first = start + int(wrong[0])
+        count += wrong.size
+    if not count:
+        return None
+    error = abs(float(expected.flat[first]) - float(actual.flat[first]))
+    return replace(_at(name, expected, actual, first), count=count, abs_error=error)
+
+
+def compare_close(name: str, expected: Array, actual: Array, tolerance: Tolerance) -> Difference | None:
+    """None when equal; else the difference, which may well be within the tolerance."""
+    with np.errstate(all="ignore"):
+        return _compare_non_finite(name, expected, actual) or _compare_finite(name, expected, actual, tolerance)
+
+
+def _compare_non_finite(name: str, expected: Array, actual: Array) -> Difference | None:
+    count, first = 0, 0
+    for start, left, right in _chunks(expected, actual):
+        same = (left == right) | (np.isnan(left) & np.isnan(right)) | (np.isfinite(left) & np.isfinite(right))
+        if not count and not same.all():
+            first = start + int(np.argmin(same))
+        count += int(same.size - same.sum())
+    return replace(_at(name, expected, actual, first), kind="nan", count=count) if count else None
+
+
+def _compare_finite(name: str, expected: Array, actual: Array, tolerance: Tolerance) -> Difference | None:
+    bulk, largest = _scales(expected, actual)
+    # Beside one huge element, what cancelled to zero is noise of that element's size. Only small values can be that.
+    zero = tolerance.rtol * min(largest / 50, 20)
+    worst, where, abs_error, rel_error, count = 0.0, 0, 0.0, 0.0, 0
+    for start, left, right in _chunks(expected, actual):
+        left, right = _finite(left), _finite(right)
+        error, size = np.minimum(abs(left - right), LARGEST_EXCESS), np.maximum(abs(left), abs(right))
+        allowed = tolerance.rtol * np.maximum(size, bulk) + tolerance.atol + np.where(size < zero, 2 * zero, 0)
+        if tolerance.slack is not None:
+            allowed = allowed + tolerance.slack[start : start + CHUNK]
+        excess = np.where(error > 0, np.minimum(error / allowed, LARGEST_EXCESS), 0)
+        count += int((excess > 1).sum())
+        abs_error = max(abs_error, float(error.max()))
+        if excess.max() > worst:
+            at = int(excess.argmax())
+            worst, where, rel_error = float(excess[at]), start + at, float(error[at] / max(size[at], bulk))
+    if not worst:
+        return None
+    return replace(
+        _at(name, expected, actual, where), excess=worst, abs_error=abs_error, rel_error=rel_error, count=count
+    )
+
+
+def _scales(expected: Array, actual: Array) -> tuple[float, float]:
+    """The largest magnitude among ordinary elements, and among all.
+
+    Elements up to 1 are always ordinary, or the zeros of an identity matrix would set the scale for its noise.
+    """
+    step = max(1, expected.size // CHUNK) | 1
+    sample = abs(_finite(expected.ravel()[::step]))
+    sample = np.sort(sample[sample > 0])
+    limit = HUGE * float(sample[(sample.size - 1) // 2]) if sample.size else 0.0
+    bulk = largest = 0.0
+    for _, left, right in _chunks(expected, actual):
+        size = np.minimum(abs(_finite(left)), abs(_finite(right)))
+        largest = max(largest, float(size.max()))
+        bulk = max(bulk, float(size.max(where=size <= limit, initial=0)))
+    return max(bulk, min(largest, 1.0)), largest
+
+
+def _finite(values: Array) -> Array:
+    wide = values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
+    return np.where(np.isfinite(wide), wide, 0)
+
+
+def _chunks(expected: Array, actual: Array) -> Iterator[tuple[int, Array, Array]]:
+    left, right = expected.ravel(), actual.ravel()
+    for start in range(0, left.size, CHUNK):
+        yield start, left[start : start + CHUNK], right[start : start + CHUNK]
+
+
+def _at(name: str, expected: Array, actual: Array, flat_index: int) -> Difference:
+    index = tuple(int(part) for part in np.unravel_index(flat_index, expected.shape)) if expected.shape else ()
+    return Difference(name, "numbers", str(expected[index]), str(actual[index]), index=index, size=expected.size)

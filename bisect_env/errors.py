@@ -1,0 +1,49 @@
+"""Every error that the tool expects. The command line catches `BisectEnvError` in one place."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class BisectEnvError(Exception):
+    """Says what failed; `hint` says what to try."""
+
+    exit_code = 1
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.hint = hint
+
+
+class UsageError(BisectEnvError):
+    """Bad flags or bad input."""
+
+    exit_code = 2
+
+
+class InfrastructureError(BisectEnvError):
+    """The network, the disk or the engine failed. It stops the search and is never a fact about a version."""
+
+
+class BackendUnavailable(InfrastructureError):
+    """A backend cannot work on this machine, so `auto` takes the next."""
+
+
+class Untestable(BisectEnvError):
+    """One version has no working environment. The search goes on without it."""
+
+
+class NoSolution(Untestable):
+    """No set of packages meets a request. Unlike a failed install, this is remembered."""
+
+
+class Interrupted(BisectEnvError):
+    exit_code = 130
+
+    def __init__(self) -> None:
+        super().__init__("interrupted")
+
+
+def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.0) -> str | None:
+    """A hint that names the nearest of `choices`."""
+    nearest = difflib.get_close_matches(word, sorted(set(choices)), n=1, cutoff=cutoff)
+    return f"Did you mean '{nearest[0]}'?" if nearest else None

@@ -1,0 +1,110 @@
+"""The cache folder: its layout, its format version, and how processes share it."""
+
+import contextlib
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock, Timeout
+
+from bisect_env.errors import BisectEnvError, UsageError
+from bisect_env.host import files, processes
+
+FORMAT = 1
+PARTS = {
+    "packages": "unpacked wheels and their bytecode",
+    "runtimes": "Pythons and system libraries from conda-forge",
+    "downloads": "index pages, and uv's and conda's own files",
+    "store": "locks, and what every run printed and returned",
+}
+_MARKER = "bisect-env-cache-format"
+
+
+def default_root() -> Path:
+    named = os.environ.get("BISECT_ENV_CACHE")
+    return Path(named).expanduser().resolve() if named else platformdirs.user_cache_path("bisect-env")
+
+
+class Cache:
+    """One process's hold on the cache. Use it as a context manager: its scratch space goes at the end."""
+
+    def __init__(self, root: Path | None = None, *, alone: bool = False) -> None:
+        self.root = root or default_root()
+        self.packages, self.runtimes, self.downloads, self.store = (self.root / part for part in PARTS)
+        self._alone = alone
+        self._held = contextlib.ExitStack()
+
+    def __enter__(self) -> "Cache":
+        with contextlib.ExitStack() as held:
+            self._check_format()
+            held.enter_context(self._share())
+            self._session = held.enter_context(self._own_session())
+            self._held = held.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """An empty folder on the cache's filesystem, so that renames and hard links work."""
+        folder = Path(tempfile.mkdtemp(dir=self._session))
+        try:
+            yield folder
+        finally:
+            files.remove_tree(folder)
+
+    @contextlib.contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Keep other threads and processes out of the entry `name`."""
+        lock = FileLock(self.root / "locks" / name)
+        while not lock.is_locked:
+            processes.check_interrupted()
+            with contextlib.suppress(Timeout):
+                lock.acquire(timeout=processes.POLL_SECONDS)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _check_format(self) -> None:
+        marker = self.root / _MARKER
+        if not marker.exists():
+            files.write_atomically(marker, f"{FORMAT}\n")
+        found = marker.read_text(errors="replace").strip()
+        if found.isdecimal() and int(found) > FORMAT:
+            raise UsageError(
+                f"the cache at {self.root} has format {found}, and this release reads up to {FORMAT}",
+                "Upgrade bisect-env, or set BISECT_ENV_CACHE to another folder.",
+            )
+        for part in (*PARTS, "locks", "sessions"):
+            (self.root / part).mkdir(exist_ok=True)
+
+    @contextlib.contextmanager
+    def _share(self) -> Iterator[None]:
+        with (self.root / "in-use").open("a+") as stream:
+            try:
+                fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB if self._alone else fcntl.LOCK_SH)
+            except BlockingIOError:
+                raise BisectEnvError("another bisect-env is using the cache", "Wait for it to end.") from None
+            yield
+
+    @contextlib.contextmanager
+    def _own_session(self) -> Iterator[Path]:
+        """A folder that is locked while this process lives. Unlocked ones were left by killed processes."""
+        sessions = self.root / "sessions"
+        with self.lock("sessions"):
+            for stale in sessions.iterdir():
+                with contextlib.suppress(OSError), FileLock(stale / "alive", timeout=0):
+                    files.remove_tree(stale)
+            folder = Path(tempfile.mkdtemp(dir=sessions))
+            alive = FileLock(folder / "alive")
+            alive.acquire()
+        try:
+            yield folder
+        finally:
+            alive.release()
+            files.remove_tree(folder)

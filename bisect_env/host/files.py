@@ -1,0 +1,56 @@
+"""Small file operations that must not leave a half-written result behind."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import stat
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def walk(root: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """Everything below `root` but folders, by relative path. Links are not followed."""
+    folders = [""]
+    while folders:
+        prefix = folders.pop()
+        with os.scandir(os.path.join(root, prefix)) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(f"{prefix}{entry.name}/")
+                else:
+                    yield prefix + entry.name, entry.stat(follow_symlinks=False)
+
+
+def disk_usage(root: Path) -> int:
+    """Bytes below `root`, each hard-linked file once."""
+    return sum({info.st_ino: info.st_size for _, info in walk(root)}.values()) if root.is_dir() else 0
+
+
+def remove_tree(root: Path) -> None:
+    """Remove `root` if it is there, also when a probe has made folders in it read-only."""
+    shutil.rmtree(root, ignore_errors=True)
+    if not root.exists():
+        return
+    for folder, names, _ in os.walk(root):
+        for path in [folder, *(os.path.join(folder, name) for name in names)]:
+            if not os.path.islink(path):
+                with contextlib.suppress(OSError):
+                    os.chmod(path, stat.S_IRWXU)
+    shutil.rmtree(root, ignore_errors=True)

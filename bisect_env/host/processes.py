@@ -1,0 +1,51 @@
+"""Child processes that end when the search is interrupted, whichever thread started them."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from bisect_env.errors import Interrupted
+
+STOP = threading.Event()
+POLL_SECONDS = 0.1
+
+
+def check_interrupted() -> None:
+    if STOP.is_set():
+        raise Interrupted
+
+
+def pause(seconds: float) -> None:
+    STOP.wait(seconds)
+    check_interrupted()
+
+
+def run(
+    command: Sequence[str | Path], *, env: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Run to the end, quietly. In a session of its own, so Ctrl-C cannot pass for a failure of the command."""
+    check_interrupted()
+    with subprocess.Popen(
+        command,
+        env=env,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,
+    ) as child:
+        try:
+            while True:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    out, err = child.communicate(timeout=POLL_SECONDS)
+                    return subprocess.CompletedProcess(command, child.returncode, out, err)
+                check_interrupted()
+        finally:
+            if child.returncode is None:
+                os.killpg(child.pid, signal.SIGKILL)

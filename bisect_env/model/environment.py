@@ -1,0 +1,161 @@
+"""From a point on an axis (Cell), through what it asks for (Request), to what is installed (Lock)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bisect_env.model.codec import digest
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a backend's environments stand on, as far as resolving has to know."""
+
+    machine: str
+    glibc: str
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """One of this host's GPUs or, with little more than its kind, one that is only planned for."""
+
+    kind: Literal["cuda", "rocm"]
+    name: str = ""
+    architecture: str | None = None
+    """Such as sm_90 or gfx942."""
+    driver: str | None = None
+    id: str = ""
+    """What names it to the driver."""
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str
+    version: str
+    requires: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Installation:
+    """A Python with packages that the tool did not install: `--inherit`'s, or a prebuilt image's."""
+
+    executable: str
+    python: str
+    target: Target
+    prefixes: tuple[str, ...]
+    """The folders that hold it."""
+    sites: tuple[str, ...]
+    distributions: tuple[Distribution, ...]
+    identity: str
+
+
+@dataclass(frozen=True)
+class System:
+    """What an environment needs below its Python packages."""
+
+    image: str | None = None
+    """In place of the usual base image."""
+    prebuilt: bool = False
+    """`image` has its own Python and packages."""
+    conda: tuple[str, ...] = ()
+    """Libraries from conda-forge, as match specs."""
+    apt: tuple[str, ...] = ()
+    """For an image. Without one, the host's own have to do."""
+    wheel_libraries: bool = False
+    """The framework does not find NVIDIA's wheels by itself, so their folders go on the search paths."""
+
+
+@dataclass(frozen=True)
+class Vendor:
+    """Sources that are asked beside the configured ones."""
+
+    indexes: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PythonOption:
+    version: str
+    cutoff: str | None = None
+    """Dependencies uploaded after this UTC time do not count. A release's wheels can differ in age by Python."""
+
+
+@dataclass(frozen=True)
+class Request:
+    requirements: tuple[str, ...]
+    """PEP 508. Those with an exact pin are exempt from the cutoff."""
+    pythons: tuple[PythonOption, ...]
+    """In order of preference."""
+    from_source: tuple[str, ...] = ()
+    """Packages that have no wheel."""
+    files: tuple[str, ...] = ()
+    """Hashes of the varied release, so that replacing its files outdates a stored lock."""
+    system: System = System()
+    vendor: Vendor = Vendor()
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    hashes: tuple[str, ...] = ()
+    url: str | None = None
+    """Set when it was asked for by address and not by version."""
+    from_source: bool = False
+
+    @property
+    def requirement(self) -> str:
+        return f"{self.name} @ {self.url}" if self.url else f"{self.name}=={self.version}"
+
+
+@dataclass(frozen=True)
+class Lock:
+    python: str
+    target: Target
+    packages: tuple[Package, ...]
+    cutoff: str | None = None
+    notes: tuple[str, ...] = ()
+    """How it departs from the request: a relaxed cutoff, another Python."""
+    system: System = System()
+    vendor: Vendor = Vendor()
+    inherited: Mapping[str, str] = field(default_factory=dict)
+    """The versions that it takes from an `Installation`. They are not among `packages`."""
+    libraries: Mapping[str, str] = field(default_factory=dict)
+    """The versions of `cuda`, `cudnn` and `rocm` that a run is meant to load."""
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {**self.inherited, **{package.name: package.version for package in self.packages}}
+
+    @property
+    def key(self) -> str:
+        return digest(self.python, self.target, self.packages, self.system)
+
+    @property
+    def requirements_text(self) -> str:
+        return "".join(f"{package.requirement}\n" for package in self.packages)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One value of an axis. It has a request, or the reason why it is excluded."""
+
+    axis: str
+    value: str
+    request: Request | None = None
+    excluded: str | None = None
+    yanked: bool = False
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    cells: tuple[Cell, ...]
+    """Oldest first."""
+    good: int | None = None
+    bad: int | None = None
+    is_package: bool = True
+    notes: tuple[str, ...] = ()
+    """What the user should know of how it was laid out: what is held, what follows it."""

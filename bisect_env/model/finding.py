@@ -1,0 +1,118 @@
+"""The answer. `Finding` is result.json, field for field."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Symptom = Literal["crash", "hang", "exit", "error", "devices", "variants", "metric", "unstable", "values"]
+SYMPTOMS: tuple[Symptom, ...] = (
+    "crash", "hang", "exit", "error", "devices", "variants", "metric", "unstable", "values",
+)  # fmt: skip
+"""A boundary reports the first that fits."""
+
+Outcome = Literal["found", "none", "everywhere", "inconclusive"]
+Direction = Literal["introduced", "fixed", "changed"]
+Status = Literal["good", "bad", "tested", "untestable", "excluded", "untested"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How one output differs from what it is held to."""
+
+    output: str
+    kind: Literal["numbers", "nan", "shape", "dtype", "text", "missing"]
+    expected: str
+    actual: str
+    excess: float | None = None
+    """The worst error in units of the tolerance: above 1 is a change. None where nothing is tolerated."""
+    abs_error: float | None = None
+    rel_error: float | None = None
+    index: tuple[int, ...] = ()
+    count: int = 0
+    """Elements out of tolerance, of `size`."""
+    size: int = 0
+    against: str = ""
+
+    def exceeds(self, allowance: float = 1.0) -> bool:
+        return self.excess is None or self.excess > allowance
+
+
+@dataclass(frozen=True)
+class Change:
+    """A package, or Python, that differs between two environments. None: not installed."""
+
+    name: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Hits:
+    hits: int
+    runs: int
+
+
+@dataclass(frozen=True)
+class Boundary:
+    axis: str
+    before: str
+    after: str
+    untestable: tuple[str, ...]
+    symptom: Symptom
+    direction: Direction
+    confidence: float
+    detail: str
+    """The evidence, in a sentence."""
+    culprits: tuple[Change, ...] = ()
+    cured_by: tuple[str, ...] = ()
+    untested: tuple[str, ...] = ()
+    flaky: bool = False
+    hits_before: Hits = Hits(0, 0)
+    hits_after: Hits = Hits(0, 0)
+    difference: Difference | None = None
+    changes: tuple[Change, ...] = ()
+    new_warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What is known of one version."""
+
+    axis: str
+    value: str
+    status: Status
+    """`tested`: it ran, and nothing says whether its result is right."""
+    runs: int = 0
+    group: int | None = None
+    """Versions with the same result share a group."""
+    symptom: Symptom | None = None
+    detail: str | None = None
+    python: str | None = None
+    yanked: bool = False
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Device:
+    kind: Literal["cpu", "cuda", "rocm"]
+    name: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    outcome: Outcome
+    backend: str
+    device: Device
+    boundaries: tuple[Boundary, ...]
+    builds: int
+    runs: int
+    versions: tuple[Verdict, ...] = ()
+    reason: str | None = None
+    """Why it is inconclusive, or what every version shows."""
+    traceback: str | None = None
+    notes: tuple[str, ...] = ()
+    probe: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    interrupted: bool = False
+    seconds: float = 0.0
+    schema: int = 1

@@ -1,0 +1,107 @@
+"""Which files go with a probe. Nothing else in its folder reaches a run."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.probe.source import Import
+
+Files = dict[str, Path]
+_NEVER = {"__pycache__", ".git", "bisect-results"}
+_GUESSED_FOLDER_LIMIT = 100 << 20
+
+
+def local_modules(wanted: Import, importer: Path, folder: Path) -> list[Path]:
+    """The files in `folder` that an import statement loads; none if it is not local."""
+    here = importer.parents[wanted.level - 1] if 0 < wanted.level <= len(importer.parents) else folder
+    if not here.is_relative_to(folder):
+        return []
+    found: list[Path] = []
+    for part in filter(None, wanted.module.split(".")):
+        found += _module(here, part)
+        here = here / part
+    return found + [path for name in wanted.names for path in _module(here, name)]
+
+
+def _module(folder: Path, name: str) -> list[Path]:
+    return [path for path in (folder / name / "__init__.py", folder / f"{name}.py") if path.is_file()][:1]
+
+
+def named_in_source(strings: Collection[str], folder: Path) -> Files:
+    found: Files = {}
+    names = {PurePosixPath(text).name for text in strings}
+    for text in sorted(strings):
+        relative = _inside(re.sub(r"%\d*[sd]|\{[^{}]*\}", "*", text).removeprefix("*/").lstrip("/"))
+        if relative is None:
+            continue
+        if re.fullmatch(r"[^*]*(\*[^*/]*)+\.\w+", relative):
+            found |= {
+                str(path.relative_to(folder)): path
+                for path in folder.glob(relative)
+                if path.is_file() and path.suffix != ".py"
+            }
+        elif os.path.isfile(folder / relative):
+            found[relative] = folder / relative
+        elif os.path.isdir(folder / relative):
+            found |= _named_folder(folder / relative, relative, names)
+    return found
+
+
+def _named_folder(path: Path, relative: str, names: Collection[str]) -> Files:
+    """Those of its files that are named too, as `join("data", "x.csv")` does; else all, unless that is a lot."""
+    inside = dict(_tree(path, relative))
+    named = {name: file for name, file in inside.items() if file.name in names}
+    return named or (inside if sum(file.stat().st_size for file in inside.values()) < _GUESSED_FOLDER_LIMIT else {})
+
+
+def named_in_arguments(args: Sequence[str], folder: Path) -> tuple[tuple[str, ...], Files]:
+    """Also the arguments again, with any path from outside replaced by that of its copy."""
+    found: Files = {}
+    rewritten = []
+    for argument in args:
+        flag, equals, value = argument.partition("=") if argument.startswith("-") else ("", "", argument)
+        path = next((base / value for base in (folder, Path()) if value and os.path.exists(base / value)), None)
+        relative = _inside(value)
+        if path is not None and (path.is_file() or (relative and path.is_dir())):
+            value = value if relative else _place_for(path, folder)
+            found |= dict(_tree(path, relative or value))
+        rewritten.append(flag + equals + value)
+    return tuple(rewritten), found
+
+
+def given(paths: Sequence[str], folder: Path) -> Files:
+    found: Files = {}
+    for text in paths:
+        path = next((path for path in (Path(text), folder / text) if os.path.exists(path)), None)
+        if path is None:
+            beside = [str(other) for other in Path(text).parent.glob("*")]
+            raise UsageError(f"--data: there is no {text}", did_you_mean(text, beside))
+        for name, file in _tree(path, _place_for(path, folder)):
+            if found.setdefault(name, file).resolve() != file.resolve():
+                raise UsageError(f"--data: {file} and {found[name]} would both be {name} in the run's folder")
+    return found
+
+
+def _place_for(path: Path, folder: Path) -> str:
+    absolute = Path(os.path.abspath(path))
+    return str(absolute.relative_to(folder)) if absolute.is_relative_to(folder) else absolute.name
+
+
+def _inside(text: str) -> str | None:
+    """`text` as a path below a folder; None if it is the folder itself or leads out of it."""
+    path = PurePosixPath(text)
+    return None if path.is_absolute() or not path.parts or ".." in path.parts else str(path)
+
+
+def _tree(path: Path, relative: str) -> Iterator[tuple[str, Path]]:
+    if path.is_file():
+        yield relative, path
+    for folder, folders, names in os.walk(path):
+        if Path(folder).name in _NEVER or "pyvenv.cfg" in names or {"result.json", "runs"} <= {*names, *folders}:
+            folders.clear()
+            continue
+        for file in (Path(folder, name) for name in sorted(names)):
+            if file.is_file():
+                yield str(PurePosixPath(relative, file.relative_to(path))), file

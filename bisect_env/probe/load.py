@@ -1,0 +1,94 @@
+"""Finds a probe and describes it."""
+
+import ast
+import os
+import sys
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.host import bundled
+from bisect_env.model.probe import Probe
+from bisect_env.probe import data
+from bisect_env.probe.source import Source
+
+OFFERED = ("device", "gpu")
+"""Parameters that the tool fills in when `probe()` names them."""
+
+
+def locate(text: str) -> Path:
+    path = Path(text)
+    if path.is_file():
+        return path
+    if path.parent == Path("probes") and (bundled.PROBES / path.name).is_file():
+        return bundled.PROBES / path.name
+    if path.is_dir():
+        raise UsageError(f"the probe {text} is a folder", did_you_mean(f"{text}/probe.py", map(str, path.glob("*.py"))))
+    choices = [*map(str, path.parent.glob("*.py")), *(f"probes/{each.name}" for each in bundled.PROBES.glob("*.py"))]
+    raise UsageError(f"there is no probe {text}", did_you_mean(text, choices))
+
+
+def describe(path: Path, source: Source, args: Sequence[str], extra: Sequence[str], params: Collection[str]) -> Probe:
+    """`extra` is `--data`; `params` are the names that have a value."""
+    path = Path(os.path.abspath(path))
+    sources, imports, local = _follow_imports(path, source)
+    args, files = data.named_in_arguments(args, path.parent)
+    files |= data.named_in_source(set().union(*(each.strings for each in sources.values())), path.parent)
+    files |= data.given(extra, path.parent)
+    files |= {str(each.relative_to(path.parent)): each for each in sources}
+    function = _entry_point(path, source, params)
+    return Probe(
+        script=path.name,
+        files=dict(sorted(files.items())),
+        args=args,
+        imports=frozenset(imports - local - sys.stdlib_module_names),
+        local_modules=frozenset(local),
+        is_function=function is not None,
+        parameters=frozenset(_parameters(function)) if function else frozenset(),
+        takes_any=bool(function and function.args.kwarg),
+        can_fail=any(each.can_fail for each in sources.values()),
+        sets_env=source.sets_env,
+        oldest_python=f"3.{max(each.oldest_minor for each in sources.values())}",
+    )
+
+
+def _follow_imports(path: Path, source: Source) -> tuple[dict[Path, Source], set[str], set[str]]:
+    """The probe and the modules beside it that it loads; the top-level names that they need; those that are local."""
+    sources, needed, local = {path: source}, set(), set()
+    queue = [path]
+    for importer in queue:
+        for wanted in sources[importer].imports:
+            top = "" if wanted.level else wanted.module.partition(".")[0]
+            found = data.local_modules(wanted, importer, path.parent)
+            if top and found:
+                local.add(top)
+            elif top and not wanted.optional:
+                needed.add(top)
+            for module in found:
+                if module not in sources:
+                    sources[module] = Source(module)
+                    queue.append(module)
+    return sources, needed, local
+
+
+def _entry_point(path: Path, source: Source, params: Collection[str]) -> ast.FunctionDef | None:
+    function = source.function("probe")
+    if function is None:
+        return None
+    missing = [name for name, required in _parameters(function).items() if required and name not in [*params, *OFFERED]]
+    if not missing:
+        return function
+    if source.uses("probe"):  # the script's own helper, which happens to have this name
+        return None
+    raise UsageError(f"{path.name}: probe() needs a value for '{missing[0]}'", f"Pass --param {missing[0]}=VALUE.")
+
+
+def _parameters(function: ast.FunctionDef) -> dict[str, bool]:
+    """Each name, and whether it lacks a default."""
+    arguments = function.args
+    positional = [*arguments.posonlyargs, *arguments.args]
+    required = len(positional) - len(arguments.defaults)
+    named = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    return {each.arg: index < required for index, each in enumerate(positional)} | {
+        each.arg: default is None for each, default in named
+    }

@@ -1,0 +1,85 @@
+"""One call of uv's resolver."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from packaging.utils import canonicalize_name
+
+from bisect_env.errors import NoSolution, UsageError
+from bisect_env.host import files
+from bisect_env.host.cache import Cache
+from bisect_env.model.environment import Package, Target
+from bisect_env.resolve import requirements
+from bisect_env.supply import uv
+from bisect_env.supply.sources import local_path
+
+
+@dataclass(frozen=True)
+class Problem:
+    requirements: tuple[str, ...]
+    python: str
+    cutoff: str | None
+    cutoffs: Mapping[str, str | None] = field(default_factory=dict)
+    """Packages with a cutoff of their own; None for none."""
+    from_source: tuple[str, ...] = ()
+
+
+class Solver:
+    def __init__(self, runner: uv.Uv, cache: Cache, target: Target) -> None:
+        self._uv = runner
+        self._cache = cache
+        self._target = target
+
+    def solve(self, problem: Problem) -> tuple[Package, ...]:
+        """Raises NoSolution with uv's whole account."""
+        sources = self._uv.sources
+        if sources.offline and sources.folders:
+            # The cache knows of wheels that it does not hold; the folders hold all that they list.
+            try:
+                return self._solve(problem, local=True)
+            except NoSolution:
+                pass
+        return self._solve(problem, local=False)
+
+    def _solve(self, problem: Problem, local: bool) -> tuple[Package, ...]:
+        arguments = ["compile", "requirements.in", "--format=pylock.toml", "--no-header", "--only-binary=:all:"]
+        arguments += uv.target_arguments(problem.python, self._target)
+        arguments += [f"--no-binary={name}" for name in problem.from_source]
+        if problem.cutoff:
+            own = {**problem.cutoffs, **dict.fromkeys(requirements.pins(problem.requirements))}
+            arguments.append(f"--exclude-newer={problem.cutoff}")
+            arguments += [f"--exclude-newer-package={name}={cutoff or 'false'}" for name, cutoff in own.items()]
+        with self._cache.scratch() as folder:
+            (folder / "requirements.in").write_text("\n".join(problem.requirements), encoding="utf-8")
+            lock = tomllib.loads(self._uv.pip(arguments, folder, local=local))
+            return tuple(_package(entry, folder, problem) for entry in lock.get("packages", []))
+
+
+def _package(entry: dict[str, Any], folder: Path, problem: Problem) -> Package:
+    name, version = canonicalize_name(entry["name"]), entry.get("version", "0")
+    if "directory" in entry:
+        raise UsageError(f"{name} is a folder, whose changes could not be tracked", "Build a wheel, and name that.")
+    if vcs := entry.get("vcs"):
+        below = f"#subdirectory={vcs['subdirectory']}" if "subdirectory" in vcs else ""
+        return Package(name, version, url=f"{vcs['type']}+{vcs['url']}@{vcs['commit-id']}{below}", from_source=True)
+    if archive := entry.get("archive"):
+        url = archive.get("url") or (folder / archive["path"]).resolve().as_uri()
+        return Package(name, version, _hashes([archive], folder), url, not url.endswith(".whl"))
+    from_source = name in problem.from_source or not entry.get("wheels")
+    return Package(
+        name, version, _hashes([entry["sdist"]] if from_source else entry["wheels"], folder), None, from_source
+    )
+
+
+def _hashes(entries: list[dict[str, Any]], folder: Path) -> tuple[str, ...]:
+    """`sha256:HEX`; or the file's name, where a remote index gives no hash."""
+    found = set()
+    for entry in entries:
+        path = folder / entry["path"] if "path" in entry else local_path(entry["url"])
+        sha256 = entry.get("hashes", {}).get("sha256") or (files.sha256(path) if path else None)
+        found.add(f"sha256:{sha256}" if sha256 else unquote(entry["url"].rpartition("/")[2]))
+    return tuple(sorted(found))

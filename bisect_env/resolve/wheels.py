@@ -1,0 +1,72 @@
+"""Which files of a release a given Python can install, and which Python to give each release."""
+
+import functools
+from collections.abc import Collection, Iterable, Sequence
+
+from packaging import tags
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
+
+from bisect_env.model.environment import Target
+from bisect_env.supply import uv
+from bisect_env.supply.index import File
+
+_LEGACY = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+
+
+def usable(files: Iterable[File], python: str, target: Target) -> list[File]:
+    """The wheels that `python` can install on `target`."""
+    accepted = _accepted(python, target)
+    return [file for file in files if file.is_wheel and _tags(file.filename) & accepted and allows(file, python)]
+
+
+def allows(file: File, python: str) -> bool:
+    return _allows(file.requires_python or "", python)
+
+
+def fits_any_python(file: File) -> bool:
+    """Its tags say nothing of which Pythons existed when it was made."""
+    return not file.is_wheel or any(tag.abi in ("none", "abi3") for tag in _tags(file.filename))
+
+
+def hold_python(fitting: Sequence[Collection[str]], favourite: str) -> list[str | None]:
+    """One Python for each release, changing as seldom as can be. `fitting` is oldest release first."""
+    chosen: list[str | None] = [None] * len(fitting)
+    waiting = [at for at in reversed(range(len(fitting))) if fitting[at]]
+    while waiting:
+        reach = {
+            python: next((step for step, at in enumerate(waiting) if python not in fitting[at]), len(waiting))
+            for python in fitting[waiting[0]]
+        }
+        best = max(reach, key=lambda python: (reach[python], python == favourite, Version(python)))
+        for at in waiting[: reach[best]]:
+            chosen[at] = best
+        waiting = waiting[reach[best] :]
+    return chosen
+
+
+@functools.cache
+def _allows(requires_python: str, python: str) -> bool:
+    try:
+        return f"{python}.99" in SpecifierSet(requires_python)
+    except InvalidSpecifier:  # old releases wrote such things as >=3.6.*
+        return True
+
+
+@functools.cache
+def _tags(filename: str) -> frozenset[tags.Tag]:
+    return parse_wheel_filename(filename)[3]
+
+
+@functools.cache
+def _accepted(python: str, target: Target) -> frozenset[tags.Tag]:
+    version = Version(python).release
+    minors = range(uv.glibc_minor(target), 4, -1)
+    levels = [*(f"manylinux_2_{minor}" for minor in minors), *_LEGACY.values(), "linux"]
+    platforms = [f"{level}_{target.machine}" for level in levels]
+    interpreter = f"cp{version[0]}{version[1]}"
+    abi = interpreter + ("m" if version < (3, 8) else "")
+    return frozenset(
+        [*tags.cpython_tags(version, [abi], platforms), *tags.compatible_tags(version, interpreter, platforms)]
+    )

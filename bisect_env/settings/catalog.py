@@ -1,0 +1,126 @@
+"""The knowledge in matrix.yaml: stacks, import names, companions and Pythons. A user's matrix file adds to it."""
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import pydantic
+from packaging.utils import canonicalize_name
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.host import bundled
+from bisect_env.settings import layers, values, yamlfile
+
+FORMAT = 1
+T = TypeVar("T")
+Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])]
+Name = Annotated[str, AfterValidator(lambda name: str(canonicalize_name(name, validate=True)))]
+_STACK_KEYS = ("imports", "prefers", "description")
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=lambda name: name.replace("_", "-"))
+
+
+class Stack(Entry):
+    description: str = ""
+    imports: Many[str] = ()
+    """A probe that imports all of these fits the stack."""
+    prefers: Many[str] = ()
+    """Among stacks that fit, these imports speak for this one."""
+    settings: Mapping[str, Any] = Field(default_factory=dict)
+
+
+class Images(Entry):
+    base: Annotated[str, AfterValidator(values.image)]
+    glibc: Mapping[str, str]
+    micromamba: Annotated[str, AfterValidator(values.matching(r"[\w.-]+", "a version and build"))]
+    uv: Annotated[str, AfterValidator(values.matching(r"[\d.]+", "a version"))]
+
+
+class Catalog(Entry):
+    stacks: Mapping[str, Stack]
+    imports: Mapping[str, Many[Name]]
+    """The packages that provide a module, the usual one first."""
+    same_name: Many[str]
+    """Modules that come from the package of their own name."""
+    companions: Mapping[Name, Many[Name]]
+    pythons: Mapping[Annotated[str, AfterValidator(values.matching(r"3\.\d+", "3.N"))], datetime.date]
+    """With the day from which compiled packages had wheels for each."""
+    images: Images
+
+    def providers(self, module: str) -> tuple[str, ...]:
+        return self.imports.get(module) or ((canonicalize_name(module),) if module in self.same_name else ())
+
+    def alternatives(self, package: str) -> set[str]:
+        """`package`, and those that provide the same module."""
+        return {package}.union(*(names for names in self.imports.values() if package in names))
+
+    @property
+    def package_names(self) -> set[str]:
+        return {name for module in [*self.imports, *self.same_name] for name in self.providers(module)}
+
+
+_SECTIONS = tuple(name.replace("_", "-") for name in Catalog.model_fields)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    catalog: Catalog
+    bundled_settings: layers.Layer
+    user_settings: layers.Layer
+
+
+def load(user_file: Path | None) -> Matrix:
+    documents = [yamlfile.load(path) for path in (bundled.MATRIX, user_file) if path]
+    sections: dict[str, Any] = {}
+    settings = []
+    for document in documents:
+        content = _migrated(document)
+        own = {key: value for key in _SECTIONS if (value := content.pop(key, None)) is not None}
+        if isinstance(own.get("stacks"), dict):
+            own["stacks"] = {name: _stack(document, name, entry) for name, entry in own["stacks"].items()}
+        sections = _overlaid(sections, own)
+        settings.append(layers.parse(content, document.place, document.path.parent, _SECTIONS))
+    try:
+        return Matrix(Catalog.model_validate(sections), settings[0], settings[1] if user_file else {})
+    except pydantic.ValidationError as error:
+        raise _explained(error, documents[-1]) from None
+
+
+def _migrated(document: yamlfile.Document) -> dict[str, Any]:
+    content = dict(document.content)
+    version = content.pop("format", None) or str(FORMAT)
+    if version != str(FORMAT):
+        raise UsageError(f"{document.place('format')}: this release reads format {FORMAT}, not {version}")
+    return content
+
+
+def _stack(document: yamlfile.Document, name: str, entry: Any) -> Any:
+    """A stack is written as its own few keys among ordinary settings."""
+    if not isinstance(entry, dict):
+        raise UsageError(f"{document.place('stacks', name)}: expected keys and values")
+    rest = {key: value for key, value in entry.items() if key not in _STACK_KEYS}
+    settings = layers.parse(rest, lambda key: document.place("stacks", name, key), document.path.parent, _STACK_KEYS)
+    return {**{key: entry[key] for key in _STACK_KEYS if key in entry}, "settings": settings}
+
+
+def _overlaid(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    merged = {**under, **{key: _overlaid(under.get(key), value) for key, value in over.items()}}
+    if isinstance(under.get("same-name"), list) and isinstance(over.get("same-name"), list):
+        merged["same-name"] = under["same-name"] + over["same-name"]
+    return merged
+
+
+def _explained(error: pydantic.ValidationError, document: yamlfile.Document) -> UsageError:
+    first = error.errors()[0]
+    keys = [str(key) for key in first["loc"]]
+    if first["type"] != "extra_forbidden":
+        return UsageError(f"{document.place(*keys)}: {first['msg'].removeprefix('Value error, ')}")
+    known = [field.alias or name for entry in Entry.__subclasses__() for name, field in entry.model_fields.items()]
+    return UsageError(f"{document.place(*keys)}: unknown key '{keys[-1]}'", did_you_mean(keys[-1], known))

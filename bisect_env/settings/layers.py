@@ -1,0 +1,118 @@
+"""Checks the settings of one source against the schema, and merges sources by strength."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.settings import values
+from bisect_env.settings.schema import ATTRIBUTES, OPTIONS, Option, Settings
+
+Layer = Mapping[str, Any]
+"""Parsed values by attribute of `Settings`; only those that the source gave."""
+
+
+def parse(
+    raw: Mapping[str, Any], place: Callable[[str], str], folder: Path | None = None, other_keys: Iterable[str] = ()
+) -> Layer:
+    """`place` says where a key was written. `other_keys` are valid there too, and only serve as suggestions."""
+    layer = {}
+    for key, value in raw.items():
+        attribute = ATTRIBUTES.get(key.replace("_", "-"))
+        if attribute is None:
+            raise UsageError(f"{place(key)}: unknown key '{key}'", did_you_mean(key, [*ATTRIBUTES, *other_keys]))
+        if value is not None:
+            try:
+                layer[attribute] = _shaped(OPTIONS[attribute], value, folder)
+            except ValueError as error:
+                raise UsageError(f"{place(key)}: {error}") from None
+    return layer
+
+
+def merge(*weakest_first: Layer) -> Settings:
+    merged: dict[str, Any] = {}
+    for layer in weakest_first:
+        if "axis" in layer and "axis" in merged and _leading_name(layer["axis"]) != _leading_name(merged["axis"]):
+            merged = {name: value for name, value in merged.items() if name not in ("good", "bad", "skip")}
+        for name, value in layer.items():
+            merged[name] = _combined(name, merged[name], value) if name in merged else value
+    return Settings(**merged)
+
+
+def package_name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
+def _leading_name(axes: tuple[str, ...]) -> str:
+    return canonicalize_name(re.split(r"[^\w.:-]", axes[0])[0]) if axes else ""
+
+
+def _combined(name: str, weaker: Any, stronger: Any) -> Any:
+    shape = OPTIONS[name].shape
+    if name == "with_":
+        replaced = {package_name(requirement) for requirement in stronger}
+        weaker = [requirement for requirement in weaker if package_name(requirement) not in replaced]
+    if shape == "many" and name != "axis":
+        return tuple(dict.fromkeys([*weaker, *stronger]))
+    return {**weaker, **stronger} if shape in ("pairs", "lists") else stronger
+
+
+def _shaped(option: Option, value: Any, folder: Path | None) -> Any:
+    if option.shape == "many":
+        return tuple(_scalar(option, item, folder) for item in _listed(value))
+    if option.shape == "pairs":
+        return {name: _scalar(option, item, folder) for name, item in _pairs(value)}
+    if option.shape == "lists":
+        split = [(name, items.split(",") if isinstance(items, str) else items) for name, items in _pairs(value)]
+        if not all(items for _, items in split):
+            raise ValueError("expected at least one value for each name")
+        return {name: tuple(_scalar(option, item, folder) for item in _listed(items)) for name, items in split}
+    return _scalar(option, value, folder)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _pairs(value: Any) -> list[tuple[str, Any]]:
+    pairs: list[tuple[str, Any]] = []
+    for item in _listed(value):
+        if isinstance(item, dict):
+            pairs += [(name, "" if inner is None else inner) for name, inner in item.items()]
+        elif isinstance(item, str) and "=" in item:
+            name, _, inner = item.partition("=")
+            pairs.append((name, inner))
+        else:
+            raise ValueError(f"got {item!r}, expected NAME=VALUE")
+    return [(_checked(values.name, name), inner) for name, inner in pairs]
+
+
+def _scalar(option: Option, value: Any, folder: Path | None) -> Any:
+    if isinstance(value, list | dict):
+        if option.parse is not values.literal:
+            raise ValueError(f"got {str(value)[:80]}, expected a single value")
+        return _literals(value)
+    parsed = _checked(option.parse, json.dumps(value) if isinstance(value, bool) else str(value))
+    if option.is_path and "://" not in parsed:
+        return str((folder or Path()) / Path(parsed).expanduser())
+    return parsed
+
+
+def _literals(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_literals(item) for item in value]
+    if isinstance(value, dict):
+        return {name: _literals(item) for name, item in value.items()}
+    return values.literal(str(value))
+
+
+def _checked(parser: values.Parser, text: str) -> Any:
+    try:
+        return parser(text)
+    except ValueError as error:
+        raise ValueError(f"got {text[:80]!r}, {error}") from None

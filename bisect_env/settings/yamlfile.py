@@ -1,0 +1,103 @@
+"""Reads YAML with every scalar as text, so that `3.10` stays `3.10`, and with limits on its size."""
+
+import codecs
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from bisect_env.errors import UsageError, did_you_mean
+
+MAX_BYTES = 1 << 20
+MAX_VALUES = 100_000
+MAX_DEPTH = 32
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    content: dict[str, Any]
+    lines: dict[tuple[str, ...], int]
+
+    def place(self, *keys: str) -> str:
+        """The file, the line of the deepest of `keys` that it has, and the keys."""
+        known = next((keys[:size] for size in range(len(keys), 0, -1) if keys[:size] in self.lines), None)
+        return f"{self.path}, line {self.lines[known]}, {'.'.join(keys)}" if known else str(self.path)
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, or UTF-16 with its byte-order mark, as PowerShell writes it."""
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        beside = [str(other) for other in path.parent.glob(f"*{path.suffix}") if other != path]
+        raise UsageError(f"cannot read {path}: {error.strerror}", did_you_mean(str(path), beside, 0.6)) from None
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{path} is larger than the limit of 1 MiB")
+    try:
+        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data[: error.start].count(b"\n") + 1
+        raise UsageError(f"{path}, line {line}: not UTF-8 text", "Save the file as UTF-8.") from None
+
+
+def load(path: Path) -> Document:
+    text = read_text(path)
+    try:
+        _check_depth(path, text)
+        root = yaml.compose(text, _LOADER)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UsageError(f"{path}{line}: not valid YAML: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise UsageError(f"{path}: not valid YAML: {error}") from None
+    reader = _Reader(path)
+    content = None if root is None else reader.value(root, ())
+    if not isinstance(content, dict | None):
+        raise UsageError(f"{path}: expected keys and values, such as 'axis: keras'")
+    return Document(path, content or {}, reader.lines)
+
+
+def _check_depth(path: Path, text: str) -> None:
+    """libyaml composes by recursion, and deep nesting would overflow its stack."""
+    depth = 0
+    for event in yaml.parse(text, _LOADER):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise UsageError(f"{path}: nested deeper than the limit of {MAX_DEPTH}")
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lines: dict[tuple[str, ...], int] = {}
+        self.count = 0
+
+    def value(self, node: yaml.Node, keys: tuple[str, ...]) -> Any:
+        self.count += 1
+        if self.count > MAX_VALUES or len(keys) > MAX_DEPTH:
+            raise self._error(node, f"its aliases expand past the limit of {MAX_VALUES} values or {MAX_DEPTH} levels")
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(item, (*keys, str(index))) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, keys)
+        return None if node.value in _NULLS and not getattr(node, "style", None) else node.value
+
+    def _mapping(self, node: yaml.MappingNode, keys: tuple[str, ...]) -> dict[str, Any]:
+        content: dict[str, Any] = {}
+        for key, item in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._error(key, "a key must be a plain name")
+            if key.value in content:
+                raise self._error(key, f"the key '{key.value}' is given twice")
+            self.lines[*keys, key.value] = key.start_mark.line + 1
+            content[key.value] = self.value(item, (*keys, key.value))
+        merged = content.pop("<<") if isinstance(content.get("<<"), dict) else {}
+        return {**merged, **content}
+
+    def _error(self, node: yaml.Node, problem: str) -> UsageError:
+        return UsageError(f"{self.path}, line {node.start_mark.line + 1}: {problem}")

@@ -1,0 +1,110 @@
+"""What is remembered between commands: locks and runs in SQLite, and the bytes that they name as files."""
+
+import contextlib
+import mmap
+import sqlite3
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bisect_env.errors import InfrastructureError, NoSolution
+from bisect_env.host import files
+from bisect_env.model import codec
+from bisect_env.model.environment import Lock
+from bisect_env.model.run import Run
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS locks (key TEXT PRIMARY KEY, lock TEXT, failure TEXT);
+CREATE TABLE IF NOT EXISTS runs (id INTEGER PRIMARY KEY, subject TEXT, runtime TEXT, run TEXT);
+CREATE INDEX IF NOT EXISTS runs_by_subject ON runs (subject);
+"""
+_MAPPED_FROM = 1 << 20
+
+
+class Store:
+    """A run's key has two parts, since naming the `runtime` can mean fetching it and the `subject` is free."""
+
+    def __init__(self, folder: Path) -> None:
+        self._blobs = folder / "blobs"
+        self._path = folder / "store.sqlite"
+        self._mutex = threading.Lock()
+        self._connection = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+        with self._transaction() as connection:
+            connection.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def lock(self, key: str) -> Lock | NoSolution | None:
+        for lock, failure in self._query("SELECT lock, failure FROM locks WHERE key = ?", key):
+            with contextlib.suppress(ValueError):
+                return codec.loads(Lock, lock) if lock else NoSolution(failure)
+        return None
+
+    def save_lock(self, key: str, result: Lock | NoSolution) -> None:
+        row = (codec.dumps(result), None) if isinstance(result, Lock) else (None, str(result))
+        self._query("INSERT OR REPLACE INTO locks VALUES (?, ?, ?)", key, *row)
+
+    def has_runs(self, subject: str) -> bool:
+        return bool(self._query("SELECT 1 FROM runs WHERE subject = ? LIMIT 1", subject))
+
+    def runs(self, subject: str, runtime: str) -> list[Run]:
+        """In the order made. One that is damaged is as if it had never run."""
+        found = []
+        for (text,) in self._query(
+            "SELECT run FROM runs WHERE subject = ? AND runtime = ? ORDER BY id", subject, runtime
+        ):
+            with contextlib.suppress(ValueError):
+                run = codec.loads(Run, text)
+                if all(self._is_whole(blob) for blob in (run.stdout, run.stderr, run.arrays) if blob):
+                    found.append(run)
+        return found
+
+    def save_run(self, subject: str, runtime: str, run: Run) -> None:
+        self._query("INSERT INTO runs (subject, runtime, run) VALUES (?, ?, ?)", subject, runtime, codec.dumps(run))
+
+    def forget_runs(self, subject: str) -> None:
+        self._query("DELETE FROM runs WHERE subject = ?", subject)
+
+    def counts(self) -> dict[str, int]:
+        return {table: self._query(f"SELECT count(*) FROM {table}")[0][0] for table in ("locks", "runs")}
+
+    def adopt(self, file: Path) -> str:
+        """Move `file`, which is on the cache's filesystem, into the store. The name holds its hash and size."""
+        blob = f"{files.sha256(file)[:32]}-{file.stat().st_size}"
+        self.path(blob).parent.mkdir(parents=True, exist_ok=True)
+        file.replace(self.path(blob))
+        return blob
+
+    def path(self, blob: str) -> Path:
+        return self._blobs / blob[:2] / blob
+
+    def read(self, blob: str) -> Any:
+        with self.path(blob).open("rb") as stream:
+            if _size(blob) < _MAPPED_FROM:
+                return stream.read()
+            return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def _is_whole(self, blob: str) -> bool:
+        path = self.path(blob)
+        if not path.is_file() or path.stat().st_size != _size(blob):
+            return False
+        return _size(blob) >= _MAPPED_FROM or blob.startswith(files.sha256(path)[:32])
+
+    def _query(self, statement: str, *values: str | None) -> list[Any]:
+        with self._transaction() as connection:
+            return connection.execute(statement, values).fetchall()
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._mutex, self._connection:
+                yield self._connection
+        except sqlite3.Error as error:
+            hint = "Check the disk. If the file is damaged, `bisect-env cache prune --all` starts a new one."
+            raise InfrastructureError(f"cannot use {self._path}: {error}", hint) from None
+
+
+def _size(blob: str) -> int:
+    return int(blob.rpartition("-")[2])

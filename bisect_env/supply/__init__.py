@@ -1,0 +1,1 @@
+"""Where packages and Pythons come from: indexes, uv and conda-forge."""

@@ -1,0 +1,108 @@
+"""Runs uv, and tells its failures apart: a fact about the packages, or an accident of the network or the disk."""
+
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.version import Version
+
+from bisect_env.errors import InfrastructureError, NoSolution, Untestable
+from bisect_env.host import processes
+from bisect_env.host.cache import Cache
+from bisect_env.model.environment import Target
+from bisect_env.supply.sources import Sources, redact
+
+ATTEMPTS = 3
+_GLIBC_MINORS = (17, 28, *range(31, 41))  # those that --python-platform accepts
+_ACCIDENT = re.compile(
+    r"No space left|Disk quota|Too many open files|timed out|Request failed after|error sending request"
+    r"|Connection (?:reset|refused|closed)|error decoding response|end of file before|HTTP status server error"
+    r"|\(429 |\(401 |could not be queried|Hash mismatch|certificate"
+)
+_BAD_PACKAGE = re.compile(
+    r"Failed to (?:build|install|extract|unzip|read|parse)|(?:[Ww]heel|[Mm]etadata).* (?:invalid|does not match)"
+    r"|HTTP status client error \((?:403|404|410)|[Nn]etwork (?:connectivity is|was) disabled|No solution found"
+)
+
+
+def executable() -> str:
+    from uv import find_uv_bin
+
+    try:
+        return find_uv_bin()
+    except FileNotFoundError:
+        return shutil.which("uv") or "uv"
+
+
+def glibc_minor(target: Target) -> int:
+    """The newest manylinux level that both the target and uv know."""
+    return max((minor for minor in _GLIBC_MINORS if minor <= Version(target.glibc).minor), default=17)
+
+
+def target_arguments(python: str, target: Target, interpreter: Path | None = None) -> list[str]:
+    """Work for `python` on `target`. Only building from source needs that very `interpreter`."""
+    platform = f"{target.machine}-manylinux_2_{glibc_minor(target)}"
+    # uv reads 3.7 as 3.7.0, which a release that needs 3.7.1 would refuse.
+    return [
+        f"--python={interpreter or sys.executable}",
+        f"--python-version={python}.99",
+        f"--python-platform={platform}",
+    ]
+
+
+class Uv:
+    def __init__(self, sources: Sources, cache: Cache) -> None:
+        self.sources = sources
+        self._cache = cache
+
+    def pip(self, arguments: Sequence[str], folder: Path, *, indexes: Sequence[str] = (), local: bool = False) -> str:
+        """Run `uv pip` in `folder`. `indexes` are asked before the configured ones; `local` asks no index at all."""
+        command = [executable(), "pip", *arguments, *self._source_arguments(local)]
+        env = self.sources.environment() | {"UV_CACHE_DIR": str(self._cache.downloads / "uv"), "TMPDIR": str(folder)}
+        # In variables, not arguments: an address can hold a password, and any user can list arguments.
+        if self.sources.index:
+            env["UV_DEFAULT_INDEX"] = self.sources.index
+        if extra := [*indexes, *self.sources.extra_indexes]:
+            env["UV_INDEX"] = " ".join(extra)
+        for attempt in range(ATTEMPTS):
+            done = processes.run(command, env=env, cwd=folder)
+            if done.returncode == 0:
+                return done.stdout
+            message = _tidy(done.stderr) or f"uv ended with status {done.returncode}"
+            if "No solution found" in message and not _ACCIDENT.search(message):
+                raise NoSolution(message)
+            if _BAD_PACKAGE.search(message) and not _ACCIDENT.search(message):
+                raise Untestable(summary(message))
+            if "Request failed after" in message:  # uv has retried already
+                break
+            processes.pause(attempt)
+        raise InfrastructureError(
+            f"uv failed: {message}", "Check the network, the index and the disk. The same command resumes."
+        )
+
+    def _source_arguments(self, local: bool) -> list[str]:
+        sources = self.sources
+        switches = {
+            "--offline": sources.offline,
+            "--no-index": sources.no_index or local,
+            "--index-strategy=unsafe-best-match": sources.merge_indexes,
+        }
+        return [
+            *("--no-config", "--no-progress", "--color=never", "--no-python-downloads"),
+            *(switch for switch, wanted in switches.items() if wanted),
+            *(f"--find-links={link}" for link in (sources.folders if sources.offline else sources.find_links)),
+            *(f"--allow-insecure-host={host}" for host in sources.insecure_hosts),
+        ]
+
+
+def _tidy(stderr: str) -> str:
+    start = max(0, stderr.find("error: "))
+    return redact(stderr[start:].removeprefix("error: ")).strip()[:4000]
+
+
+def summary(message: str) -> str:
+    """uv's account on one line, less its hints, which name flags that the user does not have here."""
+    text = " ".join(message.partition("\nhint:")[0].split()).replace(" cause:", ":")
+    return re.sub(r"^No solution found when resolving dependencies:? ?", "no solution: ", text)[:400]
