@@ -65,6 +65,7 @@ class _Search:
             return
         if reading.flaky:
             yield premise.repeat_steady_ends(reading, premise.clean_runs(reading.goal))
+            yield premise.repeat_obscured_ends(reading)
         yield steady.next_runs(reading, self._steady_edges, width)
         if self._fault:
             yield self._fault.next_runs(width)

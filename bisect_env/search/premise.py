@@ -40,6 +40,11 @@ def repeat_steady_ends(reading: Reading, runs: int) -> list[int]:
     return reading.short_of(runs, steady)
 
 
+def repeat_obscured_ends(reading: Reading) -> list[int]:
+    """Ends that have given only hits. Their usual result may differ, which is a second change."""
+    return reading.short_of(clean_runs(reading.goal) // 2, [end for end in reading.ends if end not in reading.usual])
+
+
 def repeat_the_middle(reading: Reading) -> list[int]:
     """In a short range one run each is too few to show a flaky window, and reruns cost little."""
     middle = [position for position in list(reading.tallies)[1:-1] if not _shows_a_fault(reading, position)]
