@@ -101,7 +101,8 @@ def _combine(older: Array, newer: Array) -> Array:
 
 def _as_rates(states: Array, fit: Array) -> Array:
     rates: Array = states.reshape(len(states), -1) @ RATES_BY_STATE.reshape(-1, len(RATES)) * fit
-    return rates / rates.sum(axis=1, keepdims=True)
+    rates /= rates.sum(axis=1, keepdims=True)
+    return rates
 
 
 @lru_cache(maxsize=4096)
