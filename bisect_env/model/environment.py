@@ -123,6 +123,10 @@ class Lock:
     """The versions that it takes from an `Installation`. They are not among `packages`."""
     libraries: Mapping[str, str] = field(default_factory=dict)
     """The versions of `cuda`, `cudnn` and `rocm` that a run is meant to load."""
+    complete: bool = True
+    """False for a sketch, whose packages have dependencies that it does not list."""
+    stands_for: Mapping[str, str] = field(default_factory=dict)
+    """Packages that were installed in place of the one asked for, such as tensorflow-cpu for tensorflow."""
 
     @property
     def versions(self) -> dict[str, str]:
@@ -147,6 +151,8 @@ class Cell:
     excluded: str | None = None
     yanked: bool = False
     env: Mapping[str, str] = field(default_factory=dict)
+    planned: Mapping[str, str] = field(default_factory=dict)
+    """Its `python`, `cuda`, `cudnn` and `rocm` by the bundled facts, where only a vendor's index could resolve it."""
 
 
 @dataclass(frozen=True)

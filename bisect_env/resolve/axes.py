@@ -42,7 +42,7 @@ def allowed_pythons(catalog: Catalog, settings: Settings, oldest: str) -> list[s
 
 
 @dataclass(frozen=True)
-class Planner:
+class PackageAxes:
     settings: Settings
     catalog: Catalog
     index: Index

@@ -7,7 +7,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from bisect_env.errors import InfrastructureError, NoSolution, Untestable
-from bisect_env.model.environment import Lock, PythonOption, Request, Target
+from bisect_env.model.environment import Installation, Lock, PythonOption, Request, Target
 from bisect_env.resolve import axes, requirements
 from bisect_env.resolve.relax import Relaxer, Solution
 from bisect_env.resolve.solver import Problem, Solver
@@ -25,7 +25,9 @@ class Resolver:
         self._catalog = catalog
         self._target = target
 
-    def lock(self, request: Request, obtain_python: Callable[[str], object]) -> Lock:
+    def lock(
+        self, request: Request, obtain_python: Callable[[str], object], installation: Installation | None = None
+    ) -> Lock:
         """`obtain_python` raises for a Python that cannot be had; the next that fits is then tried."""
         unsolved: list[str] = []
         missing: list[Untestable | InfrastructureError] = []

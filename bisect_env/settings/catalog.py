@@ -1,28 +1,32 @@
 """The knowledge in matrix.yaml: stacks, import names, companions and Pythons. A user's matrix file adds to it."""
 
 import datetime
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import pydantic
 from packaging.utils import canonicalize_name
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.host import bundled
 from bisect_env.settings import layers, values, yamlfile
+from bisect_env.settings.facts import Entry, Framework, Many, Name, within
 
 FORMAT = 1
-T = TypeVar("T")
-Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])]
-Name = Annotated[str, AfterValidator(lambda name: str(canonicalize_name(name, validate=True)))]
 _STACK_KEYS = ("imports", "prefers", "description")
 
 
-class Entry(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=lambda name: name.replace("_", "-"))
+@dataclass(frozen=True)
+class Switch:
+    """Something to set that might make a symptom go away."""
+
+    name: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    after_import: Mapping[str, str] = field(default_factory=dict)
+    """A module, and the statement to run as soon as it has been imported."""
 
 
 class Stack(Entry):
@@ -51,6 +55,7 @@ class Catalog(Entry):
     pythons: Mapping[Annotated[str, AfterValidator(values.matching(r"3\.\d+", "3.N"))], datetime.date]
     """With the day from which compiled packages had wheels for each."""
     images: Images
+    frameworks: Mapping[Name, Framework]
 
     def providers(self, module: str) -> tuple[str, ...]:
         return self.imports.get(module) or ((canonicalize_name(module),) if module in self.same_name else ())
@@ -62,6 +67,38 @@ class Catalog(Entry):
     @property
     def package_names(self) -> set[str]:
         return {name for module in [*self.imports, *self.same_name] for name in self.providers(module)}
+
+    def framework_of(self, package: str) -> str | None:
+        return next((name for name, each in self.frameworks.items() if package in (name, *each.packages)), None)
+
+    def frameworks_among(self, package_names: Collection[str]) -> dict[str, str]:
+        """Each framework with the package that supplies it. Another name than its own is the more deliberate."""
+        found: dict[str, str] = {}
+        for package in sorted(package_names, key=lambda name: (name in self.frameworks, name)):
+            if framework := self.framework_of(package):
+                found.setdefault(framework, package)
+        return found
+
+    def uses_gpu(self, package_names: Collection[str]) -> bool:
+        found = self.frameworks_among(package_names).items()
+        return any(package == name or self.frameworks[name].packages[package] for name, package in found)
+
+    def environment(self, versions: Mapping[str, str], device_kind: str) -> Mapping[str, str]:
+        """The variables that the installed frameworks need on that kind of device. None of them changes numbers."""
+        tables = (self.frameworks[name].environment.items() for name in self.frameworks_among(versions))
+        return {
+            name: value for table in tables for kind, env in table if kind == device_kind for name, value in env.items()
+        }
+
+    def switches(self, versions: Mapping[str, str], device_kind: str) -> list[Switch]:
+        found: dict[str, Switch] = {}
+        for framework, package in self.frameworks_among(versions).items():
+            for entry in self.frameworks[framework].switches:
+                applies = device_kind in entry.devices and within(versions[package], entry.versions)
+                if applies and all(name in versions for name in entry.needs):
+                    name = entry.name or " ".join(f"{key}={value}" for key, value in entry.env.items())
+                    found.setdefault(name, Switch(name, entry.env, entry.after_import))
+        return list(found.values())
 
 
 _SECTIONS = tuple(name.replace("_", "-") for name in Catalog.model_fields)
@@ -122,5 +159,5 @@ def _explained(error: pydantic.ValidationError, document: yamlfile.Document) -> 
     keys = [str(key) for key in first["loc"]]
     if first["type"] != "extra_forbidden":
         return UsageError(f"{document.place(*keys)}: {first['msg'].removeprefix('Value error, ')}")
-    known = [field.alias or name for entry in Entry.__subclasses__() for name, field in entry.model_fields.items()]
+    known = [each.alias or name for entry in Entry.__subclasses__() for name, each in entry.model_fields.items()]
     return UsageError(f"{document.place(*keys)}: unknown key '{keys[-1]}'", did_you_mean(keys[-1], known))
