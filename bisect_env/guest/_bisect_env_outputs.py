@@ -125,7 +125,7 @@ def encode_tensor(tensor):
 def encode_array(values):
     # type: (object) -> tuple
     dtype = values.dtype.name
-    if dtype.startswith(("bfloat", "float8", "float6", "float4")):
+    if dtype.startswith(("bfloat", "float8_", "float6_", "float4_")):
         values = values.astype("float32")
     elif values.dtype.kind in "mM":
         values = values.astype("int64")

@@ -11,9 +11,14 @@ import sys
 import traceback
 import types
 
-import _bisect_env_outputs as outputs
-
 GUEST = os.path.dirname(os.path.abspath(__file__))
+# Not left to Python: PYTHONSAFEPATH turns it off, and a worker that multiprocessing spawns has the probe's path.
+sys.path.insert(0, GUEST)
+import _bisect_env_hooks as hooks  # noqa: E402
+import _bisect_env_outputs as outputs  # noqa: E402
+
+sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(GUEST)]
+
 TEST_HELPERS = ("testing", "unittest", "_pytest", "chex", "test_util.py", "public_test_util.py")
 MESSAGE_LIMIT = 20000
 
@@ -110,9 +115,11 @@ def main(folder):
     work, out = os.path.join(folder, "work"), os.path.join(folder, "out")
     path = os.path.join(work, job["script"])
     sys.argv = [job["script"]] + job["args"]
-    sys.path[0] = os.path.dirname(path)
+    sys.path.insert(0, os.path.dirname(path))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable()
+    if job.get("after_import"):
+        hooks.install(job["after_import"])
     pid = os.getpid()
     try:
         if job["is_function"]:
@@ -132,4 +139,4 @@ def main(folder):
 
 if __name__ == "__main__":
     _this_module = sys.modules["__main__"]  # the probe takes this name, and the module must outlive that
-    main(sys.argv[1])
+    main(os.path.abspath(sys.argv[1]))

@@ -1,0 +1,92 @@
+"""AMD's GPUs, as the kernel driver lists them. No ROCm has to be installed."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisect_env.model.environment import Gpu
+
+ROOT = Path("/")
+_LISTS = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+
+
+@dataclass(frozen=True)
+class _Node:
+    gpu: Gpu
+    uuid: str
+    render: Path
+
+
+def detect() -> tuple[Gpu, ...]:
+    nodes = _select(_nodes(), os.environ.get("ROCR_VISIBLE_DEVICES"))
+    nodes = _select(nodes, os.environ.get("HIP_VISIBLE_DEVICES") or os.environ.get("CUDA_VISIBLE_DEVICES"))
+    return tuple(node.gpu for node in nodes)
+
+
+def why_none() -> str:
+    if not (ROOT / "dev/kfd").exists():
+        return "There is no /dev/kfd: the amdgpu driver is not loaded."
+    if not _nodes():
+        return "This user cannot open /dev/kfd and /dev/dri/renderD*: join their group, usually render or video."
+    return f"{' '.join(f'{name}={os.environ[name]!r}' for name in _LISTS if name in os.environ)} hides them."
+
+
+def device_files(gpu: Gpu) -> list[Path]:
+    """Empty if this host does not have `gpu`."""
+    return [path for node in _nodes() if node.gpu.id == gpu.id for path in (ROOT / "dev/kfd", node.render)]
+
+
+def _nodes() -> list[_Node]:
+    """Numbered as ROCr does: it leaves out the GPUs that it cannot open."""
+    if not _opens(ROOT / "dev/kfd"):
+        return []
+    nodes: list[_Node] = []
+    driver = _read(ROOT / "sys/module/amdgpu/version") or None
+    for folder in sorted(ROOT.glob("sys/class/kfd/kfd/topology/nodes/[0-9]*"), key=lambda path: int(path.name)):
+        lines = (line.partition(" ") for line in _read(folder / "properties").splitlines())
+        fields = {name: int(value) for name, _, value in lines if value.isdecimal()}
+        render = ROOT / f"dev/dri/renderD{fields.get('drm_render_minor')}"
+        if fields.get("simd_count") and _opens(render):
+            target = _target(fields.get("gfx_target_version", 0))
+            product = _read(ROOT / "sys/class/drm" / render.name / "device/product_name")
+            gpu = Gpu("rocm", product or f"AMD {target or _read(folder / 'name')}", target, driver, str(len(nodes)))
+            nodes.append(_Node(gpu, f"GPU-{fields.get('unique_id', 0):016x}", render))
+    return nodes
+
+
+def _target(number: int) -> str | None:
+    """90010 is gfx90a."""
+    return f"gfx{number // 10000}{number // 100 % 100:x}{number % 100:x}" if number else None
+
+
+def _select(nodes: list[_Node], listed: str | None) -> list[_Node]:
+    """A list ends at its first entry that names no GPU."""
+    if listed is None:
+        return nodes
+    chosen: list[_Node] = []
+    for entry in map(str.strip, listed.split(",")):
+        named = [
+            node
+            for index, node in enumerate(nodes)
+            if entry == str(index) or (entry.startswith("GPU-") and node.uuid.lower().startswith(entry.lower()))
+        ]
+        if len(named) != 1 or named[0] in chosen:
+            break
+        chosen += named
+    return chosen
+
+
+def _opens(path: Path) -> bool:
+    """A scheduler's device rules show only when the file is opened."""
+    try:
+        os.close(os.open(path, os.O_RDWR))
+    except OSError:
+        return False
+    return True
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return ""

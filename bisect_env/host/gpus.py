@@ -1,0 +1,45 @@
+"""The GPUs that this process was given, and how to hand one of them to a probe."""
+
+import re
+
+from bisect_env.errors import UsageError
+from bisect_env.host import amd, nvidia
+from bisect_env.host.nvidia import driver_library_path
+from bisect_env.model.environment import Gpu
+
+__all__ = ["choose", "detect", "driver_library_path", "visibility"]
+
+_VENDORS = {"cuda": "NVIDIA", "rocm": "AMD"}
+
+
+def detect() -> tuple[Gpu, ...]:
+    """NVIDIA's, then AMD's, each in the order in which a framework in this process would number them."""
+    return (*nvidia.detect(), *amd.detect())
+
+
+def choose(device: str) -> Gpu:
+    match = re.fullmatch(r"(cuda|rocm)(?::([0-9]+))?", device)
+    if not match:
+        raise UsageError(f"'{device}' does not name a GPU", "Use cuda, cuda:N, rocm or rocm:N.")
+    kind, number = match[1], int(match[2] or 0)
+    vendor = nvidia if kind == "cuda" else amd
+    found = vendor.detect()
+    if not found:
+        raise UsageError(
+            f"--device {device} needs an {_VENDORS[kind]} GPU, and this process has none",
+            f"{vendor.why_none()} To go without a GPU, use --device cpu.",
+        )
+    if number >= len(found):
+        choices = ", ".join(f"{kind}:{index} ({gpu.name})" for index, gpu in enumerate(found))
+        raise UsageError(f"there is no {device} among the GPUs that this process was given", f"It has {choices}.")
+    chosen: Gpu = found[number]
+    return chosen
+
+
+def visibility(gpu: Gpu | None) -> dict[str, str]:
+    """The variables under which a process on this host sees `gpu` alone, or no GPU."""
+    if gpu is not None and gpu.kind == "rocm":
+        # HIP counts within what ROCr lets through.
+        return {"ROCR_VISIBLE_DEVICES": gpu.id, "HIP_VISIBLE_DEVICES": "0"}
+    # HIP takes an empty list for no list.
+    return {"CUDA_VISIBLE_DEVICES": gpu.id if gpu else "", "HIP_VISIBLE_DEVICES": "-1"}
