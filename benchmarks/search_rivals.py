@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
 from search_worlds import BUILD_COST, Gap, World
 
-from bisect_env.search import Conclusion, Goal, History, Seen, conclude, plan
+from bisect_env.search import Conclusion, Edge, Goal, History, Seen, conclude, plan
 
 Verdict = Literal["right", "wrong", "missed", "inconclusive"]
 """Missed: all that was said is true of some change, but a change went unreported."""
@@ -13,7 +14,7 @@ Verdict = Literal["right", "wrong", "missed", "inconclusive"]
 
 def ours(world: World, labelled: bool) -> Conclusion:
     good, bad = (world.size - 1, 0) if world.scenario.shape == "fix" else (0, world.size - 1)
-    goal = Goal(min_rate=world.scenario.min_rate, build_cost=BUILD_COST)
+    goal = Goal(confidence=world.scenario.confidence, min_rate=world.scenario.min_rate, build_cost=BUILD_COST)
     if labelled:
         goal = replace(goal, good=good, bad=bad)
     runs: dict[int, list[Seen]] = {}
@@ -32,11 +33,14 @@ def judge(world: World, conclusion: Conclusion) -> Verdict:
         return "inconclusive"
     if conclusion.outcome != "found":
         return "right" if conclusion.outcome == "everywhere" and not world.gaps() else "wrong"
-    sides = {(edge.before, edge.after): edge.bad_side for edge in conclusion.edges}
-    backwards = any(sides.get(gap) not in (side, None) for gap, side in world.fault_edges().items())
-    if backwards or sides.keys() - world.gaps():
+    if not all(is_true(world, edge) for edge in conclusion.edges):
         return "wrong"
-    return "right" if sides.keys() == world.gaps() else "missed"
+    return "right" if len(conclusion.edges) == len(world.gaps()) else "missed"
+
+
+def is_true(world: World, edge: Edge) -> bool:
+    gap = edge.before, edge.after
+    return gap in world.gaps() and edge.bad_side in (None, world.fault_edges().get(gap, edge.bad_side))
 
 
 def plain_bisection(world: World) -> Verdict:
@@ -55,13 +59,12 @@ def plain_bisection(world: World) -> Verdict:
 
 
 def bayesect(world: World, most_runs: int = 5000) -> Verdict:
-    """git-bayesect's own bisector, defaults and stop rule. It counts from the newest version."""
-    import numpy as np
-    from git_bayesect import Bisector
+    """The loop of `git bayesect run` around the installed package's own bisector. It counts from the newest version."""
+    from git_bayesect import Bisector  # type: ignore[import-untyped]
 
     testable = [position for position in reversed(range(world.size)) if position not in world.untestable]
     bisector = Bisector(np.ones(len(testable)))
-    while bisector.distribution.max() < 0.95:
+    while bisector.distribution.max() < world.scenario.confidence:
         if world.runs >= most_runs:
             return "inconclusive"
         index = bisector.select()

@@ -2,39 +2,45 @@
 
     uv run --with git-bayesect==1.2 python benchmarks/search_simulation.py
 
-git-bayesect is told beforehand which versions are untestable, and pays nothing for them.
+git-bayesect's column comes from the `Bisector` class of the installed package, with its default priors and its stop
+rule. It is told beforehand which versions are untestable, and pays nothing for them.
 """
 
 import argparse
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from statistics import mean
 
-from search_rivals import Verdict, bayesect, judge, ours, plain_bisection
-from search_worlds import Scenario, World, make_world
+from search_rivals import Verdict, bayesect, is_true, judge, ours, plain_bisection
+from search_worlds import Scenario, Shape, World, make_world
+
+from bisect_env.search import Edge
 
 LONG = {
-    "1": Scenario(1.0),
+    "1": Scenario(1.0, trials=1000),
     "0.9": Scenario(0.9),
-    "0.5": Scenario(0.5),
-    "0.2": Scenario(0.2),
-    "0.05": Scenario(0.05),
-    "0.05, min_rate 0.05": Scenario(0.05, min_rate=0.05),
+    "0.5": Scenario(0.5, trials=1000),
+    "0.2": Scenario(0.2, trials=1000),
     "0.2 to 1 by version": Scenario(0.2, up_to=1.0),
     "0.5, log-normal by version": Scenario(0.5, spread=0.9),
     "0.2, then 1": Scenario(0.2, later_rate=1.0),
+    "0.2, then 1, confidence 0.995": Scenario(0.2, later_rate=1.0, confidence=0.995, trials=100),
+    "1, confidence 0.995": Scenario(1.0, confidence=0.995),
     "0.5, 12 untestable": Scenario(0.5, block=12),
     "0.5, background 0.02": Scenario(0.5, background=0.02),
     "0.2, background 0.02": Scenario(0.2, background=0.02),
-    "0.05, background 0.02": Scenario(0.05, background=0.02),
+    "0.05": Scenario(0.05, trials=40),
+    "0.05, min_rate 0.05": Scenario(0.05, min_rate=0.05, trials=40),
+    "0.05, background 0.02": Scenario(0.05, background=0.02, trials=40),
 }
 
 _SHORT = Scenario(0.3, sizes=(8, 16))
+_TRIALS: dict[Shape, int] = {"regression": 500, "fix": 200, "window": 200, "everywhere": 200}
 SHORT = {
     **{
-        f"{shape}, {symptom}": replace(_SHORT, shape=shape, symptom=symptom)
-        for shape in ("regression", "fix", "window", "everywhere")
+        f"{shape}, {symptom}": replace(_SHORT, shape=shape, symptom=symptom, trials=trials)
+        for shape, trials in _TRIALS.items()
         for symptom in ("crash", "one wrong value", "new wrong values")
     },
     "regression, one wrong value, rate 0.9": replace(_SHORT, rate=0.9, symptom="one wrong value"),
@@ -45,13 +51,55 @@ SHORT = {
 }
 
 
-def trials_of(scenario: Scenario, search: Callable[[World], Verdict], seeds: range) -> tuple[Counter[str], list[World]]:
-    worlds = [make_world(scenario, seed) for seed in seeds]
-    return Counter(map(search, worlds)), worlds
+@dataclass(frozen=True)
+class Trial:
+    world: World
+    verdict: Verdict
+    edges: tuple[Edge, ...] = ()
+    """Those that our search gave as its answer."""
 
 
-def percent(verdicts: Counter[str], verdict: str) -> str:
-    return f"{100 * verdicts[verdict] / verdicts.total():.1f}"
+def our_trial(world: World, labelled: bool) -> Trial:
+    conclusion = ours(world, labelled)
+    return Trial(world, judge(world, conclusion), conclusion.edges if conclusion.outcome == "found" else ())
+
+
+Search = Callable[[World], Trial]
+OURS: dict[str, Search] = {
+    "Labelled": partial(our_trial, labelled=True),
+    "Unlabelled": partial(our_trial, labelled=False),
+}
+RIVALS: dict[str, Search] = {
+    "Plain bisection": lambda world: Trial(world, plain_bisection(world)),
+    "git-bayesect": lambda world: Trial(world, bayesect(world)),
+}
+CALIBRATION = "% false edges: stated / seen"
+
+
+def trials_of(scenario: Scenario, search: Search, first_seed: int) -> list[Trial]:
+    return [search(make_world(scenario, first_seed + offset)) for offset in range(scenario.trials)]
+
+
+def percent(trials: list[Trial], verdict: Verdict) -> str:
+    return f"{100 * mean(trial.verdict == verdict for trial in trials):.1f}"
+
+
+def builds(trials: list[Trial]) -> str:
+    return f"{mean(len(trial.world.tries) for trial in trials):.1f}"
+
+
+def summary(trials: list[Trial]) -> str:
+    cost = mean(trial.world.cost for trial in trials)
+    return f"{percent(trials, 'wrong')} / {percent(trials, 'inconclusive')} / {builds(trials)} / {cost:.1f}"
+
+
+def calibration(trials: list[Trial]) -> str:
+    """The share of edges that their own confidence expects to be false, and the share that is."""
+    claims = [(edge.confidence, is_true(trial.world, edge)) for trial in trials for edge in trial.edges]
+    if not claims:
+        return "no edges"
+    stated, seen = (100 * (1 - mean(column)) for column in zip(*claims, strict=True))
+    return f"{stated:.1f} / {seen:.1f}"
 
 
 def print_row(*cells: str) -> None:
@@ -64,46 +112,42 @@ def print_header(*cells: str) -> None:
     print_row(*["---"] * len(cells))
 
 
-def compare(scenarios: dict[str, Scenario], seeds: range, rivals: bool) -> None:
+def long_ranges(scenarios: Mapping[str, Scenario], searches: Mapping[str, Search], first_seed: int) -> None:
     """Cells: % wrong / % inconclusive / builds / cost in runs."""
-    searches: dict[str, Callable[[World], Verdict]] = {
-        **({"Plain bisection": plain_bisection, "git-bayesect": bayesect} if rivals else {}),
-        "Labelled": lambda world: judge(world, ours(world, labelled=True)),
-        "Unlabelled": lambda world: judge(world, ours(world, labelled=False)),
-    }
-    print_header("Hit rate", *searches)
+    print_header("Hit rate", "Trials", *searches, CALIBRATION)
     for name, scenario in scenarios.items():
-        print_row(name, *(summary(*trials_of(scenario, search, seeds)) for search in searches.values()))
+        columns = [trials_of(scenario, search, first_seed) for search in searches.values()]
+        pooled = [trial for trials in columns for trial in trials]
+        print_row(name, str(scenario.trials), *map(summary, columns), calibration(pooled))
 
 
-def summary(verdicts: Counter[str], worlds: list[World]) -> str:
-    builds, cost = mean(len(world.tries) for world in worlds), mean(world.cost for world in worlds)
-    return f"{percent(verdicts, 'wrong')} / {percent(verdicts, 'inconclusive')} / {builds:.1f} / {cost:.0f}"
-
-
-def short_ranges(scenarios: dict[str, Scenario], seeds: range) -> None:
-    kinds = ("right", "wrong", "missed", "inconclusive")
-    print_header("Fault", *(f"% {kind}" for kind in kinds), "Builds", "Runs")
+def short_ranges(scenarios: Mapping[str, Scenario], first_seed: int) -> None:
+    verdicts: tuple[Verdict, ...] = ("right", "wrong", "missed", "inconclusive")
+    print_header("Fault", "Trials", *(f"% {verdict}" for verdict in verdicts), "Builds", "Runs", CALIBRATION)
     for name, scenario in scenarios.items():
-        verdicts, worlds = trials_of(scenario, lambda world: judge(world, ours(world, labelled=False)), seeds)
-        builds, runs = mean(len(world.tries) for world in worlds), mean(world.runs for world in worlds)
-        print_row(name, *(percent(verdicts, kind) for kind in kinds), f"{builds:.1f}", f"{runs:.0f}")
+        trials = trials_of(scenario, OURS["Unlabelled"], first_seed)
+        shares = (percent(trials, verdict) for verdict in verdicts)
+        runs = mean(trial.world.runs for trial in trials)
+        print_row(name, str(scenario.trials), *shares, builds(trials), f"{runs:.0f}", calibration(trials))
+
+
+def chosen(table: Mapping[str, Scenario], only: list[str] | None, trials: int | None) -> dict[str, Scenario]:
+    return {name: replace(row, trials=trials or row.trials) for name, row in table.items() if not only or name in only}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, help="in place of each row's own number")
     parser.add_argument("--seed", type=int, default=0, help="of the first trial")
-    parser.add_argument("--only", action="append", metavar="ROW", help="run this row alone; repeatable")
+    parser.add_argument("--only", action="append", choices=[*LONG, *SHORT], metavar="ROW", help="repeatable")
     parser.add_argument("--table", choices=["long", "short"], help="64 versions, or 8 to 16 with no labels")
     parser.add_argument("--no-rivals", action="store_true")
     options = parser.parse_args()
-    seeds = range(options.seed, options.seed + options.trials)
-    long, short = ({name: table[name] for name in options.only or table if name in table} for table in (LONG, SHORT))
+    long, short = (chosen(table, options.only, options.trials) for table in (LONG, SHORT))
     if long and options.table != "short":
-        compare(long, seeds, rivals=not options.no_rivals)
+        long_ranges(long, OURS if options.no_rivals else RIVALS | OURS, options.seed)
     if short and options.table != "long":
-        short_ranges(short, seeds)
+        short_ranges(short, options.seed)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from typing import Literal
 from bisect_env.search import Seen
 
 Gap = tuple[int, int]
+Shape = Literal["regression", "fix", "window", "everywhere"]
 BUILD_COST = 12
 
 
@@ -16,7 +17,7 @@ class Scenario:
     rate: float
     background: float = 0.0
     sizes: tuple[int, int] = (64, 64)
-    shape: Literal["regression", "fix", "window", "everywhere"] = "regression"
+    shape: Shape = "regression"
     symptom: Literal["crash", "one wrong value", "new wrong values"] = "crash"
     spread: float = 0.0
     """Sigma of the log-normal factor on each version's rate."""
@@ -29,6 +30,8 @@ class Scenario:
     other_change: bool = False
     """The usual result also changes, for good, somewhere."""
     min_rate: float = 0.2
+    confidence: float = 0.95
+    trials: int = 200
 
 
 @dataclass
