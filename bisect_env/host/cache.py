@@ -48,6 +48,14 @@ class Cache:
     def __exit__(self, *_: object) -> None:
         self._held.close()
 
+    @property
+    def session(self) -> str:
+        """Names this process to others that use the cache."""
+        return self._session.name
+
+    def is_in_session(self, name: str) -> bool:
+        return bool(name) and (self._session.parent / name).is_dir()
+
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
         """An empty folder on the cache's filesystem, so that renames and hard links work."""

@@ -49,3 +49,12 @@ def run(
         finally:
             if child.returncode is None:
                 os.killpg(child.pid, signal.SIGKILL)
+
+
+def hand_over(command: Sequence[str], *, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> int:
+    """Give a program the terminal, and with it the meaning of Ctrl-C."""
+    before = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        return subprocess.call(command, env=env, cwd=cwd)
+    finally:
+        signal.signal(signal.SIGINT, before)

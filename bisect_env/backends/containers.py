@@ -1,0 +1,147 @@
+"""Runs each probe in a container of its own."""
+
+import contextlib
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from docker.models.containers import Container
+from docker.models.images import Image
+from docker.types import Mount
+
+from bisect_env.backends import layout, passthrough, workspace
+from bisect_env.backends.base import Job, Supplies
+from bisect_env.backends.engine import Engine, Unmountable, guarded
+from bisect_env.backends.runtimes import Runtimes
+from bisect_env.errors import BackendUnavailable, InfrastructureError, Untestable, UsageError
+from bisect_env.host import processes
+from bisect_env.model.codec import digest
+from bisect_env.model.environment import Installation, Lock, System
+from bisect_env.supply import pythons
+
+ENV, FOLDER = "/opt/env", "/probe"
+_USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_GRACE_SECONDS = 120
+_ANY_SHELL = 'exec "$(command -v bash || command -v sh)"'
+
+
+class DockerBackend:
+    name = "docker"
+
+    def __init__(self, supplies: Supplies) -> None:
+        self._supplies = supplies
+        self._engine = Engine(supplies.cache)
+        self._runtimes = Runtimes(self._engine, supplies)
+        self._bake = supplies.settings.bake or not self._engine.is_local
+        if supplies.inherited and (self._bake or supplies.settings.apt):
+            raise BackendUnavailable("--inherit mounts this host's system: no --bake, no --apt, no remote engine")
+        with guarded("ask the engine about GPUs", BackendUnavailable):
+            self._gpu = passthrough.plan(self._engine.client, supplies.gpu) if supplies.gpu else None
+        self.target = self._runtimes.target()
+
+    def installation(self, system: System) -> Installation | None:
+        return (
+            self._runtimes.installation(system.image) if system.prebuilt and system.image else self._supplies.inherited
+        )
+
+    def obtain_python(self, version: str) -> object:
+        return pythons.fetched_prefix(self._supplies.conda, version, self.target)
+
+    def runtime(self, lock: Lock) -> str:
+        libraries, inherited = layout.system_libraries(lock, self._supplies), self._supplies.inherited
+        return digest(
+            self._runtimes.image(lock).tags, libraries and libraries.records, inherited and inherited.identity
+        )
+
+    def run(self, lock: Lock, job: Job, folder: Path) -> None:
+        command = [f"{ENV}/bin/python", f"{FOLDER}/{workspace.SUPERVISOR}", FOLDER]
+        with self._container(lock, job, folder, command, {}) as container:
+            state = self._engine.finish(container, job.timeout + _GRACE_SECONDS)
+            if state["ExitCode"] and state["OOMKilled"]:
+                raise Untestable("out of memory")
+            if state["ExitCode"]:
+                log = container.logs(tail=20).decode(errors="replace")
+                raise InfrastructureError(f"the probe's container ended with {state['ExitCode']}: {log[-2000:]}")
+            (folder / "out").mkdir()
+            self._engine.get(container, f"{FOLDER}/out", workspace.RESULTS, folder / "out")
+
+    def shell(self, lock: Lock, job: Job, folder: Path) -> int:
+        client = shutil.which("docker")
+        if client is None:
+            raise UsageError("a shell in a container needs the docker command", "Install it, or use --backend venv.")
+        variables = {"HOME": f"{FOLDER}/home", **job.env}
+        terminal = {"stdin_open": True, "tty": sys.stdin.isatty()}
+        with self._container(lock, job, folder, ["sh", "-c", _ANY_SHELL], variables, **terminal) as container:
+            return processes.hand_over([client, "start", "--attach", "--interactive", str(container.id)])
+
+    def close(self) -> None:
+        self._engine.close()
+
+    @contextlib.contextmanager
+    def _container(
+        self, lock: Lock, job: Job, folder: Path, command: Sequence[str], variables: dict[str, str], **options: Any
+    ) -> Iterator[Container]:
+        root, installation = folder / "env", self.installation(lock.system)
+        python = installation.base_executable if installation else f"{pythons.IN_IMAGE}/bin/python{lock.python}"
+        layout.assemble(root, lock, self._supplies, python, installation)
+        workspace.lay_out(folder / "probe", job, lifeline=False)
+
+        def create() -> contextlib.AbstractContextManager[Container]:
+            image = self._runtimes.image(lock, root if self._bake else None)
+            environment = self._variables(lock, job, root, image) | variables
+            return self._engine.container(
+                image, command, environment=environment, **self._resources(lock, job, root), **options
+            )
+
+        with contextlib.ExitStack() as held:
+            try:
+                container = held.enter_context(create())
+            except Unmountable:
+                if installation is self._supplies.inherited is not None:
+                    raise
+                self._bake = True
+                self._supplies.note("The engine cannot mount this host's files, so packages are baked into images.")
+                container = held.enter_context(create())
+            self._engine.put(container, {FOLDER.lstrip("/"): folder / "probe"})
+            yield container
+
+    def _variables(self, lock: Lock, job: Job, root: Path, image: Image) -> dict[str, str]:
+        own = dict(entry.partition("=")[::2] for entry in image.attrs["Config"].get("Env") or ())
+        gpu = self._gpu if job.gpu else None
+        paths = layout.search_paths(root, ENV, lock, layout.LIBRARIES_IN_IMAGE if lock.system.conda else None)
+        libraries = [*(gpu.library_path if gpu else ()), own.get("LD_LIBRARY_PATH", "")]
+        # Where NVIDIA's runtime is the engine's default, a vendor's image asks for every GPU by this variable.
+        device = gpu.env if gpu else {"NVIDIA_VISIBLE_DEVICES": "void"}
+        return {**workspace.VARIABLES, **device, **paths.variables(own.get("PATH", _USUAL_PATH), libraries)}
+
+    def _resources(self, lock: Lock, job: Job, root: Path) -> dict[str, Any]:
+        shared = {path: path for path in self._runtimes.host_folders()}
+        if not self._bake:
+            shared[ENV] = str(root)
+            if libraries := layout.system_libraries(lock, self._supplies):
+                shared[layout.LIBRARIES_IN_IMAGE] = str(libraries.path)
+            _open_to_all(root)
+        mounts = [Mount(target, source, type="bind", read_only=True) for target, source in shared.items()]
+        options: dict[str, Any] = {"working_dir": f"{FOLDER}/work", "mounts": mounts, "shm_size": _memory() // 2}
+        cores = sorted(os.sched_getaffinity(0))
+        if self._engine.is_local and len(cores) != os.cpu_count():
+            options["cpuset_cpus"] = ",".join(map(str, cores))
+        if job.gpu and self._gpu:
+            options |= {**self._gpu.options, "mounts": [*mounts, *self._gpu.mounts]}
+        return options
+
+
+def _memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def _open_to_all(root: Path) -> None:
+    """The probe's user is not ours, and a strict umask would shut it out. Linked files are readable already."""
+    if root.stat().st_mode & 0o005 != 0o005:
+        for folder, _, _ in os.walk(root):
+            os.chmod(folder, 0o755)
+        for path in (root / "pyvenv.cfg", *root.glob("lib/*/site-packages/zz-inherited.pth")):
+            path.chmod(0o444)

@@ -1,0 +1,207 @@
+"""The Docker engine: images and containers, each labelled so that it can be cleared away later."""
+
+import contextlib
+import functools
+import io
+import re
+import shutil
+import tarfile
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import docker
+import docker.errors
+import requests
+from docker.models.containers import Container
+from docker.models.images import Image
+
+from bisect_env.errors import BackendUnavailable, InfrastructureError
+from bisect_env.host import processes
+from bisect_env.host.cache import Cache
+from bisect_env.model.codec import digest
+from bisect_env.supply.sources import redact
+
+NOBODY = 65534
+_CACHE_LABEL, _SESSION_LABEL = "bisect-env.cache", "bisect-env.session"
+_REQUEST_SECONDS = 600
+_FAILURES = (docker.errors.DockerException, requests.RequestException)
+_LOG_LINES = 15
+
+
+class Unmountable(InfrastructureError):
+    """The engine does not see this host's files."""
+
+
+@contextlib.contextmanager
+def guarded(doing: str, kind: type[InfrastructureError] = InfrastructureError) -> Iterator[None]:
+    try:
+        yield
+    except _FAILURES as error:
+        cause = redact(str(getattr(error, "explanation", None) or error))
+        if "bind source path does not exist" in cause or "Mounts denied" in cause:
+            raise Unmountable(f"cannot {doing}: {cause}") from None
+        if plain := re.search(r"No such file or directory|Permission denied|Connection refused", cause):
+            cause = cause if isinstance(error, docker.errors.APIError) else plain[0].lower()
+        raise kind(f"cannot {doing}: {cause[:300]}", "`bisect-env doctor` checks the engine.") from None
+
+
+class Engine:
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._labels = {_CACHE_LABEL: digest(cache.root)[:12]}
+        with guarded("reach a Docker engine", BackendUnavailable):
+            self.client = docker.from_env(timeout=_REQUEST_SECONDS, max_pool_size=64)
+            self.version: Mapping[str, Any] = self.client.version()
+            for stray in self.client.containers.list(all=True, filters=self._own, ignore_removed=True):
+                if not cache.is_in_session(stray.labels.get(_SESSION_LABEL, "")):
+                    _remove(stray)
+
+    @property
+    def is_local(self) -> bool:
+        return str(self.client.api.base_url).startswith("http+docker://localhost")
+
+    @property
+    def _own(self) -> dict[str, Any]:
+        return {"label": [f"{name}={value}" for name, value in self._labels.items()]}
+
+    def close(self) -> None:
+        self.client.close()
+
+    def find(self, reference: str) -> Image | None:
+        with guarded(f"look for the image {reference}"), contextlib.suppress(docker.errors.ImageNotFound):
+            return self.client.images.get(reference)
+        return None
+
+    def pull(self, reference: str) -> Image:
+        with guarded(f"pull {reference}", BackendUnavailable):
+            for event in self.client.api.pull(reference, stream=True, decode=True):
+                processes.check_interrupted()
+                if "error" in event:
+                    raise docker.errors.DockerException(event["error"])
+            return self.client.images.get(reference)
+
+    def build(self, tag: str, context: Mapping[str, Path | bytes], arguments: Mapping[str, str]) -> Image:
+        """`context` maps names to files, folders or content. `arguments` are the build's."""
+        on_loopback = any(re.search(r"[/@](localhost|127\.|\[::1\])", value) for value in arguments.values())
+        log: list[str] = []
+        with self._archive(context, owner=0) as archive, guarded(f"build {tag}"):
+            events = self.client.api.build(
+                fileobj=archive,
+                custom_context=True,
+                tag=tag,
+                labels=self._labels,
+                buildargs=dict(arguments),
+                network_mode="host" if on_loopback else None,
+                rm=True,
+                forcerm=True,
+                decode=True,
+                timeout=3600,
+            )
+            for event in events:
+                processes.check_interrupted()
+                log += event.get("stream", "").splitlines()
+                if "error" in event:
+                    tail = "\n".join([*filter(str.strip, log), event["error"]][-_LOG_LINES:])
+                    raise InfrastructureError(f"cannot build {tag}:\n{redact(tail)}")
+            self._drop_first_stage(log)
+            return self.client.images.get(tag)
+
+    def _drop_first_stage(self, log: Sequence[str]) -> None:
+        """It is as large as the image, and its history holds the build's arguments."""
+        stages = re.split(r"(?m)^Step \d+/\d+ : FROM ", "\n".join(log))
+        for stage in stages[1:-1]:
+            with contextlib.suppress(docker.errors.APIError, IndexError):
+                self.client.images.remove(re.findall(r"(?m)^ ---> ([0-9a-f]{12})$", stage)[1:][-1])
+
+    def own_images(self) -> list[Image]:
+        """Those made for searches. What `build` made is the user's."""
+        with guarded("list images"):
+            found = self.client.images.list(filters=self._own)
+        return [image for image in found if any(tag.startswith("bisect-env-runtime:") for tag in image.tags)]
+
+    def remove_image(self, image: Image) -> None:
+        with guarded("remove an image"):
+            for tag in image.tags:
+                self.client.images.remove(tag)
+
+    @contextlib.contextmanager
+    def container(self, image: Image, command: Sequence[str], **options: Any) -> Iterator[Container]:
+        """Created and not started: no network, no privileges, none of the client's proxy variables."""
+        with guarded("run a container"):
+            made = self.client.containers.create(
+                image,
+                entrypoint=list(command),
+                command=[],
+                user=f"{NOBODY}:{NOBODY}",
+                network_mode="none",
+                hostname="localhost",
+                cap_drop=["ALL"],
+                security_opt=["no-new-privileges"],
+                use_config_proxy=False,
+                healthcheck={"test": ["NONE"]},
+                labels={**self._labels, _SESSION_LABEL: self._cache.session},
+                **options,
+            )
+            try:
+                yield made
+            finally:
+                _remove(made)
+
+    def put(self, container: Container, contents: Mapping[str, Path | bytes]) -> None:
+        with self._archive(contents, owner=NOBODY) as archive:
+            container.put_archive("/", archive)
+
+    def finish(self, container: Container, seconds: float) -> Mapping[str, Any]:
+        """Start it and wait; returns its state."""
+        container.start()
+        began = time.monotonic()
+        while container.status in ("created", "running"):
+            waited = time.monotonic() - began
+            if waited > seconds:
+                raise InfrastructureError(f"a container did not end within {seconds:g} s")
+            processes.pause(min(0.25, 0.02 + waited / 50))
+            container.reload()
+        state: Mapping[str, Any] = container.attrs["State"]
+        return state
+
+    def get(self, container: Container, folder: str, names: Sequence[str], into: Path) -> None:
+        """Only plain files with these `names` come out: the rest of what is there is the probe's doing."""
+        wanted = {f"{Path(folder).name}/{name}": into / name for name in names}
+        with self._cache.scratch() as scratch, tempfile.TemporaryFile(dir=scratch) as download:
+            download.writelines(container.get_archive(folder)[0])
+            download.seek(0)
+            with tarfile.open(fileobj=download) as archive:
+                for member in archive:
+                    if member.isfile() and member.name in wanted and (content := archive.extractfile(member)):
+                        with wanted[member.name].open("wb") as target:
+                            shutil.copyfileobj(content, target)
+
+    @contextlib.contextmanager
+    def _archive(self, contents: Mapping[str, Path | bytes], owner: int) -> Iterator[Any]:
+        with self._cache.scratch() as scratch, tempfile.TemporaryFile(dir=scratch) as stream:
+            with tarfile.open(fileobj=stream, mode="w", format=tarfile.GNU_FORMAT) as archive:
+                for name, content in contents.items():
+                    if isinstance(content, Path):
+                        archive.add(content, name, filter=functools.partial(_owned, owner))
+                    else:
+                        member = _owned(owner, tarfile.TarInfo(name))
+                        member.size = len(content)
+                        archive.addfile(member, io.BytesIO(content))
+            stream.seek(0)
+            yield stream
+
+
+def _owned(owner: int, member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """Readable by all, whatever the umask was."""
+    member.uid = member.gid = owner
+    member.uname = member.gname = ""
+    member.mode |= 0o555 if member.mode & 0o100 else 0o444
+    return member
+
+
+def _remove(container: Container) -> None:
+    with contextlib.suppress(*_FAILURES):  # the next command clears what is left
+        container.remove(force=True, v=True)

@@ -1,0 +1,58 @@
+"""A lock as a virtual environment that works wherever it is put. Each run gets a new one, so none sees another's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from bisect_env.backends.base import Supplies
+from bisect_env.model.environment import Installation, Lock
+from bisect_env.supply import pythons
+from bisect_env.supply.conda import Prefix
+from bisect_env.supply.packages import site_packages
+
+LIBRARIES_IN_IMAGE = "/opt/libraries"
+
+
+@dataclass(frozen=True)
+class SearchPaths:
+    programs: tuple[str, ...]
+    libraries: tuple[str, ...]
+
+    def variables(self, programs_after: str, libraries_after: Sequence[str]) -> dict[str, str]:
+        joined = {"PATH": (*self.programs, programs_after), "LD_LIBRARY_PATH": (*self.libraries, *libraries_after)}
+        return {name: text for name, parts in joined.items() if (text := ":".join(filter(None, parts)))}
+
+
+def assemble(root: Path, lock: Lock, supplies: Supplies, python: str, installation: Installation | None) -> None:
+    """`python` is the interpreter's path as the probe will see it."""
+
+    def on_this_host() -> Path:
+        if Path(python).is_file() and not lock.system.prebuilt and not python.startswith(pythons.IN_IMAGE):
+            return Path(python)
+        return pythons.fetched(supplies.conda, lock.python, lock.target).executable
+
+    supplies.packages.link(lock, root, on_this_host, bytecode=not lock.system.prebuilt)
+    (root / "bin").mkdir(exist_ok=True)
+    for name in ("python", "python3", f"python{lock.python}"):
+        (root / "bin" / name).unlink(missing_ok=True)
+        (root / "bin" / name).symlink_to(python)
+    (root / "pyvenv.cfg").write_text(f"home = {PurePosixPath(python).parent}\ninclude-system-site-packages = false\n")
+    if installation:
+        lines = [f"import site; site.addsitedir({site!a})\n" for site in installation.sites]
+        (root / site_packages(lock.python) / "zz-inherited.pth").write_text("".join(lines))
+
+
+def system_libraries(lock: Lock, supplies: Supplies) -> Prefix | None:
+    return supplies.conda.prefix(lock.system.conda, lock.target, LIBRARIES_IN_IMAGE) if lock.system.conda else None
+
+
+def search_paths(root: Path, seen_at: str, lock: Lock, libraries_at: str | None) -> SearchPaths:
+    """For the environment in `root`, which the probe sees at `seen_at`."""
+
+    def folders(kind: str) -> list[str]:
+        pattern = f"{site_packages(lock.python)}/nvidia/*/{kind}"
+        wheels = sorted(root.glob(pattern)) if lock.system.wheel_libraries else []
+        system = [f"{libraries_at}/{kind}"] if libraries_at else []
+        return [*(f"{seen_at}/{path.relative_to(root)}" for path in wheels), *system]
+
+    return SearchPaths((f"{seen_at}/bin", *folders("bin")), tuple(folders("lib")))

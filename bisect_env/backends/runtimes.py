@@ -1,0 +1,128 @@
+"""The images that a search runs in, and what is known of the images that they stand on."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from docker.models.images import Image
+
+from bisect_env.backends import base_image, layout, templates
+from bisect_env.backends.base import Supplies
+from bisect_env.backends.engine import Engine
+from bisect_env.errors import BackendUnavailable, Untestable
+from bisect_env.host import bundled, files
+from bisect_env.model import codec
+from bisect_env.model.environment import Installation, Lock, Target
+from bisect_env.supply import pythons
+
+_HOST_LINKS = ("bin", "sbin", "lib", "lib64")
+_HOST_SYSTEM = ("/usr", "/etc/alternatives", "/etc/ld.so.cache", *(f"/{name}" for name in _HOST_LINKS))
+_ANY_PYTHON = 'exec "$(command -v python || command -v python3)" "$@"'
+_NO_SUCH_IMAGE = ("not found", "manifest unknown", "does not exist")
+
+
+class Runtimes:
+    def __init__(self, engine: Engine, supplies: Supplies) -> None:
+        self._engine = engine
+        self._supplies = supplies
+        self._base = base_image(supplies.settings, supplies.catalog)
+        self._images: dict[str, Image] = {}
+
+    def target(self) -> Target:
+        if self._supplies.inherited:
+            return self._supplies.inherited.target
+        words = self._answer(self._given(self._base), ["sh", "-c", "uname -m; getconf GNU_LIBC_VERSION"]).split()
+        if len(words) != 3 or words[1] != "glibc":
+            raise BackendUnavailable(f"the base image {self._base} has no shell or no glibc, which wheels need")
+        return Target(words[0], words[2])
+
+    def installation(self, reference: str) -> Installation:
+        script = (bundled.GUEST / "describe.py").read_text()
+        answer = self._answer(self._of_a_cell(reference), ["sh", "-c", _ANY_PYTHON, "sh", "-c", script])
+        try:
+            return codec.loads(Installation, answer)
+        except ValueError:
+            raise Untestable(f"{reference} has no working Python 3.5 or later on its PATH") from None
+
+    def image(self, lock: Lock, baked: Path | None = None) -> Image:
+        """The runtime of `lock`; with the environment that is in `baked`, if one is given."""
+        supplies = self._supplies
+        if supplies.inherited:
+            return self._on_the_host()
+        base = self._of_a_cell(lock.system.image) if lock.system.image else self._given(self._base)
+        parts = (
+            {} if lock.system.prebuilt else {"python": pythons.fetched_prefix(supplies.conda, lock.python, lock.target)}
+        )
+        if baked and (libraries := layout.system_libraries(lock, supplies)):
+            parts["libraries"] = libraries
+        context: dict[str, Path | bytes] = {name: prefix.path for name, prefix in parts.items()}
+        context |= {"env": baked} if baked else {}
+        # A runtime's own packages serve some probes only, and are not worth failing for with no network.
+        apt = sorted({*supplies.settings.apt, *(() if supplies.sources.offline else lock.system.apt)})
+        ca = templates.network_files(supplies.sources) if apt else {}
+        text = templates.render("runtime", base=base.id, supplied=list(context), apt=apt, ca=bool(ca))
+        key = text, [prefix.records for prefix in parts.values()], lock.key if baked else None
+        return self._built(f"py{lock.python}-{codec.digest(key)[:12]}", {"Dockerfile": text.encode(), **context, **ca})
+
+    def host_folders(self) -> list[str]:
+        """What `--inherit` mounts: the installation, and the system that it was linked against."""
+        if not (inherited := self._supplies.inherited):
+            return []
+        system = [path for path in _HOST_SYSTEM if os.path.exists(path) and not os.path.islink(path)]
+        own = [path for path in inherited.prefixes if path != "/" and os.path.exists(path)]
+        wanted = {*system, *own, *map(os.path.realpath, own)}
+        covered = {*wanted, *(f"/{name}" for name in _HOST_LINKS if os.path.islink(f"/{name}"))}
+        return sorted(path for path in wanted if not any(str(above) in covered for above in Path(path).parents))
+
+    def _on_the_host(self) -> Image:
+        links = {name: os.readlink(f"/{name}") for name in _HOST_LINKS if os.path.islink(f"/{name}")}
+        text = templates.render("host")
+        with self._skeleton(links) as root:
+            return self._built(f"host-{codec.digest(text, links)[:12]}", {"Dockerfile": text.encode(), "root": root})
+
+    @contextlib.contextmanager
+    def _skeleton(self, links: Mapping[str, str]) -> Iterator[Path]:
+        with self._supplies.cache.scratch() as root:
+            for name, target in links.items():
+                (root / name).symlink_to(target)
+            (root / "tmp").mkdir()
+            (root / "tmp").chmod(0o1777)
+            files.write_atomically(root / "etc/passwd", "nobody:x:65534:65534::/probe/home:/bin/sh\n")
+            yield root
+
+    def _built(self, name: str, context: Mapping[str, Path | bytes]) -> Image:
+        tag, supplies = f"bisect-env-runtime:{name}", self._supplies
+        with supplies.cache.lock(f"image-{name}"):
+            if tag not in self._images:
+                found = self._engine.find(tag)
+                self._images[tag] = found or self._engine.build(tag, context, dict(supplies.sources.proxies))
+            return self._images[tag]
+
+    def _given(self, reference: str) -> Image:
+        if reference not in self._images:
+            found = self._engine.find(reference)
+            if found is None and self._supplies.sources.offline:
+                raise BackendUnavailable(f"the image {reference} does not exist here, and cannot be pulled offline")
+            self._images[reference] = found or self._engine.pull(reference)
+        return self._images[reference]
+
+    def _of_a_cell(self, reference: str) -> Image:
+        try:
+            return self._given(reference)
+        except BackendUnavailable as failure:
+            if any(words in str(failure) for words in _NO_SUCH_IMAGE):
+                raise Untestable(str(failure)) from None
+            raise
+
+    def _answer(self, image: Image, command: Sequence[str]) -> str:
+        """What `command` prints in `image`; empty if it fails. An image never changes, so the answer is kept."""
+        kept = self._supplies.cache.runtimes / f"answer-{codec.digest(image.id, command)}"
+        if not kept.exists():
+            options: dict[str, Any] = {"environment": {"PYTHONDONTWRITEBYTECODE": "1"}}
+            with self._engine.container(image, command, **options) as container:
+                if self._engine.finish(container, 300)["ExitCode"]:
+                    return ""
+                files.write_atomically(kept, container.logs(stderr=False))
+        return kept.read_text(errors="replace")

@@ -1,0 +1,56 @@
+"""Renders the Dockerfiles in images/. Every value passes a filter that keeps it one piece of text."""
+
+import functools
+import json
+import re
+import shlex
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from bisect_env.errors import UsageError
+from bisect_env.host import bundled
+from bisect_env.supply.sources import Sources
+
+if TYPE_CHECKING:
+    import jinja2
+
+
+def render(name: str, **values: Any) -> str:
+    text = _templates().get_template(f"{name}.Dockerfile.j2").render(values)
+    return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
+
+
+def network_files(sources: Sources) -> dict[str, bytes]:
+    """The templates trust this file wherever they download."""
+    return {"ca.pem": sources.ca_bundle.read_bytes()} if sources.ca_bundle else {}
+
+
+@functools.cache
+def _templates() -> "jinja2.Environment":
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(bundled.IMAGES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        finalize=_one_line,
+    )
+    templates.filters |= {"words": _words, "quoted": _quoted, "exec": json.dumps}
+    return templates
+
+
+def _one_line(value: object) -> object:
+    if not str(value).isprintable():
+        raise UsageError(f"{str(value)[:80]!r} cannot stand in a Dockerfile, as it holds a control character")
+    return value
+
+
+def _words(items: Iterable[str]) -> str:
+    return shlex.join(items)
+
+
+def _quoted(text: str) -> str:
+    """For ENV and ARG, where Docker expands variables."""
+    return '"' + re.sub(r'([\\"$])', r"\\\1", text) + '"'

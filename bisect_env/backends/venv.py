@@ -1,0 +1,86 @@
+"""Runs probes as processes of this host. They are kept from its packages and variables, but not from its files."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from bisect_env.backends import layout, workspace
+from bisect_env.backends.base import Job, Supplies
+from bisect_env.errors import InfrastructureError, Untestable, UsageError
+from bisect_env.host import gpus, hardware, processes
+from bisect_env.model.codec import digest
+from bisect_env.model.environment import Installation, Lock, System
+from bisect_env.supply import pythons
+
+# How a shared node tells programs about its processor.
+_PASSED_ON = re.compile(r"OMP_NUM_THREADS|OPENBLAS_\w+|MKL_\w+")
+
+
+class VenvBackend:
+    name = "venv"
+
+    def __init__(self, supplies: Supplies) -> None:
+        if supplies.settings.apt:
+            raise UsageError("--apt needs the docker backend", "Install those packages on this host, and leave it out.")
+        self.target = hardware.target()
+        self._supplies = supplies
+        self._passed_on = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+
+    def installation(self, system: System) -> Installation | None:
+        if system.prebuilt:
+            raise UsageError("an image= axis needs the docker backend", "`bisect-env doctor` says what it lacks.")
+        return self._supplies.inherited
+
+    def obtain_python(self, version: str) -> pythons.Interpreter:
+        if inherited := self._supplies.inherited:
+            return pythons.Interpreter(Path(inherited.base_executable), inherited.identity)
+        return pythons.installed(version) or pythons.fetched(self._supplies.conda, version, self.target)
+
+    def runtime(self, lock: Lock) -> str:
+        if lock.system.image and not self._supplies.inherited:
+            raise Untestable(f"needs the image {lock.system.image}, and so the docker backend")
+        libraries = layout.system_libraries(lock, self._supplies)
+        python = self.obtain_python(lock.python)
+        return digest(self.name, python.identity, libraries and libraries.records, self._passed_on)
+
+    def run(self, lock: Lock, job: Job, folder: Path) -> None:
+        variables = self._prepare(lock, job, folder)
+        with (
+            (folder / "supervisor.log").open("w+", errors="replace") as log,
+            subprocess.Popen(
+                [folder / "env/bin/python", folder / workspace.SUPERVISOR, folder],
+                env=variables,
+                cwd=folder,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            ) as supervisor,
+        ):
+            while supervisor.poll() is None:  # leaving early closes the lifeline
+                processes.pause(0.005)
+            if supervisor.returncode:
+                log.seek(0)
+                raise InfrastructureError(
+                    f"the probe's supervisor ended with {supervisor.returncode}: {log.read(2000)}"
+                )
+
+    def shell(self, lock: Lock, job: Job, folder: Path) -> int:
+        variables = self._prepare(lock, job, folder) | {"HOME": str(folder / "home"), **job.env}
+        variables["TERM"] = os.environ.get("TERM", "dumb")
+        return processes.hand_over([shutil.which("bash") or "/bin/sh"], env=variables, cwd=folder / "work")
+
+    def close(self) -> None:
+        """It holds nothing."""
+
+    def _prepare(self, lock: Lock, job: Job, folder: Path) -> dict[str, str]:
+        root, supplies = folder / "env", self._supplies
+        workspace.lay_out(folder, job, lifeline=True)
+        layout.assemble(root, lock, supplies, str(self.obtain_python(lock.python).executable), supplies.inherited)
+        libraries = layout.system_libraries(lock, supplies)
+        paths = layout.search_paths(root, str(root), lock, str(libraries.path) if libraries else None)
+        driver = gpus.driver_library_path() if job.gpu else []
+        found = paths.variables(os.environ.get("PATH", os.defpath), driver)
+        return {**workspace.VARIABLES, **self._passed_on, **gpus.visibility(job.gpu), **found}
