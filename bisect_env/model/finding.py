@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from bisect_env.model.probe import Probe
+from bisect_env.model.run import Trial
+
 Symptom = Literal["crash", "hang", "exit", "error", "devices", "variants", "metric", "unstable", "values"]
 SYMPTOMS: tuple[Symptom, ...] = (
     "crash", "hang", "exit", "error", "devices", "variants", "metric", "unstable", "values",
@@ -44,6 +47,8 @@ class Change:
     name: str
     before: str | None
     after: str | None
+    untestable: tuple[str, ...] = ()
+    """Of a culprit: the releases in between, which could not be tried."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,16 @@ class Boundary:
     difference: Difference | None = None
     changes: tuple[Change, ...] = ()
     new_warnings: tuple[str, ...] = ()
+    coupled: tuple[tuple[str, ...], ...] = ()
+    """Groups of culprits that could not be separated. At least one of each is guilty."""
+    together: bool = False
+    """The culprits are guilty only together: taking any one of them back cures."""
+    tried: Mapping[str, str] = field(default_factory=dict)
+    """Each switch: `cured`, `still-bad` or `refused`."""
+    held: Mapping[str, str] = field(default_factory=dict)
+    """Where the other axes stood."""
+    finished: bool = True
+    """False: the search was stopped, and this is only the narrowest range known."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +105,7 @@ class Verdict:
     python: str | None = None
     yanked: bool = False
     notes: tuple[str, ...] = ()
+    held: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -110,9 +126,32 @@ class Finding:
     reason: str | None = None
     """Why it is inconclusive, or what every version shows."""
     traceback: str | None = None
+    symptom: Symptom | None = None
+    """This, `cured_by` and `tried` are of `everywhere`, which has no boundary to hold them."""
+    cured_by: tuple[str, ...] = ()
+    tried: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     probe: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
     interrupted: bool = False
     seconds: float = 0.0
     schema: int = 1
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The run that stands for each side of a boundary."""
+
+    before: Trial
+    after: Trial
+
+
+@dataclass(frozen=True)
+class Record:
+    """A finding, and the evidence for it."""
+
+    finding: Finding
+    probe: Probe
+    trials: tuple[Trial, ...]
+    sides: tuple[Sides, ...]
+    """One for each boundary."""

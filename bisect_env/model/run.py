@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from bisect_env.model.environment import Lock
+
 
 @dataclass(frozen=True)
 class Output:
@@ -76,3 +78,23 @@ class Sample:
     @property
     def base(self) -> Run:
         return self.runs[0]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """An environment, and whatever is set there beyond the user's settings."""
+
+    lock: Lock
+    env: Mapping[str, str] = field(default_factory=dict)
+    params: Mapping[str, Any] = field(default_factory=dict)
+    after_import: Mapping[str, str] = field(default_factory=dict)
+    """A statement to run once each module is loaded."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A setup, and all that it gave."""
+
+    label: str
+    setup: Setup
+    samples: tuple[Sample, ...]

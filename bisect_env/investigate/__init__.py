@@ -1,0 +1,1 @@
+"""From a question to a finding: ends, search, culprit, conditions."""

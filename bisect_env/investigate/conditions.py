@@ -1,0 +1,60 @@
+"""Which switches make a symptom go away: the user's `--try`, and those of the frameworks that are installed."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+from bisect_env.errors import Untestable
+from bisect_env.investigate.boundaries import Fault
+from bisect_env.investigate.experiment import Experiment
+from bisect_env.investigate.track import Track
+from bisect_env.model.run import Setup
+from bisect_env.search.subset import Answer
+from bisect_env.settings import values
+
+Switched = Callable[[Setup], Setup]
+
+
+def try_switches(track: Track, fault: Fault) -> dict[str, Answer]:
+    answers = {}
+    for name, switched in _switches(track, track.setups[fault.bad]):
+        answers[name] = _answer(track, fault, name, switched)
+        track.lab.watcher.say(f"{track.label(fault.bad)} with {name}: {answers[name].replace('-', ' ')}")
+    return answers
+
+
+def cures(answers: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(name for name, answer in answers.items() if answer == Answer.CURED)
+
+
+def _answer(track: Track, fault: Fault, name: str, switched: Switched) -> Answer:
+    lab, experiment = track.lab, Experiment(track, fault)
+    label, setup = f"{track.label(fault.bad)} with {name}", switched(track.setups[fault.bad])
+    answer = experiment.answer(label, setup, new_environment=False)
+    if answer != Answer.STILL_BAD or fault.good is None:
+        return answer
+    if not experiment.gives_a_third_result(lab.samples(label, setup, new_environment=False)):
+        return answer
+    # The switch changes the result itself, as dropout=0 does. It is a cure if the two sides then agree.
+    good_label, good = f"{track.label(fault.good)} with {name}", switched(track.setups[fault.good])
+    try:
+        while not (baseline := lab.samples(good_label, good, new_environment=False)):
+            lab.run(good, new_environment=False)
+    except Untestable:
+        return Answer.REFUSED
+    return experiment.answer(label, setup, new_environment=False, baseline=baseline)
+
+
+def _switches(track: Track, bad: Setup) -> Iterator[tuple[str, Switched]]:
+    bench = track.lab.bench
+    for text in bench.settings.try_:
+        name, _, value = text.partition("=")
+        yield text, _switch(env={name: value}) if name.isupper() else _switch(params={name: values.literal(value)})
+    in_force = {**bench.settings.env, **bad.env}
+    for own in bench.question.catalog.switches(bad.lock.versions, bench.device.kind):
+        changes_something = own.after_import or not own.env.items() <= in_force.items()
+        if changes_something and own.name not in bench.settings.try_:
+            yield own.name, _switch(env=own.env, after_import=own.after_import)
+
+
+def _switch(**added: object) -> Switched:
+    return lambda setup: replace(setup, **{part: getattr(setup, part) | more for part, more in added.items()})

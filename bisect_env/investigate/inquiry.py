@@ -1,0 +1,163 @@
+"""One `run` or `sweep`, from the first axis to the finding."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from bisect_env.compare import endings
+from bisect_env.errors import Interrupted
+from bisect_env.investigate import boundaries, conditions, culprits, premises, remarks
+from bisect_env.investigate.bench import Bench
+from bisect_env.investigate.boundaries import Fault
+from bisect_env.investigate.lab import Lab
+from bisect_env.investigate.progress import OutOfBudget, Watcher
+from bisect_env.investigate.track import Track
+from bisect_env.model.finding import Boundary, Finding, Outcome, Record, Sides, Symptom
+from bisect_env.model.run import Trial
+from bisect_env.search import Doubt
+from bisect_env.settings.schema import OPTIONS, OUTPUT, SOURCES, Settings, key_of
+from bisect_env.supply.sources import redact
+
+_STRONGEST_FIRST: tuple[Outcome, ...] = ("found", "inconclusive", "everywhere", "none")
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """Of one track."""
+
+    outcome: Outcome
+    reason: str | None = None
+    traceback: str | None = None
+    symptom: Symptom | None = None
+    tried: Mapping[str, str] = field(default_factory=dict)
+
+
+def investigate(bench: Bench, watcher: Watcher, *, every: bool) -> Record:
+    return _Inquiry(Lab(bench, watcher), every).record()
+
+
+class _Inquiry:
+    def __init__(self, lab: Lab, every: bool) -> None:
+        self._lab, self._bench, self._every = lab, lab.bench, every
+        self._planner = lab.bench.planner(lab.bench.backend.target)
+        self._tracks: list[Track] = []
+        self._boundaries: list[Boundary] = []
+        self._sides: list[Sides] = []
+        self._notes: list[str] = []
+        self._stopped: OutOfBudget | Interrupted | None = None
+
+    def record(self) -> Record:
+        answers = []
+        for track in self._grid() if self._every else self._in_turn():
+            self._tracks.append(track)
+            track.search()
+            self._stopped = track.stopped
+            answers.append(self._answer(track))
+            if self._stopped or track.broken or (answers[-1].outcome == "found" and not self._every):
+                break
+        answer, bench = min(answers, key=lambda each: _STRONGEST_FIRST.index(each.outcome)), self._bench
+        finding = Finding(
+            outcome=answer.outcome,
+            backend=bench.backend.name,
+            device=bench.device,
+            boundaries=tuple(self._boundaries),
+            builds=self._lab.budget.builds,
+            runs=bench.runner.started,
+            versions=tuple(replace(each, held=track.held) for track in self._tracks for each in track.verdicts()),
+            reason=answer.reason,
+            traceback=answer.traceback,
+            symptom=answer.symptom,
+            cured_by=conditions.cures(answer.tried),
+            tried=answer.tried,
+            notes=tuple(dict.fromkeys([*bench.notes, *self._notes])),
+            probe=bench.question.probe.script,
+            settings=_public(bench.settings),
+            interrupted=isinstance(self._stopped, Interrupted),
+            seconds=round(self._lab.budget.seconds, 1),
+        )
+        return Record(finding, bench.question.probe, self._lab.trials(), tuple(self._sides))
+
+    def _in_turn(self) -> Iterator[Track]:
+        """While one axis is searched, those before it stay at their bad end, or else at their newest."""
+        held: dict[str, str] = {}
+        for name in self._planner.names:
+            track = Track(self._lab, self._planner.axis(name, held), dict(held), every=False)
+            yield track
+            if tested := track.evidence.tested:
+                held[name] = track.cells[track.goal.bad if track.goal.bad in tested else max(tested)].value
+
+    def _grid(self) -> Iterator[Track]:
+        """Every line of the grid, in each direction. A cell's runs serve all the lines that cross in it."""
+        planner = self._planner
+        values = {name: [cell.value for cell in planner.axis(name).cells] for name in planner.names}
+        for name in planner.names:
+            others = [other for other in planner.names if other != name]
+            for point in itertools.product(*(values[other] for other in others)):
+                held = dict(zip(others, point, strict=True))
+                yield Track(self._lab, planner.axis(name, held), held, every=True)
+
+    def _answer(self, track: Track) -> _Answer:
+        conclusion, evidence = track.conclusion(), track.evidence
+        self._notes += remarks.notes(track, conclusion)
+        if track.broken:
+            return _Answer("inconclusive", _broken_in_words(track), track.broken.traceback)
+        if conclusion.outcome == "found" or conclusion.doubt == Doubt.UNFINISHED:
+            for edge in conclusion.edges:
+                fault, direction = boundaries.fault_at(evidence, edge)
+                self._boundaries.append(self._explained(track, fault, boundaries.describe_edge(track, edge, fault, direction)))
+                self._sides.append(Sides(*(self._side(track, fault, at) for at in (edge.before, edge.after))))
+        if conclusion.outcome == "inconclusive":
+            raised = [first.raised for at in evidence.untestable if (first := evidence.first(at)) and first.raised]
+            traceback = raised[-1].traceback if raised and not track.stopped else None
+            return _Answer("inconclusive", remarks.doubt_in_words(track, conclusion.doubt), traceback)
+        if conclusion.outcome == "found":
+            return _Answer("found")
+        if conclusion.outcome == "everywhere" or evidence.judgement.learned.mask.outputs:
+            return self._everywhere(track)
+        doubt = premises.why_not_none(evidence, self._bench.question.probe)
+        return _Answer("inconclusive" if doubt else "none", doubt)
+
+    def _explained(self, track: Track, fault: Fault, boundary: Boundary) -> Boundary:
+        if self._bench.settings.quick or self._stopped:
+            return boundary
+        try:
+            boundary = culprits.blame(track, fault, boundary)
+            tried = conditions.try_switches(track, fault)
+            return replace(boundary, cured_by=conditions.cures(tried), tried=tried)
+        except (OutOfBudget, Interrupted) as stop:
+            self._stop(stop)
+            return boundary
+
+    def _everywhere(self, track: Track) -> _Answer:
+        fault, detail = boundaries.common_fault(track.evidence, track.goal)
+        answer = _Answer("everywhere", detail, symptom=fault.symptom)
+        try:
+            return answer if self._bench.settings.quick else replace(answer, tried=conditions.try_switches(track, fault))
+        except (OutOfBudget, Interrupted) as stop:
+            self._stop(stop)
+            return answer
+
+    def _stop(self, stop: OutOfBudget | Interrupted) -> None:
+        self._stopped = stop
+        self._notes.append(f"The search for culprits and cures is unfinished: {stop}. The same command carries on.")
+
+    def _side(self, track: Track, fault: Fault, at: int) -> Trial:
+        reading = fault.shown if at == fault.bad else track.evidence.usual(at)
+        return Trial(track.label(at), track.setups[at], (reading.sample,))
+
+
+def _broken_in_words(track: Track) -> str:
+    assert track.broken is not None
+    cure = " Name the package that provides it with --with." if track.broken.type == "ModuleNotFoundError" else ""
+    tried = len(track.evidence.samples)
+    return f"the probe fails in the same way on all {tried} versions tried ({endings.headline(track.broken)}){cure and '.' + cure}".rstrip(".")
+
+
+def _public(settings: Settings) -> dict[str, Any]:
+    """What was set, less the sources and the output, which name this machine's places."""
+    usual = Settings()
+    given = {each.name: getattr(settings, each.name) for each in fields(settings)}
+    kept = {name: value for name, value in given.items() if OPTIONS[name].group not in (SOURCES, OUTPUT)}
+    kept["with_"] = tuple(map(redact, settings.with_))
+    return {key_of(name): value for name, value in kept.items() if value != getattr(usual, name)}

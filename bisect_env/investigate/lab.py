@@ -1,0 +1,52 @@
+"""Runs setups within the budget, and keeps what each of them gave."""
+
+from bisect_env.compare.criteria import Criteria
+from bisect_env.compare.judge import Judge
+from bisect_env.errors import Untestable
+from bisect_env.investigate.bench import Bench
+from bisect_env.investigate.progress import Budget, Watcher
+from bisect_env.model.codec import digest
+from bisect_env.model.run import Sample, Setup, Trial
+from bisect_env.trials import legs
+
+
+class Lab:
+    def __init__(self, bench: Bench, watcher: Watcher) -> None:
+        settings = bench.settings
+        self.bench = bench
+        self.watcher = watcher
+        self.budget = Budget(settings)
+        self.legs = legs.plan(settings, bench.question.probe, bench.gpu)
+        self.judge = Judge(
+            Criteria(settings.check, settings.rtol, settings.atol, settings.match, settings.ignore, settings.metric, settings.ratio),
+            bench.store.read,
+        )
+        self.width = settings.jobs
+        if settings.metric is not None and settings.jobs > 1:
+            self.width = 1
+            bench.note("One thing ran at a time, whatever --jobs says, so that nothing disturbed the metric.")
+        self._runner = bench.runner
+        self._labels: dict[str, tuple[str, Setup]] = {}
+
+    def samples(self, label: str, setup: Setup, *, new_environment: bool = True) -> list[Sample]:
+        found = self._runner.stored(setup, self.legs)
+        if found:
+            self._labels.setdefault(digest(setup), (label, setup))
+            if new_environment:
+                self.budget.count(setup)
+        return found
+
+    def run(self, setup: Setup, *, new_environment: bool = True) -> None:
+        """Add one sample."""
+        self.budget.spend(setup if new_environment else None)
+        try:
+            self._runner.one_more(setup, self.legs)
+        except Untestable:
+            if not self._runner.stored(setup, self.legs):
+                self.budget.refund(setup)
+            raise
+
+    def trials(self) -> tuple[Trial, ...]:
+        return tuple(
+            Trial(label, setup, tuple(self._runner.stored(setup, self.legs))) for label, setup in self._labels.values()
+        )

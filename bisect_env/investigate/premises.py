@@ -1,0 +1,71 @@
+"""Checks that the question makes sense: which exceptions count, and whether the probe can show anything at all."""
+
+from collections.abc import Mapping, Sequence
+
+from bisect_env.compare import endings
+from bisect_env.compare.criteria import Criteria
+from bisect_env.compare.results import first_beyond
+from bisect_env.compare.wording import describe
+from bisect_env.investigate.evidence import Evidence
+from bisect_env.model.probe import Probe
+from bisect_env.model.run import Raised, Sample
+from bisect_env.search import Conclusion, Goal
+
+# An old and a new release that both lack what the probe uses are common, so a library's error needs more witnesses.
+_WITNESSES = {"probe": 3, "environment": 3, "library": 5}
+
+
+def stated_errors(samples: Mapping[int, Sequence[Sample]], goal: Goal) -> frozenset[str]:
+    """What the bad end raises and the good end does not. A missing package is a fault of the environment."""
+
+    def raised_at(end: int | None) -> set[str]:
+        runs = [run for sample in samples.get(-1 if end is None else end, ()) for run in sample.runs]
+        raised = [run.raised for run in runs if run.raised and run.raised.origin != "assertion"]
+        return {endings.signature(each) for each in raised if each.type != "ModuleNotFoundError"}
+
+    return frozenset(raised_at(goal.bad) - raised_at(goal.good))
+
+
+def broken_probe(evidence: Evidence, criteria: Criteria) -> Raised | None:
+    readings = [reading for some in evidence.judgement.readings.values() for reading in some]
+    raised = [reading.raised for reading in readings if reading.raised]
+    if not raised or len(raised) < len(readings) or len(set(map(endings.signature, raised))) > 1:
+        return None
+    origin = raised[0].origin
+    if origin not in _WITNESSES or criteria.check == "error" or (origin == "library" and evidence.tested):
+        return None
+    enough = min(_WITNESSES[origin], evidence.size - len(evidence.failures))
+    return raised[-1] if len(evidence.samples) >= enough else None
+
+
+def only_errors_differ(evidence: Evidence, conclusion: Conclusion) -> bool:
+    """Nothing else changed, while some versions raise and others do not."""
+    firsts = [evidence.first(at) for at in evidence.untestable]
+    raising = any(first and first.raised and first.raised.origin != "environment" for first in firsts)
+    quiet = conclusion.outcome == "none" or (conclusion.outcome == "inconclusive" and not conclusion.edges)
+    return quiet and raising and bool(evidence.tested) and not evidence.errors.signatures
+
+
+def why_not_none(evidence: Evidence, probe: Probe) -> str | None:
+    """The search saw no change. What would keep that from meaning that there is none?"""
+    judge, mask = evidence.judge, evidence.judgement.learned.mask
+    if len(evidence.tested) < 2 and not probe.can_fail and not evidence.usual(*evidence.tested).sample.base.reference:
+        return "only one version was tested, and there is nothing to compare it with"
+    oldest, newest = (evidence.usual(at).sample.base for at in (min(evidence.tested), max(evidence.tested)))
+    if judge.criteria.metric is None and not probe.can_fail and not newest.outputs:
+        tokens = judge.results.printed(newest).tokens
+        if not tokens:
+            left = " that --match and --ignore leave" if judge.criteria.match or judge.criteria.ignore else ""
+            return f"the probe prints nothing{left}, returns nothing, and has no assertion or exit"
+        numbers = [token for token in tokens if token.is_number]
+        if numbers and all(token.place in mask.places for token in numbers) and _varies(evidence):
+            return "every number that the probe prints varies from run to run: seed it, or name a cost with --metric"
+    if judge.criteria.watches("values") and not newest.reference:
+        drift = first_beyond(judge.differences(oldest, newest, mask), evidence.judgement.noise)
+        if drift:
+            return f"the ends differ, but by small steps, none of which passes the tolerance: {describe(drift)}"
+    return None
+
+
+def _varies(evidence: Evidence) -> bool:
+    return any(len({reading.sample.base.stdout for reading in some}) > 1 for some in evidence.tested.values())

@@ -1,0 +1,103 @@
+"""What the user asks: a probe, and the settings of all four sources as one."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.model.probe import Probe
+from bisect_env.probe import imports, load
+from bisect_env.probe.source import Source
+from bisect_env.resolve import freeze
+from bisect_env.settings import catalog, header, layers, stacks
+from bisect_env.settings.catalog import Catalog
+from bisect_env.settings.schema import Settings
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    """The probe, as the user wrote it."""
+    probe: Probe
+    settings: Settings
+    catalog: Catalog
+    stack: str | None = None
+    implied: frozenset[str] = frozenset()
+    """Requirements among `settings.with_` that the stack brought."""
+
+    @property
+    def compares_files(self) -> bool:
+        return any(freeze.is_environment_file(label) for label in (self.settings.good, self.settings.bad) if label)
+
+
+def ask(name: str, args: Sequence[str], flags: layers.Layer, matrix_file: Path | None) -> Question:
+    path = load.locate(name)
+    source = Source(path)
+    matrix = catalog.load(matrix_file)
+    users = [header.read(source.text, path), matrix.user_settings, flags]
+    settings = layers.merge(matrix.bundled_settings, *users)
+    probe = load.describe(path, source, args, settings.data, [*settings.param, *settings.variants])
+    question = Question(name, probe, settings, matrix.catalog)
+    stack = stacks.choose(matrix.catalog, settings.stack, probe, _declared(settings), settings.env)
+    if question.compares_files:
+        if "axis" in flags:
+            raise UsageError("--axis does not go with files for --good and --bad: the files say what varies")
+        return _checked(replace(question, settings=replace(settings, axis=())))
+    if stack is not None:
+        own = _stack_layer(matrix.catalog, stack, settings)
+        merged = layers.merge(matrix.bundled_settings, own, *users)
+        question = replace(question, settings=merged, stack=stack, implied=frozenset(merged.with_) - set(settings.with_))
+    return _checked(question)
+
+
+def complete(question: Question, exists: Callable[[str], bool], note: Callable[[str], None]) -> Question:
+    """Bring the packages into line with the probe's imports. `exists` says whether a package can be had."""
+    settings, probe = question.settings, question.probe
+    missing = {text for text in question.implied if not exists(layers.package_name(text))}
+    if missing:
+        note(f"Left out {', '.join(sorted(missing))} of the {question.stack} stack, which no source has.")
+    settings = replace(settings, with_=tuple(text for text in settings.with_ if text not in missing))
+    added, unknown = imports.undeclared(probe.imports, _declared(settings), question.catalog.providers)
+    # What cannot be had by its usual name may still come with another package.
+    added = {module: name for module, name in added.items() if exists(name)}
+    if added and not question.compares_files:
+        note(f"Added for the probe's imports: {', '.join(dict.fromkeys(added.values()))}.")
+        settings = replace(settings, with_=(*settings.with_, *dict.fromkeys(added.values())))
+    if not settings.axis and not question.compares_files:
+        names = [*added.values(), *map(layers.package_name, settings.with_), *unknown, "NAME"]
+        raise UsageError("nothing says what to vary", f"Name a package, as with --axis {names[0]}.")
+    return replace(question, settings=settings)
+
+
+def _declared(settings: Settings) -> set[str]:
+    return {*map(layers.package_name, settings.with_), *(layers.leading_name([axis]) for axis in settings.axis)}
+
+
+def _stack_layer(known: Catalog, stack: str, settings: Settings) -> layers.Layer:
+    """The stack's package stays when the user varies another. What the user has named, the stack does not."""
+    own = dict(known.stacks[stack].settings)
+    wanted = [*own.get("with_", ()), *(own.pop("axis", ()) if settings.axis else ())]
+    named = {other for name in _declared(settings) for other in known.alternatives(name)}
+    return {**own, "with_": tuple(text for text in wanted if _is_requirement(text, named))}
+
+
+def _is_requirement(text: str, unless_of: Collection[str]) -> bool:
+    try:
+        return layers.package_name(text) not in unless_of
+    except ValueError:  # an axis that is no package
+        return False
+
+
+def _checked(question: Question) -> Question:
+    settings, probe = question.settings, question.probe
+    tried = [text.partition("=")[0] for text in settings.try_]
+    for name in [*settings.param, *settings.variants, *(name for name in tried if not name.isupper())]:
+        if not probe.is_function:
+            raise UsageError(f"'{name}' is a parameter for probe(), which {probe.script} does not define")
+        if name not in probe.parameters and not probe.takes_any:
+            raise UsageError(f"probe() has no parameter '{name}'", did_you_mean(name, probe.parameters))
+    varied = {layers.leading_name([axis]) for axis in settings.axis}
+    for module in probe.local_modules:
+        if varied & {layers.leading_name([module]), *question.catalog.providers(module)}:
+            raise UsageError(f"'{module}' beside the probe would hide the package that is varied", "Rename that file.")
+    return question

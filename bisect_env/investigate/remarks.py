@@ -1,0 +1,65 @@
+"""What the user should know beside the answer, and why there is no answer when there is none."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from bisect_env.compare import proof
+from bisect_env.investigate.track import Track
+from bisect_env.search import Conclusion, Doubt
+
+_NEAR_THE_TIMEOUT = 0.5
+
+
+def doubt_in_words(track: Track, doubt: Doubt | None) -> str:
+    evidence, goal = track.evidence, track.goal
+    if track.stopped:
+        return f"{track.stopped} before the search was finished"
+    if doubt == Doubt.BAD_NOT_REPRODUCED and goal.bad is not None:
+        bad = track.label(goal.bad)
+        if goal.bad in evidence.untestable:
+            return f"{bad} was called bad and cannot be tested ({evidence.untestable[goal.bad]})"
+        return f"{bad} was called bad, but in {len(evidence.tested[goal.bad])} runs it did as the other versions do"
+    if doubt == Doubt.GOOD_UNTESTABLE and goal.good is not None:
+        why = evidence.untestable[goal.good]
+        return f"{track.label(goal.good)} was called good and cannot be tested ({why}), and nothing else is known good"
+    if doubt == Doubt.TOO_NOISY:
+        return "the result varies from run to run too much, or too rarely, to place a change"
+    reasons = Counter([*evidence.untestable.values(), *(cell.excluded for cell in track.axis.cells if cell.excluded)])
+    why = f" ({reasons.most_common(1)[0][0]})" if reasons else ""
+    return f"{'only one' if evidence.tested else 'no'} version of {track.axis.name} could be tested{why}"
+
+
+def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
+    evidence, learned = track.evidence, track.evidence.judgement.learned
+    yield from track.axis.notes
+    if not evidence.tested:
+        return
+    yield from _moved_ends(track)
+    if learned.left_out:
+        yield f"Left out of the printed output: {', '.join(sorted(learned.left_out))}."
+    if learned.mask.outputs and conclusion.outcome != "none":
+        yield f"Not compared, as they vary from run to run on every version: {', '.join(sorted(learned.mask.outputs))}."
+    for kind, floor in evidence.judgement.floors.items():
+        yield f"Every tested version has an error floor of {floor:.1g} ({kind}), as TF32 gives; it is no boundary."
+    runs = [run for readings in evidence.tested.values() for reading in readings for run in reading.sample.runs]
+    if any(run.truncated for run in runs):
+        yield "The probe prints so much that only the start and the end were compared."
+    if any(run.timed_out for run in runs) and any(_NEAR_THE_TIMEOUT < run.seconds / run.timeout < 1 for run in runs):
+        yield "Some runs that ended came near --timeout, so a hang may be only a slow run."
+    if undated := [at for at in evidence.tested if _is_undated(track, at)]:
+        yield f"The source of {track.axis.name} gives no upload times, so {len(undated)} releases have today's dependencies."
+    if on_gpu := [run for run in runs if run.intended.get("device", "cpu") != "cpu"]:
+        yield f"{track.label(max(evidence.tested))} ran on {proof.summary(on_gpu[-1].facts)}."
+
+
+def _moved_ends(track: Track) -> Iterator[str]:
+    evidence = track.evidence
+    for end, nearest in ((0, min(evidence.tested)), (evidence.size - 1, max(evidence.tested))):
+        if end in evidence.untestable:
+            yield f"{track.label(end)} cannot be tested, so that end moved in to {track.cells[nearest].value}."
+
+
+def _is_undated(track: Track, at: int) -> bool:
+    request, lock = track.cells[at].request, track.setups[at].lock
+    wanted = track.axis.is_package and track.lab.bench.settings.deps == "dated" and len(lock.packages) > 1
+    return bool(wanted and request and not any(option.cutoff for option in request.pythons))

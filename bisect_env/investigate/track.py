@@ -1,0 +1,132 @@
+"""Searches one axis: asks the search what to run, runs it, and judges everything again."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from bisect_env import search
+from bisect_env.compare.judge import ErrorRule
+from bisect_env.errors import Interrupted, NoSolution, Untestable
+from bisect_env.investigate import premises, verdicts
+from bisect_env.investigate.evidence import Evidence
+from bisect_env.investigate.lab import Lab
+from bisect_env.investigate.progress import OutOfBudget
+from bisect_env.model.environment import Axis
+from bisect_env.model.finding import Verdict
+from bisect_env.model.run import Raised, Sample, Setup
+from bisect_env.search import Conclusion, Doubt, Goal
+
+_CONFIRMING_RUNS = 8
+
+
+class Track:
+    def __init__(self, lab: Lab, axis: Axis, held: Mapping[str, str], *, every: bool) -> None:
+        settings = lab.bench.settings
+        self.lab, self.axis, self.held = lab, axis, held
+        # An excluded version is no place to look, but a label on one still has to be answered for.
+        kept = [at for at, cell in enumerate(axis.cells) if not cell.excluded or at in (axis.good, axis.bad)]
+        self.cells = [axis.cells[at] for at in kept]
+        good, bad = (None if label is None else kept.index(label) for label in (axis.good, axis.bad))
+        self.goal = Goal(good, bad, every, settings.confidence, settings.min_rate)
+        self.setups: dict[int, Setup] = {}
+        self.stopped: OutOfBudget | Interrupted | None = None
+        self.broken: Raised | None = None
+        """What every version raises, if the fault is the probe's own."""
+        self._samples: dict[int, list[Sample]] = {}
+        self._failures = {at: cell.excluded for at, cell in enumerate(self.cells) if cell.excluded}
+        self._any_error = False
+        self._seconds: dict[bool, list[float]] = {True: [], False: []}  # by whether the environment was new
+        self.evidence = self._judged()
+
+    def search(self) -> None:
+        try:
+            self._recall()
+            while wanted := self._wanted():
+                self._show(wanted)
+                self._run_all(wanted)
+        except (OutOfBudget, Interrupted) as stop:
+            self.stopped = stop
+            self.evidence = self._judged()
+        self._show(())
+
+    def conclusion(self) -> Conclusion:
+        found = search.conclude(self.evidence.history, self.goal)
+        return Conclusion("inconclusive", found.edges, Doubt.UNFINISHED) if self.stopped else found
+
+    def verdicts(self) -> tuple[Verdict, ...]:
+        edges = search.conclude(self.evidence.history, self.goal).edges
+        return verdicts.along(self.axis, self.cells, self.setups, self.evidence, edges, self.goal)
+
+    def label(self, at: int) -> str:
+        return " ".join([self.axis.name, self.cells[at].value, *(f"{name} {value}" for name, value in self.held.items())])
+
+    def _recall(self) -> None:
+        for at, cell in enumerate(self.cells):
+            lock = self.lab.bench.locks.stored(cell)
+            if isinstance(lock, NoSolution):
+                self._failures[at] = str(lock)
+            elif lock is not None:
+                self._load(at, Setup(lock, cell.env))
+        self.evidence = self._judged()
+
+    def _load(self, at: int, setup: Setup) -> None:
+        self.setups[at] = setup
+        if samples := self.lab.samples(self.label(at), setup):
+            self._samples[at] = samples
+
+    def _wanted(self) -> Sequence[int]:
+        evidence = self.evidence
+        self.broken = premises.broken_probe(evidence, self.lab.judge.criteria)
+        if self.broken:
+            return ()
+        if asked := [at for at in evidence.judgement.wanted if at in evidence.tested]:
+            return asked[: self.lab.width]
+        wanted = search.plan(evidence.history, self.goal, self.lab.width)
+        if not wanted and not self._any_error and premises.only_errors_differ(evidence, self.conclusion()):
+            self._any_error = True
+            self.evidence = self._judged()
+            return self._wanted()
+        return wanted
+
+    def _judged(self) -> Evidence:
+        def under(rule: ErrorRule) -> Evidence:
+            return Evidence(len(self.cells), dict(self._samples), dict(self._failures), rule, self.lab.judge)
+
+        return under(ErrorRule(premises.stated_errors(self._samples, self.goal), self._any_error))
+
+    def _run_all(self, wanted: Sequence[int]) -> None:
+        new = [at for at in wanted if at not in self._samples]
+        with ThreadPoolExecutor(len(wanted)) as pool:
+            list(pool.map(self._run, wanted))
+        self.evidence = self._judged()
+        described = {verdict.value: verdict for verdict in self.verdicts()} if new else {}
+        for at in new:
+            self.lab.watcher.say(f"{self.label(at)}: {verdicts.in_words(described[self.cells[at].value])}")
+
+    def _run(self, at: int) -> None:
+        began, known = time.monotonic(), len(self._samples.get(at, ()))
+        try:
+            if at not in self.setups:
+                self.lab.budget.spend(None)
+                self._load(at, Setup(self.lab.bench.locks.of(self.cells[at]), self.cells[at].env))
+            if len(self._samples.get(at, ())) == known:
+                self.lab.run(self.setups[at])
+                self._load(at, self.setups[at])
+                self._seconds[known == 0].append(time.monotonic() - began)
+        except Untestable as failure:
+            self._failures[at] = str(failure)
+
+    def _show(self, running: Sequence[int]) -> None:
+        self.lab.watcher.show(self.verdicts(), [self.cells[at].value for at in running], self._seconds_left())
+
+    def _seconds_left(self) -> float | None:
+        """Bisection where a change is known; else every version, which is the most that it can take."""
+        if not self._seconds[True]:
+            return None
+        build, rerun = (sum(times) / len(times) for times in (self._seconds[True], self._seconds[False] or self._seconds[True]))
+        history, edges = self.evidence.history, search.conclude(self.evidence.history, self.goal).edges
+        untried = history.size - len(history.runs) - len(history.untestable)
+        builds = sum(math.log2(len(edge.untested) + 1) for edge in edges) if edges and not self.goal.every else untried
+        done = sum(len(history.runs[edge.before]) + len(history.runs[edge.after]) - 2 for edge in edges if not edge.untested)
+        return builds * build / self.lab.width + max(1, _CONFIRMING_RUNS * max(len(edges), 1) - done) * rerun

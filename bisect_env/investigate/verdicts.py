@@ -1,0 +1,56 @@
+"""What can be said of each version of an axis."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from bisect_env.investigate.evidence import Evidence
+from bisect_env.model.environment import Axis, Cell
+from bisect_env.model.finding import Status, Verdict
+from bisect_env.model.run import Setup
+from bisect_env.search import Edge, Goal
+
+
+def along(
+    axis: Axis, cells: Sequence[Cell], setups: Mapping[int, Setup], evidence: Evidence, edges: Sequence[Edge], goal: Goal
+) -> tuple[Verdict, ...]:
+    """`cells` are those of `axis` that the search knows by position."""
+    positions = {cell.value: at for at, cell in enumerate(cells)}
+    statuses = _statuses(evidence, edges, goal)
+    found = []
+    for cell in axis.cells:
+        at = positions.get(cell.value, -1)
+        verdict = Verdict(axis.name, cell.value, "untested", len(evidence.samples.get(at, ())), yanked=cell.yanked)
+        if at in setups:
+            verdict = replace(verdict, python=setups[at].lock.python, notes=setups[at].lock.notes)
+        if cell.excluded:
+            verdict = replace(verdict, status="excluded", detail=cell.excluded)
+        elif at in evidence.untestable:
+            verdict = replace(verdict, status="untestable", detail=evidence.untestable[at])
+        elif at in evidence.tested:
+            shown = next((reading for reading in evidence.tested[at] if reading.symptom), evidence.usual(at))
+            detail = shown.symptoms[shown.symptom] if shown.symptom else None
+            verdict = replace(verdict, status=statuses[at], group=shown.group, symptom=shown.symptom, detail=detail)
+        found.append(verdict)
+    return tuple(found)
+
+
+def in_words(verdict: Verdict) -> str:
+    result = f"result {chr(ord('A') + verdict.group % 26)}" if verdict.group is not None else ""
+    return ": ".join(filter(None, [result if verdict.status == "tested" else verdict.status, verdict.detail]))
+
+
+def _statuses(evidence: Evidence, edges: Sequence[Edge], goal: Goal) -> dict[int, Status]:
+    """A version is on the side of the nearest edge, unless its own runs say that it is bad."""
+    statuses: dict[int, Status] = {}
+    for at, readings in evidence.tested.items():
+        older = [(edge.bad_side, "after") for edge in edges if edge.after <= at][-1:]
+        newer = [(edge.bad_side, "before") for edge in edges if edge.before >= at][:1]
+        sides = {bad_side == side for bad_side, side in older + newer if bad_side}
+        vouched = all(reading.bad is False for reading in readings) or at == goal.good
+        if True in sides or all(reading.bad for reading in readings):
+            statuses[at] = "bad"
+        elif sides or (vouched and not any(reading.bad for reading in readings)):
+            statuses[at] = "good"
+        else:
+            statuses[at] = "bad" if any(reading.bad for reading in readings) else "tested"
+    return statuses

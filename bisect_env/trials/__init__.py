@@ -1,0 +1,1 @@
+"""Lock, run, repeat and remember."""

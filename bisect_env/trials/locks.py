@@ -1,0 +1,77 @@
+"""Locks, each made once and then taken from the store."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from bisect_env.backends.base import Backend, Supplies
+from bisect_env.errors import NoSolution, Untestable
+from bisect_env.model.codec import digest
+from bisect_env.model.environment import Cell, Lock
+from bisect_env.resolve.resolver import Resolver
+from bisect_env.store import Store
+
+
+class Locks:
+    def __init__(self, resolver: Resolver, backend: Backend, store: Store, supplies: Supplies) -> None:
+        self._resolver = resolver
+        self._backend = backend
+        self._store = store
+        self._offline = supplies.sources.offline
+        self._fresh = supplies.settings.fresh
+        self._made: set[str] = set()
+        self._context = digest(
+            backend.name,
+            backend.target,
+            supplies.sources.fingerprint(),
+            supplies.sources.vendor_indexes,
+            supplies.catalog.model_dump_json(),
+            supplies.inherited and supplies.inherited.identity,
+        )
+
+    def of(self, cell: Cell) -> Lock:
+        request = cell.request
+        if request is None:
+            raise Untestable(cell.excluded or "excluded")
+        installation = self._backend.installation(request.system)
+        return self._remembered(
+            self._question(cell), lambda: self._resolver.lock(request, self._backend.obtain_python, installation)
+        )
+
+    def stored(self, cell: Cell) -> Lock | NoSolution | None:
+        """What is known without asking any index or pulling any image."""
+        return None if cell.request is None or cell.request.system.prebuilt else self._look_up(self._question(cell))
+
+    def exact(self, versions: Mapping[str, str], like: Lock, python: str, loose: Collection[str] = ()) -> Lock:
+        """`like`, with other versions. Raises Untestable for a mixture that cannot be installed."""
+        installation = self._backend.installation(like.system)
+
+        def make() -> Lock:
+            lock = self._resolver.exact(versions, like, python, installation, loose)
+            if installation is None:
+                self._backend.obtain_python(python)
+            return lock
+
+        return self._remembered((versions, like, python, sorted(loose)), make)
+
+    def _question(self, cell: Cell) -> Any:
+        prebuilt = cell.request and cell.request.system.prebuilt and self._backend.installation(cell.request.system)
+        return cell.request, prebuilt and prebuilt.identity
+
+    def _remembered(self, question: Any, make: Callable[[], Lock]) -> Lock:
+        found = self._look_up(question)
+        if found is None:
+            try:
+                found = make()
+            except NoSolution as failure:
+                found = failure
+            key = digest(self._context, question, self._offline)
+            self._store.save_lock(key, found)
+            self._made.add(key)
+        if isinstance(found, NoSolution):
+            raise found
+        return found
+
+    def _look_up(self, question: Any) -> Lock | NoSolution | None:
+        """What was found with the network holds without it, but not the reverse."""
+        keys = [digest(self._context, question, offline) for offline in dict.fromkeys((False, self._offline))]
+        return next(filter(None, (self._store.lock(key) for key in keys if key in self._made or not self._fresh)), None)

@@ -1,0 +1,100 @@
+"""Runs the probe, and never starts a run that the store already holds."""
+
+import signal
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bisect_env.backends.base import Backend, Job, Supplies
+from bisect_env.host import bundled, files, hardware
+from bisect_env.model.codec import digest
+from bisect_env.model.probe import Probe
+from bisect_env.model.run import Leg, Run, Sample, Setup
+from bisect_env.store import Store
+from bisect_env.trials import records
+
+# These two are not part of a run.
+_NOT_IN_A_RUN = ("compile_tree.py", "describe.py")
+
+
+def job_for(probe: Probe, setup: Setup, leg: Leg, supplies: Supplies) -> Job:
+    settings = supplies.settings
+    needed = supplies.catalog.environment(setup.lock.versions, leg.device)
+    return Job(
+        probe,
+        settings.timeout,
+        gpu=None if leg.device == "cpu" else supplies.gpu,
+        # Frameworks call AMD's GPUs "cuda" too.
+        offered={"device": "cpu" if leg.device == "cpu" else "cuda", "gpu": supplies.gpu is not None},
+        params={**settings.param, **leg.variant, **setup.params},
+        env={**needed, **settings.env, **setup.env},
+        after_import=setup.after_import,
+    )
+
+
+class Runner:
+    def __init__(self, probe: Probe, backend: Backend, store: Store, supplies: Supplies) -> None:
+        self.started = 0
+        """Probe processes, by this call."""
+        self._probe = probe
+        self._backend = backend
+        self._store = store
+        self._supplies = supplies
+        self._runs: dict[str, list[Run]] = {}
+        self._mutex = threading.Lock()
+        guest = [path for path in sorted(bundled.GUEST.glob("*.py")) if path.name not in _NOT_IN_A_RUN]
+        self._context = digest(
+            {name: files.sha256(path) for name, path in probe.files.items()},
+            (probe.script, probe.args, probe.is_function),
+            [files.sha256(path) for path in guest],
+            hardware.cpu_identity(),
+        )
+
+    def stored(self, setup: Setup, legs: Sequence[Leg]) -> list[Sample]:
+        by_leg = [self._known(setup, leg) for leg in legs]
+        return [Sample(tuple(legs), runs) for runs in zip(*by_leg, strict=False)]
+
+    def one_more(self, setup: Setup, legs: Sequence[Leg]) -> None:
+        """Add a sample to those that `stored` gives."""
+        whole = len(self.stored(setup, legs))
+        for leg in legs:
+            if len(known := self._known(setup, leg)) == whole:
+                runtime = self._backend.runtime(setup.lock)
+                run = self._run(setup, leg)
+                if run.signal == signal.SIGKILL:  # perhaps only what else ran just then used up the memory
+                    run = self._run(setup, leg)
+                self._store.save_run(self._subject(setup, leg), runtime, run)
+                known.append(run)
+
+    def _subject(self, setup: Setup, leg: Leg) -> str:
+        job = job_for(self._probe, setup, leg, self._supplies)
+        offered = {name: value for name, value in job.offered.items() if self._probe.is_function}
+        gpu = job.gpu and replace(job.gpu, id="")
+        return digest(self._context, setup.lock.key, gpu, offered, job.params, job.env, job.after_import, leg.copy)
+
+    def _known(self, setup: Setup, leg: Leg) -> list[Run]:
+        subject, settings = self._subject(setup, leg), self._supplies.settings
+        if subject not in self._runs:
+            if settings.fresh:
+                self._store.forget_runs(subject)
+            found = self._store.runs(subject, self._backend.runtime(setup.lock)) if self._store.has_runs(subject) else []
+            usable = [run for run in found if _holds_under(run, settings.timeout)]
+            self._runs.setdefault(subject, [replace(run, intended=_intended(setup, leg)) for run in usable])
+        return self._runs[subject]
+
+    def _run(self, setup: Setup, leg: Leg) -> Run:
+        job = job_for(self._probe, setup, leg, self._supplies)
+        with self._supplies.cache.scratch() as folder:
+            self._backend.run(setup.lock, job, folder)
+            with self._mutex:
+                self.started += 1
+            return records.collect(folder / "out", self._store, job.timeout, setup.lock.versions, _intended(setup, leg))
+
+
+def _intended(setup: Setup, leg: Leg) -> dict[str, str]:
+    return {"device": leg.device, **({} if leg.device == "cpu" else setup.lock.libraries)}
+
+
+def _holds_under(run: Run, timeout: float) -> bool:
+    """Whether it would have ended the same way with this timeout."""
+    return run.timeout >= timeout if run.timed_out else run.seconds <= timeout or run.timeout == timeout
