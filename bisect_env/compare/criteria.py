@@ -1,5 +1,6 @@
 """The user's rules for judging."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -23,9 +24,25 @@ class Criteria:
     atol: float | None = None
     match: str | None = None
     ignore: tuple[str, ...] = ()
+    metric: str | None = None
+    """`time`, `memory`, an output's name, or a pattern with one group."""
+    ratio: float = 2.0
+
+    @property
+    def strict(self) -> bool:
+        """The user chose the tolerance, so nothing stretches it."""
+        return self.rtol is not None or self.atol is not None
+
+    @property
+    def metric_pattern(self) -> re.Pattern[str] | None:
+        try:
+            pattern = re.compile(self.metric or "", re.MULTILINE)
+        except re.error:  # an output's name, such as `result[0]`, need not be a pattern
+            return None
+        return pattern if pattern.groups else None
 
     def watches(self, symptom: Symptom) -> bool:
-        return self.check in (None, symptom)
+        return self.check in (None, symptom) and (symptom != "metric" or self.metric is not None)
 
     def rtol_for(self, *dtypes: str) -> float:
         """The tolerance of the coarsest of `dtypes`, unless the user has set one."""

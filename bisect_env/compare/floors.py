@@ -1,10 +1,14 @@
 """Where to draw the line for an error that is measured inside each environment (against a reference, or a twin)."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bisect_env.compare.results import worst
 from bisect_env.model.finding import Difference
+
+Measured = Sequence[Sequence[Difference]]
+"""One entry a sample."""
 
 JUMP = 10
 CLEAR_STEP = 2
@@ -21,23 +25,64 @@ class Line:
     """What two versions may differ by, given the error that they all have."""
     floor: float | None = None
     """The relative error that even the best version has, if that is beyond the tolerance."""
+    gross: float | None = None
+    """A second allowance, where some samples with the symptom only lose precision and others are far worse."""
+    set_aside: frozenset[tuple[str, str]] = frozenset()
+    """Outputs that are wrong in every sample, and would hide those that are wrong in some."""
+
+    def counted(self, differences: Sequence[Difference]) -> list[Difference]:
+        return [each for each in differences if _subject(each) not in self.set_aside]
 
 
-def draw(measured: Sequence[Sequence[Difference]], *, strict: bool) -> Line:
-    """`measured` has one entry a sample. `strict`: the user chose the tolerance, so it is not stretched."""
+def draw(measured: Measured, *, strict: bool) -> Line:
+    """`strict`: the user chose the tolerance, so it is not stretched."""
     if not measured:
         return Line()
-    errors = sorted(worst(differences) for differences in measured)
+    always_wrong = frozenset.intersection(*(frozenset(map(_subject, filter(is_wrong, each))) for each in measured))
+    if always_wrong:
+        rest = [Line(set_aside=always_wrong).counted(each) for each in measured]
+        line = draw(rest, strict=strict)
+        if not _divides(line, rest):
+            return Line()
+        return replace(line, set_aside=always_wrong, floor=min(map(_relative_error, measured)))
+    line = _lowest_line(measured, strict)
+    above = [each for each in measured if worst(each) > line.allowance]
+    upper = _lowest_line(above, strict) if above else Line()
+    return replace(line, gross=upper.allowance) if _divides(upper, above) else line
+
+
+def is_wrong(difference: Difference) -> bool:
+    """Beyond what a loss of precision explains."""
+    return _relative_error([difference]) > LARGEST_FLOOR
+
+
+def _lowest_line(measured: Measured, strict: bool) -> Line:
+    errors = sorted(map(worst, measured))
     if errors[0] <= 1:
         return Line(1.0 if strict else _past_near_misses(errors, 1.0))
-    best = min(measured, key=worst)
-    floor = max(1.0 if each.excess is None else each.rel_error or 0.0 for each in best if each.exceeds())
-    if floor > LARGEST_FLOOR:
+    floor = _relative_error(min(measured, key=worst))
+    if floor > LARGEST_FLOOR or math.isinf(errors[0]):
         return Line()
     raised = _past_near_misses(errors, JUMP * errors[0])
     return Line(raised if errors[-1] > raised else 1.0, raised, floor)
 
 
-def _past_near_misses(errors: Sequence[float], line: float) -> float:
-    tolerated = max(error for error in errors if error <= line)
-    return max([line, *(error for error in errors if error <= CLEAR_STEP * tolerated)])
+def _past_near_misses(ascending: Sequence[float], line: float) -> float:
+    tolerated = max(error for error in ascending if error <= line)
+    for error in ascending:
+        if tolerated < error <= min(CLEAR_STEP * tolerated, JUMP * line):
+            tolerated = error
+    return max(line, tolerated)
+
+
+def _divides(line: Line, measured: Measured) -> bool:
+    return len({worst(each) > line.allowance for each in measured}) == 2
+
+
+def _relative_error(differences: Sequence[Difference]) -> float:
+    """1 where there is no measure, as for a NaN or a shape."""
+    return max((each.rel_error or 1.0 for each in differences if each.exceeds()), default=0.0)
+
+
+def _subject(difference: Difference) -> tuple[str, str]:
+    return difference.output, difference.against

@@ -6,53 +6,24 @@ a timing, or that an error is a floor.
 
 import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from bisect_env.compare import endings, floors, masks
+from bisect_env.compare import costs, endings, floors, groups, masks
 from bisect_env.compare.criteria import Criteria, Read
+from bisect_env.compare.metric import LegCosts, Metric
+from bisect_env.compare.reading import ErrorRule, Judgement, Reading
 from bisect_env.compare.results import Mask, Results, first_beyond
 from bisect_env.compare.wording import describe
 from bisect_env.model.finding import SYMPTOMS, Difference, Symptom
-from bisect_env.model.run import Raised, Run, Sample
+from bisect_env.model.run import Run, Sample
+
+__all__ = ["ErrorRule", "Judge", "Judgement", "Reading"]
 
 Measured = Mapping[Symptom, list[Difference]]
+Placed = Sequence[tuple[int, Reading]]
+MOST_SAMPLES_WANTED = 24
+"""A version that seldom reaches its end is not asked for again and again."""
 _STDERR_TAIL = 4000
-
-
-@dataclass(frozen=True)
-class ErrorRule:
-    """Which exceptions are a symptom. The others make a version untestable."""
-
-    signatures: frozenset[str] = frozenset()
-    any_unless_import: bool = False
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What one sample means."""
-
-    sample: Sample
-    untestable: str | None = None
-    symptoms: Mapping[Symptom, str] = field(default_factory=dict)
-    """Those that need no other version to be seen, each with its evidence."""
-    differences: Mapping[Symptom, Difference] = field(default_factory=dict)
-    raised: Raised | None = None
-    finished: bool = False
-    """The probe reached its end, so it has a result."""
-    group: int = -1
-    bad: bool | None = None
-
-    @property
-    def symptom(self) -> Symptom | None:
-        return next((symptom for symptom in SYMPTOMS if symptom in self.symptoms), None)
-
-
-@dataclass(frozen=True)
-class Judgement:
-    readings: Mapping[int, tuple[Reading, ...]]
-    learned: masks.Learned
-    floors: Mapping[Symptom, float]
-    noise: float
 
 
 class Judge:
@@ -60,40 +31,51 @@ class Judge:
         self.criteria = criteria
         self.results = Results(criteria, read)
         self._read = read
-        self._memo: dict[Hashable, list[Difference]] = {}
+        self._from_reference: dict[int, list[Difference]] = {}
+        self._measured: dict[Hashable, Measured] = {}
+        self._costs: dict[Hashable, float] = {}
 
     def judge(self, samples: Mapping[int, Sequence[Sample]], errors: ErrorRule) -> Judgement:
-        """`samples` is by position on the axis."""
-        flat = [(at, self._ended(sample, errors)) for at in sorted(samples) for sample in samples[at]]
+        """`samples` is by position on the axis. A swap or a switch is judged at a further position, past the last."""
+        placed = [(at, self._priced(self._ended(each, errors))) for at in sorted(samples) for each in samples[at]]
         finished: dict[int, list[Run]] = {}
-        for at, reading in flat:
+        for at, reading in placed:
             if reading.finished:
                 finished.setdefault(at, []).append(reading.sample.base)
         learned = masks.learn(finished, self.results, self.criteria)
-
-        measured = [self._measure(reading.sample, learned.mask) if reading.finished else {} for _, reading in flat]
-        strict = self.criteria.rtol is not None or self.criteria.atol is not None
+        metric = self._metric(placed)
+        measured = [self._measure(reading.sample, learned.mask) if reading.finished else {} for _, reading in placed]
         lines = {
-            kind: floors.draw([each[kind] for each in measured if kind in each], strict=strict) for kind in SYMPTOMS
+            kind: floors.draw([each[kind] for each in measured if kind in each], strict=self.criteria.strict)
+            for kind in SYMPTOMS
         }
-        readings = [_with_symptoms(reading, each, lines) for (_, reading), each in zip(flat, measured, strict=True)]
-        noise = lines["values"].noise
-        by_position: dict[int, tuple[Reading, ...]] = {}
-        for (at, _), reading in zip(flat, _labelled(self._grouped(readings, learned.mask, noise)), strict=True):
-            by_position[at] = (*by_position.get(at, ()), reading)
-        return Judgement(by_position, learned, {kind: line.floor for kind, line in lines.items() if line.floor}, noise)
+        readings = [
+            metric.marked(at, self._with_instability(_with_symptoms(reading, each, lines), learned))
+            for (at, reading), each in zip(placed, measured, strict=True)
+        ]
+        # Not `devices`: its floor is the GPU's, and versions are compared by their first leg.
+        noise = max(line.noise for kind, line in lines.items() if kind != "devices")
+        by_position: dict[int, list[Reading]] = {}
+        for (at, _), reading in zip(placed, self._grouped(readings, learned, noise), strict=True):
+            by_position.setdefault(at, []).append(reading)
+        wanted = {*learned.wanted, *metric.wanted, *_unrepeated_ends(readings, finished)}
+        return Judgement(
+            {at: tuple(some) for at, some in by_position.items()},
+            replace(learned, wanted=tuple(at for at in sorted(wanted) if len(samples[at]) < MOST_SAMPLES_WANTED)),
+            {kind: line.floor for kind, line in lines.items() if line.floor},
+            noise,
+            metric.notes,
+        )
 
     def differences(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool = False) -> list[Difference]:
-        key = (_result_key(expected), _result_key(actual), mask, hide_devices)
-        if key not in self._memo:
-            self._memo[key] = self.results.between(expected, actual, mask, hide_devices)
-        return self._memo[key]
+        return self.results.between(expected, actual, mask, hide_devices)
 
     def from_reference(self, run: Run) -> list[Difference]:
-        key = _result_key(run)
-        if key not in self._memo:
-            self._memo[key] = [replace(each, against="reference()") for each in self.results.from_reference(run)]
-        return self._memo[key]
+        key = self.results.identity(run)
+        if key not in self._from_reference:
+            found = self.results.from_reference(run)
+            self._from_reference[key] = [replace(each, against="reference()") for each in found]
+        return self._from_reference[key]
 
     def stderr(self, run: Run) -> str:
         return bytes(self._read(run.stderr)).decode(errors="replace")
@@ -126,7 +108,7 @@ class Judge:
             return bool(re.search(self.criteria.match, run.raised.traceback))
         if errors.signatures:
             return endings.signature(run.raised) in errors.signatures
-        return self.criteria.check == "error" or (errors.any_unless_import and run.raised.origin != "environment")
+        return (self.criteria.check == "error" or errors.any_unless_import) and run.raised.origin != "environment"
 
     def _has_result_despite_exit(self, run: Run) -> bool:
         """With another symptom picked, a deliberate exit is an ordinary end, unless it cut short what is compared."""
@@ -134,44 +116,86 @@ class Judge:
             run.raised is None and bool(self.results.printed(run).tokens)
         )
 
+    def _priced(self, reading: Reading) -> Reading:
+        try:
+            self._leg_costs(reading)
+        except costs.NoCost as missing:
+            return Reading(reading.sample, str(missing), raised=reading.raised)
+        return reading
+
+    def _metric(self, placed: Placed) -> Metric:
+        priced = [(at, self._leg_costs(reading)) for at, reading in placed]
+        return Metric(priced, self.criteria.ratio, costs.unit(self.criteria))
+
+    def _leg_costs(self, reading: Reading) -> LegCosts:
+        if not (reading.finished and self.criteria.watches("metric")):
+            return ()
+        return [(leg.label, self._cost(run)) for leg, run in zip(reading.sample.legs, reading.sample.runs, strict=True)]
+
+    def _cost(self, run: Run) -> float:
+        key = self.results.identity(run), run.stdout, run.seconds, run.peak_memory
+        if key not in self._costs:
+            self._costs[key] = costs.cost(run, self.criteria, self._read)
+        return self._costs[key]
+
     def _measure(self, sample: Sample, mask: Mask) -> Measured:
-        measured: dict[Symptom, list[Difference]] = {}
+        """The errors inside one environment, less those too small to move any line."""
+        key = repr(sample.legs), tuple(map(self.results.identity, sample.runs)), mask
+        if key not in self._measured:
+            measured: dict[Symptom, list[Difference]] = {}
+            for kind, found in self._errors(sample, mask):
+                measured.setdefault(kind, []).extend(each for each in found if each.exceeds(1 / floors.JUMP))
+            self._measured[key] = measured
+        return self._measured[key]
+
+    def _errors(self, sample: Sample, mask: Mask) -> Iterator[tuple[Symptom, list[Difference]]]:
         for kind, expected, actual in _twins(sample):
             if self.criteria.watches(kind):
                 found = self.differences(sample.runs[expected], sample.runs[actual], mask, kind == "devices")
                 against = f"{sample.legs[actual].label} against {sample.legs[expected].label}"
-                measured.setdefault(kind, []).extend(replace(each, against=against) for each in found)
+                yield kind, [replace(each, against="a second run" if kind == "unstable" else against) for each in found]
         if self.criteria.watches("values") and sample.base.reference:
-            measured["values"] = [each for run in sample.runs for each in self.from_reference(run)]
-        return measured
+            for leg, run in zip(sample.legs, sample.runs, strict=True):
+                against = f"{leg.label} against reference()" if len(sample.legs) > 1 else "reference()"
+                yield "values", [replace(each, against=against) for each in self.from_reference(run)]
 
-    def _grouped(self, readings: Sequence[Reading], mask: Mask, noise: float) -> list[Reading]:
-        """Each result joins the newest one that it agrees with, so neighbours in two groups really differ."""
-        latest: dict[int, Reading] = {}  # by cluster, the most recently joined last
-        groups: dict[Hashable, int] = {}
-        grouped = []
-        for reading in readings:
-            cluster = None
-            if reading.finished and self.criteria.watches("values"):
-                agreeing = (key for key in reversed(latest) if self._agree(latest[key], reading, mask, noise))
-                cluster = next(agreeing, len(latest))
-                latest.pop(cluster, None)
-                latest[cluster] = reading
-            state = (frozenset(reading.symptoms), cluster)
-            group = -1 if reading.untestable else groups.setdefault(state, len(groups))
-            grouped.append(replace(reading, group=group))
-        return grouped
+    def _with_instability(self, reading: Reading, learned: masks.Learned) -> Reading:
+        if not (learned.unstable and reading.finished and self.criteria.watches("unstable")):
+            return reading
+        first = replace(next(iter(learned.unstable.values())), against="a second run")
+        return replace(
+            reading,
+            symptoms={**reading.symptoms, "unstable": describe(first)},
+            differences={**reading.differences, "unstable": first},
+        )
 
-    def _agree(self, one: Reading, other: Reading, mask: Mask, noise: float) -> bool:
-        found = self.differences(one.sample.base, other.sample.base, mask)
-        if "values" not in one.symptoms and "values" not in other.symptoms:
-            vouched = {output.name for output in one.sample.base.reference}
-            found = [each for each in found if each.output not in vouched or each.kind != "numbers"]
-        return first_beyond(found, noise) is None
+    def _grouped(self, readings: Sequence[Reading], learned: masks.Learned, noise: float) -> list[Reading]:
+        runs = [reading.sample.base for reading in readings]
+        watched = self.criteria.watches("values")
+        results = [self.results.identity(each.sample.base) if each.finished and watched else None for each in readings]
+        return groups.labelled(
+            readings, groups.clusters(results, lambda one, other: self._agree(runs[one], runs[other], learned, noise))
+        )
 
+    def _agree(self, one: Run, other: Run, learned: masks.Learned, noise: float) -> bool:
+        for found in self.differences(one, other, learned.mask):
+            jitter = learned.unstable.get(found.output)
+            allowance = max(noise, floors.JUMP * (jitter.excess or 0.0)) if jitter else noise
+            if found.exceeds(allowance) and not self._vouched(found, one, other):
+                return False
+        return True
 
-def _result_key(run: Run) -> Hashable:
-    return (run.arrays, run.outputs, run.reference) if run.outputs else run.stdout
+    def _vouched(self, found: Difference, *runs: Run) -> bool:
+        """Two results that are both near the reference are judged by that, and not by each other."""
+        return (
+            found.kind == "numbers"
+            and any(output.name == found.output for output in runs[0].reference)
+            and not any(
+                each.output == found.output and floors.is_wrong(each)
+                for run in runs
+                for each in self.from_reference(run)
+            )
+        )
 
 
 def _twins(sample: Sample) -> Iterator[tuple[Symptom, int, int]]:
@@ -187,22 +211,19 @@ def _twins(sample: Sample) -> Iterator[tuple[Symptom, int, int]]:
 
 
 def _with_symptoms(reading: Reading, measured: Measured, lines: Mapping[Symptom, floors.Line]) -> Reading:
-    shown = {kind: first for kind, found in measured.items() if (first := first_beyond(found, lines[kind].allowance))}
+    shown: dict[Symptom, Difference] = {}
+    severity: dict[Symptom, tuple[int, ...]] = {}
+    for kind, found in measured.items():
+        line = lines[kind]
+        gross = None if line.gross is None else first_beyond(line.counted(found), line.gross)
+        if first := gross or first_beyond(line.counted(found), line.allowance):
+            shown[kind], severity[kind] = first, (2 if gross else 1,)
     symptoms = {**reading.symptoms, **{kind: describe(difference) for kind, difference in shown.items()}}
-    return replace(reading, symptoms=symptoms, differences=shown)
+    return replace(reading, symptoms=symptoms, differences=shown, severity=severity)
 
 
-def _labelled(readings: Sequence[Reading]) -> list[Reading]:
-    """Mark the bad ones. A symptom that every finished run shares (a floor) cannot tell one group from another."""
-    shared: set[Symptom] = set()
-    finished = [set(reading.symptoms) for reading in readings if reading.finished]
-    if finished and any(set(reading.symptoms) != finished[0] for reading in readings if not reading.untestable):
-        shared = set.intersection(*finished) - {"values"}
-    return [replace(reading, bad=_is_bad(reading, shared)) for reading in readings]
-
-
-def _is_bad(reading: Reading, shared: set[Symptom]) -> bool | None:
-    if set(reading.symptoms) - shared:
-        return True
-    vouched = {output.name for output in reading.sample.base.reference}
-    return False if vouched and all(output.name in vouched for output in reading.sample.base.outputs) else None
+def _unrepeated_ends(readings: Sequence[Reading], finished: Mapping[int, Sequence[Run]]) -> list[int]:
+    """Twins that differ on every version may differ by a timing, which only a second run can show."""
+    if finished and all({"devices", "variants"} & each.symptoms.keys() for each in readings if each.finished):
+        return [at for at in (min(finished), max(finished)) if len(finished[at]) < 2]
+    return []

@@ -1,22 +1,44 @@
 """Learns from all the runs of a search which parts of the output are no result."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from bisect_env.compare import printed
+from bisect_env.compare import floors, printed
 from bisect_env.compare.criteria import Criteria
-from bisect_env.compare.results import Mask, Results
+from bisect_env.compare.results import MASKABLE, Mask, Results, versions_of
 from bisect_env.compare.tokens import Place
-from bisect_env.model.run import Run
+from bisect_env.model.finding import Difference
+from bisect_env.model.run import Output, Run
+
+Part = Place | str
+"""A place in printed text, or the name of an output."""
+
+STEADY_RUNS = 6
+"""Runs that must agree before a version proves that a number is no timing: coarse timings often agree by chance."""
+VARYING = "numbers that vary from run to run on every version"
 
 
 @dataclass(frozen=True)
 class Learned:
     mask: Mask
     left_out: frozenset[str]
-    """Names of the kinds of printed text that are not compared."""
+    """Names of the kinds of output that are not compared."""
     wanted: tuple[int, ...]
-    """Versions to run again before a number that varies can be called a timing or a fault."""
+    """Versions to run once more before the search is asked."""
+    unstable: Mapping[str, Difference] = field(default_factory=dict)
+    """Returned arrays that vary from run to run on every version, each with the largest difference seen."""
+    nothing_left: bool = False
+    """Every number varies from run to run and is left out, so finding no change says nothing."""
+
+
+@dataclass(frozen=True)
+class _Repeats:
+    """What the runs of one version say of each other."""
+
+    count: int
+    varying: Mapping[Part, Difference | None]
+    steady: Collection[Part]
 
 
 def learn(runs: Mapping[int, Sequence[Run]], results: Results, criteria: Criteria) -> Learned:
@@ -26,27 +48,81 @@ def learn(runs: Mapping[int, Sequence[Run]], results: Results, criteria: Criteri
     Otherwise it is the very instability that is being looked for.
     """
     printing = {(run.stdout, at): run for at, some in runs.items() for run in some if not run.outputs}
-    texts = [(results.printed(run), run.versions) for run in printing.values()]
+    texts = [(results.printed(run), versions_of(run)) for run in printing.values()]
     versions = printed.version_places(texts)
     left_out = {name for text, _ in texts for name in text.left_out} | ({"version strings"} if versions else set())
-
-    varying = [_varying(some, results, criteria) for some in runs.values() if len(some) > 1]
-    if criteria.check == "unstable" or not any(each.places or each.outputs for each in varying):
+    if not runs or criteria.check == "unstable":
         return Learned(Mask(frozenset(versions)), frozenset(left_out), ())
-    wanted = tuple(at for at in sorted({min(runs), max(runs)}) if len(runs[at]) < 2)
-    places = set() if wanted else set.intersection(*(set(each.places) for each in varying))
-    outputs = frozenset() if wanted else frozenset.intersection(*(each.outputs for each in varying))
-    if places:
-        left_out.add("numbers that vary from run to run on every version")
-    return Learned(Mask(frozenset(versions | places), outputs), frozenset(left_out), wanted)
+
+    ends = {min(runs), max(runs)}
+    repeats = {at: _compare(some, results, criteria) for at, some in runs.items() if len(some) > 1 or at in ends}
+    varying, wanted = _varying_everywhere(repeats)
+    unstable = _unstable_arrays(varying, repeats.values(), runs)
+    if unstable:  # this is a symptom, so each version must show it for itself
+        wanted |= {at for at, some in runs.items() if len(some) < 2}
+    places = {part for part in varying if isinstance(part, Place)}
+    names = {part for part in varying if isinstance(part, str)}
+    left_out |= {f"{name}, which varies from run to run on every version" for name in names - unstable.keys()}
+    left_out |= {VARYING} if places else set()
+    # An array that only jitters still shows a change that is much larger.
+    names -= {name for name, largest in unstable.items() if not floors.is_wrong(largest)}
+    return Learned(
+        Mask(frozenset(versions | places), frozenset(names)),
+        frozenset(left_out),
+        tuple(sorted(wanted)),
+        unstable,
+        nothing_left=bool(varying)
+        and not unstable
+        and not any(_says_more(runs[at][0], varying | versions, results) for at in ends),
+    )
 
 
-def _varying(repeats: Sequence[Run], results: Results, criteria: Criteria) -> Mask:
-    distinct = list({(run.stdout, run.arrays): run for run in repeats}.values())
-    if distinct[0].outputs:
-        found = (each for run in distinct[1:] for each in results.between(distinct[0], run, Mask()))
-        return Mask(outputs=frozenset(each.output for each in found if each.exceeds()))
-    places: set[Place] = set()
-    if len(distinct) > 1:
-        places = printed.varying_places([results.printed(run) for run in distinct], criteria)
-    return Mask(frozenset(places))
+def _varying_everywhere(repeats: Mapping[int, _Repeats]) -> tuple[set[Part], set[int]]:
+    """Also the versions whose few runs agree on something that varies elsewhere."""
+    suspects = {part for each in repeats.values() for part in each.varying}
+    for each in repeats.values():
+        if each.count >= STEADY_RUNS:
+            suspects.difference_update(each.steady)
+    undecided = {at: found for at, each in repeats.items() if (found := suspects.intersection(each.steady))}
+    return suspects.difference(*undecided.values()), set(undecided)
+
+
+def _compare(repeats: Sequence[Run], results: Results, criteria: Criteria) -> _Repeats:
+    first, *others = {results.identity(run): run for run in repeats}.values()
+    varying: dict[Part, Difference | None] = {}
+    if first.outputs:
+        found = [each for run in others for each in results.between(first, run, Mask()) if each.kind in MASKABLE]
+        varying |= {each.output: each for each in sorted(found, key=_size) if each.exceeds()}
+    elif others:
+        varying |= dict.fromkeys(printed.varying_places([results.printed(run) for run in (first, *others)], criteria))
+    return _Repeats(len(repeats), varying, _parts(first, results) - varying.keys())
+
+
+def _parts(run: Run, results: Results) -> set[Part]:
+    if run.outputs:
+        return {output.name for output in run.outputs if not results.is_nan(run, output)}
+    return {token.place for token in results.printed(run).tokens if token.place and token.is_finite}
+
+
+def _says_more(run: Run, left_out: set[Part], results: Results) -> bool:
+    """It has a number or an output that is compared, or a line of words alone."""
+    if _parts(run, results) - left_out:
+        return True
+    tokens = () if run.outputs else results.printed(run).tokens
+    return bool({token.line for token in tokens} - {token.line for token in tokens if token.place})
+
+
+def _unstable_arrays(
+    varying: Collection[Part], repeats: Collection[_Repeats], runs: Mapping[int, Sequence[Run]]
+) -> dict[str, Difference]:
+    outputs = {output.name: output for at in (min(runs), max(runs)) for output in runs[at][0].outputs}
+    names = [name for name, output in outputs.items() if name in varying and not _could_be_a_timing(output)]
+    return {name: max(filter(None, (each.varying.get(name) for each in repeats)), key=_size) for name in names}
+
+
+def _could_be_a_timing(output: Output) -> bool:
+    return output.dtype == "text" or (not output.shape and output.dtype in ("float", "int", "float64"))
+
+
+def _size(difference: Difference) -> float:
+    return math.inf if difference.excess is None else difference.excess

@@ -1,5 +1,6 @@
 """Compares two arrays of one shape, a chunk at a time, so that memory does not follow their size."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,8 +13,9 @@ from bisect_env.model.finding import Difference
 Array = NDArray[Any]
 CHUNK = 1 << 19
 HUGE = 100
-"""An element this many times the median does not set the scale for the others."""
+"""An element this many times the lower quartile does not set the scale for the others."""
 LARGEST_EXCESS = 1e300
+LARGEST_RESIDUE = 2e-5
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,18 @@ class Tolerance:
     atol: float = 0.0
     slack: Array | None = None
     """More room for each element: the last printed digit."""
+
+
+def is_residue(value: float, unit: float = 0.0) -> bool:
+    """Whether `value`, known to within `unit`, is what subtracting two nearly equal floats leaves.
+
+    That is zero, or a few times a tiny power of two, such as 1.1920929e-07. Other small numbers are results.
+    """
+    if not 0 < abs(value) < LARGEST_RESIDUE or unit > abs(value) / 50:
+        return value == 0
+    mantissa, exponent = math.frexp(abs(value))
+    nearest = math.ldexp(round(mantissa * 16) / 16, exponent)
+    return exponent > -64 and abs(abs(value) - nearest) <= unit * 0.51
 
 
 def compare_exact(name: str, expected: Array, actual: Array) -> Difference | None:
@@ -84,8 +98,8 @@ def _scales(expected: Array, actual: Array) -> tuple[float, float]:
     """
     step = max(1, expected.size // CHUNK) | 1
     sample = abs(_finite(expected.ravel()[::step]))
-    sample = np.sort(sample[sample > 0])
-    limit = HUGE * float(sample[(sample.size - 1) // 2]) if sample.size else 0.0
+    sample = np.unique(sample[sample > 0])  # a mask of -1e9 counts once, even where it fills most of the array
+    limit = HUGE * float(sample[(sample.size - 1) // 4]) if sample.size else 0.0
     bulk = largest = 0.0
     for _, left, right in _chunks(expected, actual):
         size = np.minimum(abs(_finite(left)), abs(_finite(right)))

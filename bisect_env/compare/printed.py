@@ -1,5 +1,6 @@
 """Compares printed text, token by token, and learns which places in it hold no result."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -8,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from bisect_env.compare.criteria import Criteria
-from bisect_env.compare.numbers import Tolerance, compare_close
+from bisect_env.compare.numbers import Tolerance, compare_close, is_residue
 from bisect_env.compare.tokens import Place, Printed, Token
 from bisect_env.model.finding import Difference
 
@@ -22,10 +23,11 @@ def compare(
 ) -> Difference | None:
     decimals: list[tuple[Token, Token]] = []
     for left, right in zip(expected.tokens, actual.tokens, strict=False):
-        if left.place in masked and right.place is not None:
+        if left.place in masked and right.place is not None and left.is_finite == right.is_finite:
             continue
         if _are_decimals(left, right):
-            decimals.append((left, right))
+            if criteria.strict or not _are_residues(left, right):
+                decimals.append((left, right))
         elif left.text != right.text:
             return Difference(name, "text", _line(expected, left), _line(actual, right))
     if len(expected.tokens) != len(actual.tokens):
@@ -35,7 +37,10 @@ def compare(
     if all(left.text == right.text for left, right in decimals):
         return None
     rtol = criteria.rtol_for("float32")
-    slack = [_last_digit(*pair) + rtol * expected.measures_error(pair[0]) if rtol else 0.0 for pair in decimals]
+    slack = [
+        _finer_digit(left, right) + rtol * expected.measures_error(left) if rtol and left.text != right.text else 0.0
+        for left, right in decimals
+    ]
     values = np.array([[float(token.text) for token in pair] for pair in decimals]).T
     found = compare_close(name, values[0], values[1], Tolerance(rtol, criteria.atol or 0.0, np.array(slack)))
     if found is None:
@@ -46,12 +51,12 @@ def compare(
 
 def varying_places(repeats: Sequence[Printed], criteria: Criteria) -> set[Place]:
     """Where runs of one version disagree by more than the tolerance."""
-    first = {token.place: token for token in repeats[0].tokens if token.place}
+    first = {token.place: token for run in reversed(repeats) for token in run.tokens if token.place and token.is_finite}
     varying = {
         token.place
         for other in repeats[1:]
         for token in other.tokens
-        if token.place in first and token.place is not None and _moved(first[token.place], token, criteria)
+        if token.place is not None and token.is_finite and _moved(first[token.place], token, criteria)
     }
     # In a table of coarse timings, some rows agree by chance: a column that mostly varies, varies.
     rows = Counter((place.shape, place.column) for place in first)
@@ -79,12 +84,26 @@ def _owners_by_text(versions: Mapping[str, str]) -> dict[str, set[str]]:
     owners: dict[str, set[str]] = {}
     for name, version in versions.items():
         public = version.partition("+")[0]
-        spellings = {public, public.partition(".post")[0], re.sub(r"^(\d+\.\d+)$", r"\1.0", public)}
-        if name == "python":
-            spellings.add(public.rpartition(".")[0])
-        for spelling in spellings:
+        for spelling in _spellings(public):
             owners.setdefault(spelling, set()).add(name)
     return owners
+
+
+@functools.lru_cache(maxsize=4096)
+def _spellings(version: str) -> frozenset[str]:
+    """In full, cut to two or three parts, or packed into one integer as GPU libraries report theirs."""
+    release = re.match(r"(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?", version)
+    if release is None:
+        return frozenset({version})
+    major, minor, patch = (int(part or 0) for part in release.groups())
+    packed = (str(major * scale + minor * 100 + patch) for scale in (1000, 10000) if major)
+    return frozenset({version, version.partition(".post")[0], f"{major}.{minor}", f"{major}.{minor}.{patch}", *packed})
+
+
+def _are_residues(left: Token, right: Token) -> bool:
+    return left.text != right.text and all(
+        is_residue(float(side.text), last_digit(side.text)) for side in (left, right)
+    )
 
 
 def _are_decimals(left: Token, right: Token) -> bool:
@@ -100,14 +119,16 @@ def _moved(left: Token, right: Token, criteria: Criteria) -> bool:
     return not abs(one - other) <= criteria.rtol_for("float32") * scale
 
 
-def _last_digit(left: Token, right: Token) -> float:
-    """One unit of the finer side's last digit. `1.` and `2.` show no decimal, so they are what they say."""
-    units = []
-    for token in (left, right):
-        parts = _DECIMAL.fullmatch(token.text)
-        if parts and (parts[1] or parts[2]):
-            units.append(float(f"1e{min(300, int(parts[2] or 0) - len(parts[1] or ''))}"))
-    return min(units, default=0.0) * (1 + 1e-9)
+def last_digit(number: str) -> float:
+    """One unit of it. `1.` and `2` show no decimal, so they are what they say, and this is 0."""
+    parts = _DECIMAL.fullmatch(number)
+    if not parts or not (parts[1] or parts[2]):
+        return 0.0
+    return float(f"1e{min(300, int(parts[2] or 0) - len(parts[1] or ''))}")
+
+
+def _finer_digit(left: Token, right: Token) -> float:
+    return min(filter(None, (last_digit(left.text), last_digit(right.text))), default=0.0) * (1 + 1e-9)
 
 
 def _line(printed: Printed, token: Token) -> str:

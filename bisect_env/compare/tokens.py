@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bisect_env.compare.criteria import Criteria
@@ -12,6 +12,7 @@ _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _DAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +)?"
 _CLOCK = r"\d{1,2}:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?(?:Z|[-+]\d\d:?\d\d| UTC| GMT)?"
 _UNIT = r"(?:[nuµμm]?s|m?secs?|(?:milli|micro|nano)?seconds?|minutes?)"
+_COUNTED = r"(?:iter|step|epoch|eval|call|tr[yi]|attempt|round|pass)"
 _DATE = rf"\d{{4}}[-/]\d\d[-/]\d\d|{_DAY}{_MONTH} +\d\d?,?(?: \d{{4}})?|{_DAY}\d\d? {_MONTH} \d{{4}}"
 # A date alone is left in: it is as likely to be a result as to be today's.
 NOISE = {
@@ -20,20 +21,25 @@ NOISE = {
     "addresses": re.compile(r"(?<=at )0x[0-9a-fA-F]{6,}\b|\b0x[0-9a-f]{12}\b"),
     "timings": re.compile(
         rf"(?<![\w.]){_NUMBER} ?(?:{_UNIT}(?:/\w+)?|(?:it|steps?|samples|batch|tokens|images)/s(?:ec)?)(?![\w=/])"
-        rf"|(?i:\b(?:took|elapsed(?:[ _]time)?|(?:wall|run|cpu)[ _-]?time)\b[ :=]*{_NUMBER}(?: ?{_UNIT}\b)?)"
+        rf"|(?i:\b(?:took|elapsed(?:[ _]time)?|(?:wall|run|cpu)[ _-]?time)\b[ :=]*{_NUMBER}"
+        rf"(?: ?{_UNIT}\b|(?![\w.]*\d| ?{_COUNTED})))"
     ),
 }
-DEVICE_NAMES = re.compile(r"(?i),? ?device=['\"]?\w+(?::\d+)?['\"]?|\b(?:cpu|cuda|gpu|rocm)(?:device)?(?::\d+)?\b")
+_DEVICE_NAMES = re.compile(
+    r"(?i),? ?device=['\"]?\w+(?::\d+)?['\"]?|\b(?:cpu|cuda|gpu|rocm)(?:device)?(?::\d+(?![.\d]))?\b"
+)
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x08")
 _TOKEN = re.compile(
     r"(?P<word>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # a UUID
     r"|\d+\.\d+(?:\.\d+|\.?(?:a|b|rc|post|dev)\d+)+(?:\+[\w.]*\w)?"  # a version that is no number
     r"|(?=\d+[a-df])[0-9a-f]{6,}\b|(?=[0-9a-f]{12})(?=\d+e\d*[a-f])[0-9a-f]+\b)"  # a hash
-    rf"|(?P<number>{_NUMBER}|[-+]?(?i:nan|inf(?:inity)?)\b)"
+    rf"|(?P<number>{_NUMBER}|[-+]?(?ai:nan|inf(?:inity)?)\b)"
     r"|(?P<name>v(?=\d+\.\d)|[^\W\d]\w*(?:-(?=\d+\.\d))?)"
     r"|\S"
 )
-_ERROR_WORDS = re.compile(r"(?i)diff|err|gap|delta|resid|mismatch|deviation")
+_ERROR_WORDS = re.compile(
+    r"(?i)(?<![a-z])(?:max|abs|rel|mean)*(?:diff(?:erence)?|err(?:or)?|gap|delta|resid(?:ual)?|mismatch|deviation)s?(?![a-z])"
+)
 _WORDS_KEPT_WHEN_TRUNCATED = 20_000
 
 
@@ -51,6 +57,12 @@ class Token(NamedTuple):
     line: int
     place: Place | None
     """None for plain words and punctuation, which are never masked."""
+    names_device: bool = False
+
+    @property
+    def is_finite(self) -> bool:
+        """A timing is never NaN, so a NaN counts even where the number is left out, and proves nothing steady."""
+        return not self.is_number or self.text[-1] not in "nNfFyY"
 
 
 @dataclass(frozen=True)
@@ -60,8 +72,20 @@ class Printed:
     left_out: frozenset[str]
 
     def measures_error(self, token: Token) -> bool:
-        """A printed error such as `max diff 1e-7` is itself rounding noise, however much it changes."""
-        return bool(_ERROR_WORDS.search(self.lines[token.line][:200]))
+        return names_an_error(self.lines[token.line][:200])
+
+    def without_devices(self) -> "Printed":
+        return replace(self, tokens=tuple(token for token in self.tokens if not token.names_device))
+
+
+def names_an_error(label: str) -> bool:
+    """A small error, such as `max diff 1e-7`, is itself rounding noise, however many times it grows."""
+    return bool(_ERROR_WORDS.search(label))
+
+
+def plain(text: str) -> str:
+    """Without colours and other instructions to a terminal."""
+    return _ESCAPES.sub("", text)
 
 
 def scrub(text: str) -> tuple[str, frozenset[str]]:
@@ -73,31 +97,43 @@ def scrub(text: str) -> tuple[str, frozenset[str]]:
     return text, frozenset(left_out)
 
 
-def read(text: str, criteria: Criteria, *, truncated: bool = False, hide_devices: bool = False) -> Printed:
+def read(text: str, criteria: Criteria, *, truncated: bool = False) -> Printed:
     if truncated:
         text = _both_ends(text)
+    text = plain(text)
+    if pattern := criteria.metric_pattern:
+        text = pattern.sub(_without_first_group, text)
     # A terminal shows only what follows a line's last carriage return: progress bars end as their final state.
-    lines = [line.rstrip("\r").rpartition("\r")[2] for line in _ESCAPES.sub("", text).split("\n")]
+    lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
     lines = [kept for line in lines if (kept := _select(line, criteria)).strip()]
     tokens: list[Token] = []
     left_out: set[str] = set()
     seen: Counter[str] = Counter()
     for number, line in enumerate(lines):
-        line, names = scrub(DEVICE_NAMES.sub(" ", line) if hide_devices else line)
+        line, names = scrub(line)
         left_out |= names
         tokens += _tokens(line, number, seen)
     return Printed(tuple(lines), tuple(tokens), frozenset(left_out))
 
 
 def _tokens(line: str, number: int, seen: Counter[str]) -> list[Token]:
-    found = [(match.group(), match.lastgroup == "number") for match in _TOKEN.finditer(line)]
-    variable = [is_number or any(map(str.isdigit, text)) for text, is_number in found]
-    shape = " ".join("#" if varies else text for (text, _), varies in zip(found, variable, strict=True))
+    """Device names are no part of a line's shape, so a place is the same place on the CPU and on the GPU."""
+    in_a_device = {index for match in _DEVICE_NAMES.finditer(line) for index in range(*match.span())}
+    found = [(match[0], match.lastgroup == "number", match.start() in in_a_device) for match in _TOKEN.finditer(line)]
+    words = [None if is_number or any(map(str.isdigit, text)) else text for text, is_number, _ in found]
+    shape = " ".join(word or "#" for word, (_, _, is_device) in zip(words, found, strict=True) if not is_device)
     seen[shape] += 1
-    return [
-        Token(text, is_number, number, Place(shape, seen[shape], column) if variable[column] else None)
-        for column, (text, is_number) in enumerate(found)
-    ]
+    tokens, column = [], 0
+    for word, (text, is_number, is_device) in zip(words, found, strict=True):
+        place = None if word or is_device else Place(shape, seen[shape], column)
+        tokens.append(Token(text, is_number, number, place, is_device))
+        column += not is_device
+    return tokens
+
+
+def _without_first_group(match: re.Match[str]) -> str:
+    start, end = match.span(1)
+    return match[0] if start < 0 else f"{match.string[match.start() : start]} {match.string[end : match.end()]}"
 
 
 def _select(line: str, criteria: Criteria) -> str:

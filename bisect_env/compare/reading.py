@@ -1,0 +1,53 @@
+"""What the judge is told, and what it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bisect_env.compare.masks import Learned
+from bisect_env.model.finding import SYMPTOMS, Difference, Symptom
+from bisect_env.model.run import Raised, Sample
+
+
+@dataclass(frozen=True)
+class ErrorRule:
+    """Which exceptions are a symptom. The others make a version untestable."""
+
+    signatures: frozenset[str] = frozenset()
+    any_unless_import: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one sample means."""
+
+    sample: Sample
+    untestable: str | None = None
+    symptoms: Mapping[Symptom, str] = field(default_factory=dict)
+    """Each with its evidence. A change of values with no reference is not among them: it shows in `group`."""
+    differences: Mapping[Symptom, Difference] = field(default_factory=dict)
+    raised: Raised | None = None
+    finished: bool = False
+    """The probe reached its end, so it has a result."""
+    group: int = -1
+    bad: bool | None = None
+    severity: Mapping[Symptom, tuple[int, ...]] = field(default_factory=dict)
+    """Where one symptom comes in clearly different sizes: of two readings that have it, the larger is the worse."""
+
+    @property
+    def symptom(self) -> Symptom | None:
+        return next((symptom for symptom in SYMPTOMS if symptom in self.symptoms), None)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    readings: Mapping[int, tuple[Reading, ...]]
+    learned: Learned
+    floors: Mapping[Symptom, float]
+    noise: float
+    notes: tuple[str, ...] = ()
+    """What the user should know although it is no boundary."""
+
+    @property
+    def wanted(self) -> tuple[int, ...]:
+        """Positions to run once more. Until there are none, the readings are provisional."""
+        return self.learned.wanted

@@ -1,0 +1,144 @@
+import random
+
+import pytest
+from compare.bench import differ, groups, judge, on_both, run, symptoms
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("441.23456789012\n0.1 0.2", "441.23456789013\n0.1 0.2"),
+        ("loss 0.123", "loss 0.124"),
+        ("nan 1.0", "nan 1.0000001"),
+        ("NaN", "nan"),
+        ("[1. 2.]", "[1.0000001 2.       ]"),
+        ("[ 1.5 -0.\n  2.5]", "[1.5 0. 2.5]"),
+        ("1", "0.9999999"),
+        ("max diff: 1.3e-07", "max diff: 4.1e-07"),
+        ("1.1920929e-07", "3.5762787e-07"),
+        ("0.0", "2.220446049250313e-16"),
+        ("2024-01-02 03:04:05,678 ok", "2025-11-12 13:14:15,161 ok"),
+        ("Tue Mar  5 10:00:01 2024", "Wed Nov 12 11:59:59 2025"),
+        ("2024-01-02T03:04:05.1+00:00", "2025-01-02T04:04:05.2+00:00"),
+        ("took 1.52", "took 30.1"),
+        ("done in 1.5s", "done in 250 ms"),
+        ("1/1 ━━━ 0s 45ms/step", "1/1 ━━━ 2s 2s/step"),
+        ("saved <tmp>/tmpab_c/model.h5", "saved <tmp>/tmp9x8y/model.h5"),
+        ("wrote /tmp/a1", "wrote /tmp/zz"),
+        ("<Model object at 0x7f00aa11bb22>", "<Model object at 0x7fccdd33ee44>"),
+        ("10%\r100% done\n", "50%\r70%\r100% done\n"),
+        ("\x1b[1mok\x1b[0m\r\n", "ok\n"),
+    ],
+)
+def test_no_change(one, other):
+    assert not differ(one, other)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("11.000000", "263.000000"),
+        ("loss 0.123", "loss 0.125"),
+        ("nan nan\n0.5", "0.00000000 0.00000000\n0.5"),
+        ("1000000", "1000001"),
+        ("1e9 0.500", "1e9 0.510"),
+        ("1.234e-12", "2.468e-12"),
+        ("max diff: 1.3e-07", "max diff: 3.6e-04"),
+        ("interrupts 1.3e-07", "interrupts 4.1e-07"),
+        ("took 12 iterations", "took 40 iterations"),
+        ("float32", "float64"),
+        ("True", "False"),
+        ("1.0 2.0", "1.0 2.0 3.0"),
+        ("", "warning"),
+        ("due 2024-01-02", "due 2024-02-01"),
+        ("took 1.5 s, loss 0.50", "took 1.6 s, loss 0.70"),
+        ("a1b2c3d4e5f6", "a1b2c3d4e5f7"),
+    ],
+)
+def test_change(one, other):
+    assert differ(one, other)
+    assert differ(other, one)
+
+
+def printing(template, *versions):
+    return [run(template.format(version), versions={"lib": version, "python": "3.11.7"}) for version in versions]
+
+
+@pytest.mark.parametrize("template", ["lib {}", "lib=={}, ok", "v{}", "lib-{}", "Using {}.", "{{'lib': '{}'}}"])
+def test_a_packages_own_version_is_left_out(template):
+    runs = printing(template, "0.24.2", "1.0", "1.4.1.post1", "2.0.0rc1", "2.1.0+cu121")
+    assert set(groups(*runs)) == {0}
+    assert "version strings" in judge(*runs).learned.left_out
+
+
+def test_a_number_that_is_the_version_in_some_runs_only_is_a_result():
+    runs = [run(text, versions={"lib": version}) for text, version in [("1.0", "1.0"), ("1.0", "1.5"), ("2.0", "2.0")]]
+    assert groups(*runs) == [0, 0, 1]
+
+
+def test_a_result_beside_a_version_is_compared():
+    assert differ(run("1.0 0.50", versions={"lib": "1.0"}), run("2.0 0.70", versions={"lib": "2.0"}))
+
+
+def test_gpu_libraries_are_known_as_frameworks_print_them():
+    old = run("cuda 11.8 cudnn 8700", facts={"cuda": "11.8.89", "cudnn": "8.7.0"})
+    new = run("cuda 12.4 cudnn 90100", facts={"cuda": "12.4.127", "cudnn": "9.1.0"})
+    assert not differ(old, new)
+
+
+def test_pythons_banner_is_left_out():
+    banners = ["3.9.1 (default, Jan 1 2021) [GCC 7]", "3.12.0 (main, Oct 2 2023) [Clang 17]"]
+    assert not differ(*(run(banner, facts={"python_build": banner, "platform": ""}) for banner in banners))
+
+
+def test_match_and_ignore_act_on_lines_or_on_groups():
+    one, other = "seed 1\nloss 0.50 id 7", "seed 2\nloss 0.50 id 9"
+    assert differ(one, other, match="loss")
+    assert not differ(one, other, match=r"loss (\S+)")
+    assert differ(one, other, ignore=("seed",))
+    assert not differ(one, other, ignore=("seed", r"id (\d+)"))
+
+
+def test_the_devices_name_is_no_difference_between_devices():
+    gpu = "on cuda:0\ntensor([0.5000], device='cuda:0')"
+    assert symptoms(on_both("on cpu\ntensor([0.5000])", gpu), on_both("on cpu\ntensor([0.7000])", gpu)) == [
+        None,
+        "devices",
+    ]
+
+
+def test_truncated_output_is_compared_by_its_ends():
+    def cut(middle, last):
+        return run("1.5 " * 100 + middle + " 2.5" * 100 + last, truncated=True)
+
+    assert not differ(cut("1.", " 3.00"), cut(".5", " 3.00"))
+    assert differ(cut("1.", " 3.00"), cut(".5", " 4.00"))
+
+
+def test_any_text_can_be_compared_and_equals_itself_but_for_spacing():
+    rng = random.Random(0)
+    pieces = [
+        "1",
+        ".",
+        "e",
+        "-",
+        "999",
+        "nan",
+        "inf",
+        " ",
+        "\n",
+        "x",
+        "٣",
+        "²",
+        "e-400",
+        "cpu",
+        ":",
+        "0",
+        "+",
+        "\u0131nf",
+    ]
+    for _ in range(600):
+        one, other = ("".join(rng.choices(pieces, k=rng.randrange(7))) for _ in range(2))
+        assert differ(one, other) == differ(other, one)
+        assert not differ(one, one + "  \n")
+        judge([one, other], [other, one])
