@@ -5,12 +5,23 @@ usage: _bisect_env_ask.py QUESTION LIBRARY
 It is a process of its own because a library may load others to answer, or crash.
 """
 
-import ctypes
 import json
+import os
 import re
 import sys
 
+try:
+    import ctypes
+except ImportError:  # a Python built without libffi can still run a probe
+    ctypes = None
+
 CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76
+
+
+def loaded(name):
+    # type: (str) -> ctypes.CDLL
+    """Raises OSError, and loads nothing, unless this process already has the library."""
+    return ctypes.CDLL(name, mode=os.RTLD_NOLOAD)
 
 
 def fetch(function, *arguments):
@@ -122,4 +133,6 @@ def driver_version():
 QUESTIONS = {"cudnn": cudnn, "cuda": cuda, "rocm": rocm, "miopen": miopen, "gpus": gpus}
 
 if __name__ == "__main__":
-    print(json.dumps(QUESTIONS[sys.argv[1]](ctypes.CDLL(sys.argv[2]))))
+    with os.fdopen(os.dup(1), "w") as answer:
+        os.dup2(2, 1)  # a library may log to stdout
+        json.dump(QUESTIONS[sys.argv[1]](ctypes.CDLL(sys.argv[2])), answer)

@@ -160,7 +160,8 @@ def describe():
     # type: () -> dict
     path = [folder for folder in search_path() if os.path.isdir(folder)]
     stdlib = os.path.dirname(os.path.abspath(os.__file__))
-    sites = [folder for folder in path if folder != stdlib and os.path.basename(folder) != "lib-dynload"]
+    own = re.compile(re.escape(stdlib) + r"(/plat-\w+)?$|.*/lib-dynload$")
+    sites = [folder for folder in path if not own.match(folder)]
     found, stamps = {}, []
     for record in (record for site in sites for record in records(site)):
         described = distribution(record)
@@ -174,6 +175,7 @@ def describe():
     identity = json.dumps([sys.executable, sys.version, binary.st_size, binary.st_mtime, sites, stamps])
     return {
         "executable": sys.executable,
+        "base_executable": os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
         "python": "%d.%d" % sys.version_info[:2],
         "target": {"machine": platform.machine(), "glibc": glibc()},
         "prefixes": outermost(roots + link_folders(sys.executable) + path + editable),

@@ -1,9 +1,8 @@
 """The probe's own process: runs the script, or calls its `probe()`, and records what it returned or raised.
 
-usage: execute.py FOLDER
+usage: execute.py FOLDER DESCRIPTOR, the second being the witness's pipe.
 """
 
-import faulthandler
 import json
 import os
 import resource
@@ -14,6 +13,7 @@ import types
 GUEST = os.path.dirname(os.path.abspath(__file__))
 # Not left to Python: PYTHONSAFEPATH turns it off, and a worker that multiprocessing spawns has the probe's path.
 sys.path.insert(0, GUEST)
+import _bisect_env_hold as hold  # noqa: E402
 import _bisect_env_hooks as hooks  # noqa: E402
 import _bisect_env_outputs as outputs  # noqa: E402
 
@@ -108,8 +108,8 @@ def refused_arguments(stop):
     return stop.code == 2 and os.path.basename(traceback.extract_tb(stop.__traceback__)[-1].filename) == "argparse.py"
 
 
-def main(folder):
-    # type: (str) -> None
+def main(folder, witness):
+    # type: (str, int) -> None
     with open(os.path.join(folder, "job.json"), encoding="utf-8") as stream:
         job = json.load(stream)
     work, out = os.path.join(folder, "work"), os.path.join(folder, "out")
@@ -117,7 +117,7 @@ def main(folder):
     sys.argv = [job["script"]] + job["args"]
     sys.path.insert(0, os.path.dirname(path))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    faulthandler.enable()
+    show = hold.install(witness, job.get("device", "cpu"))
     if job.get("after_import"):
         hooks.install(job["after_import"])
     pid = os.getpid()
@@ -135,8 +135,10 @@ def main(folder):
             raise
         sys.stderr.write(record(error, work, out))
         sys.exit(1)
+    finally:
+        show()  # a framework's own exit handler may give up the GPU before ours runs
 
 
 if __name__ == "__main__":
     _this_module = sys.modules["__main__"]  # the probe takes this name, and the module must outlive that
-    main(os.path.abspath(sys.argv[1]))
+    main(os.path.abspath(sys.argv[1]), int(sys.argv[2]))

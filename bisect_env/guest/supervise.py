@@ -4,24 +4,30 @@ Everything in this folder runs inside an environment: standard library only, Pyt
 
 usage: supervise.py FOLDER, which holds job.json, guest/, work/, home/, tmp/ and out/.
 
+job.json has `script` (below work/), `args`, `is_function`, `offered` and `params` (see execute.py), `env`, `timeout`,
+`lifeline` (end when stdin does), `device` (cpu, cuda or rocm) and `after_import` (a statement for each module).
+
 A second process is what tells a signal from an exit status in a container, and what enforces the
 timeout and clears lingering children when the host is gone.
 """
 
 import collections
-import ctypes
 import json
 import os
-import platform
 import select
 import signal
 import subprocess
 import sys
 import time
 
+GUEST = os.path.dirname(os.path.realpath(__file__))
+sys.path.insert(0, GUEST)  # not left to Python: PYTHONSAFEPATH turns it off
+import _bisect_env_facts as facts  # noqa: E402
+import _bisect_env_processes as processes  # noqa: E402
+from _bisect_env_witness import Witness, open_pipe  # noqa: E402
+
 KEPT_BYTES = 2 << 20  # of each end of stdout and stderr
 GAP = b"\n[bisect-env: the middle of this output was dropped]\n"
-PR_SET_CHILD_SUBREAPER = 36
 
 
 class Capture:
@@ -59,6 +65,12 @@ def known_paths(folder):
     roots[os.path.dirname(os.__file__)] = "<stdlib>"
     if sys.prefix != sys.base_prefix:
         roots[sys.prefix] = "<env>"
+    roots[GUEST] = "<guest>"
+    for site in sys.path:
+        if site.endswith(("site-packages", "dist-packages")):
+            roots[site] = "<site-packages>"
+    for path, name in list(roots.items()):  # the kernel and the loader give real paths
+        roots.setdefault(os.path.realpath(path), name)
     return sorted(roots.items(), key=lambda root: -len(root[0]))
 
 
@@ -69,57 +81,23 @@ def hide_paths(data, roots):
     return data
 
 
-def descendants():
-    # type: () -> list
-    children = collections.defaultdict(list)
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            with open("/proc/%s/stat" % name, "rb") as stream:
-                children[int(stream.read().rpartition(b")")[2].split()[1])].append(int(name))
-        except (OSError, IndexError):
-            continue
-    found = list(children[os.getpid()])
-    for pid in found:
-        found.extend(children[pid])
-    return found
-
-
-def kill_descendants():
-    # type: () -> None
-    for pid in descendants():
-        try:
-            os.kill(pid, signal.SIGKILL)
-        except OSError:
-            continue
-
-
-def clear_strays():
-    # type: () -> None
-    while True:
-        kill_descendants()
-        try:
-            os.wait()
-        except ChildProcessError:
-            return
-
-
-def pump(captures, seconds, lifeline=()):
+def pump(sinks, seconds, lifeline=()):
     # type: (dict, float, tuple) -> bool
     """Move what is waiting in the pipes. Exits when the host closes the lifeline."""
-    ready = select.select(list(captures) + list(lifeline), [], [], seconds)[0]
+    ready = select.select(list(sinks) + list(lifeline), [], [], seconds)[0]
     for descriptor in ready:
         chunk = os.read(descriptor, 1 << 16)
         if descriptor in lifeline:
             raise SystemExit("the host has gone")
         if chunk:
-            captures[descriptor].add(chunk)
+            sinks[descriptor](chunk)
         else:
-            del captures[descriptor]
+            del sinks[descriptor]
     return bool(ready)
 
 
-def watch(child, job, captures):
-    # type: (subprocess.Popen, dict, dict) -> dict
+def watch(child, job, sinks, witness):
+    # type: (subprocess.Popen, dict, dict, Witness) -> dict
     began = time.monotonic()
     lifeline = (0,) if job["lifeline"] else ()
     timed_out = False
@@ -129,8 +107,10 @@ def watch(child, job, captures):
             break
         if not timed_out and time.monotonic() - began > job["timeout"]:
             timed_out = True
-            kill_descendants()
-        pump(captures, 0.05 if captures else 0.002, lifeline)
+            witness.look()
+            processes.kill_descendants()
+        witness.glance()
+        pump(sinks, 0.05 if sinks else 0.002, lifeline)
     child.returncode = status
     return {
         "exit_code": os.WEXITSTATUS(status) if os.WIFEXITED(status) else None,
@@ -143,50 +123,66 @@ def watch(child, job, captures):
 
 def probe_environment(folder, job):
     # type: (str, dict) -> dict
+    """The job's, over the supervisor's own: that has what a prebuilt image sets."""
     env = dict(os.environ, HOME=os.path.join(folder, "home"), TMPDIR=os.path.join(folder, "tmp"))
+    env.setdefault("LANG", "C.UTF-8")
     env.update(job["env"])
     return env
+
+
+def start(folder, env, witness_pipe):
+    # type: (str, dict, int) -> subprocess.Popen
+    child = subprocess.Popen(
+        [sys.executable, os.path.join(GUEST, "execute.py"), folder, str(witness_pipe)],
+        cwd=os.path.join(folder, "work"),
+        env=facts.encoded(env),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        pass_fds=[witness_pipe],
+        start_new_session=True,
+    )
+    os.close(witness_pipe)
+    return child
+
+
+def save(folder, status, stdout, stderr):
+    # type: (str, dict, Capture, Capture) -> None
+    roots = known_paths(folder)
+    shown = {name: hide_paths(text.encode("utf-8", "surrogateescape"), roots) for name, text in status["facts"].items()}
+    shown = {name: text.decode("utf-8", "replace") for name, text in shown.items()}
+    status = dict(status, truncated=stdout.truncated, paths=roots, facts=shown)
+    for name, content in [
+        ("stdout", stdout.text(roots)),
+        ("stderr", stderr.text(roots)),
+        ("status.draft", json.dumps(status).encode()),
+    ]:
+        with open(os.path.join(folder, "out", name), "wb") as stream:
+            stream.write(content)
+    # Last: its presence says that the rest is whole.
+    os.rename(os.path.join(folder, "out", "status.draft"), os.path.join(folder, "out", "status.json"))
 
 
 def main(folder):
     # type: (str) -> None
     with open(os.path.join(folder, "job.json"), encoding="utf-8") as stream:
         job = json.load(stream)
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    child = subprocess.Popen(
-        [sys.executable, os.path.join(folder, "guest", "execute.py"), folder],
-        cwd=os.path.join(folder, "work"),
-        env=probe_environment(folder, job),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-    )
+    processes.adopt_orphans()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that the probe goes too
+    env = probe_environment(folder, job)
+    witness, (reader, writer) = Witness(job.get("device", "cpu")), open_pipe()
     stdout, stderr = Capture(), Capture()
-    captures = {child.stdout.fileno(): stdout, child.stderr.fileno(): stderr}
     try:
-        status = watch(child, job, captures)
+        child = start(folder, env, writer)
+        sinks = collections.OrderedDict([(child.stdout.fileno(), stdout.add), (child.stderr.fileno(), stderr.add)])
+        sinks[reader] = lambda packet: stderr.add(witness.hear(packet))
+        status = watch(child, job, sinks, witness)
     finally:
-        clear_strays()
-    while captures and pump(captures, 0):
+        processes.clear_strays()
+    while sinks and pump(sinks, 0):
         pass
-
-    roots = known_paths(folder)
-    status["truncated"] = stdout.truncated
-    status["paths"] = roots
-    status["facts"] = {
-        "python": platform.python_version(),
-        "python_build": sys.version,
-        "platform": platform.platform(),
-    }
-    for name, content in [
-        ("stdout", stdout.text(roots)),
-        ("stderr", stderr.text(roots)),
-        ("status.json", json.dumps(status).encode()),  # last: its presence says that the rest is whole
-    ]:
-        with open(os.path.join(folder, "out", name), "wb") as stream:
-            stream.write(content)
+    save(folder, dict(status, facts=facts.gather(witness, env)), stdout, stderr)
 
 
 if __name__ == "__main__":
-    main(os.path.abspath(sys.argv[1]))
+    main(os.path.realpath(sys.argv[1]))

@@ -39,7 +39,7 @@ def choose(device: str) -> Gpu:
 def visibility(gpu: Gpu | None) -> dict[str, str]:
     """The variables under which a process on this host sees `gpu` alone, or no GPU."""
     if gpu is not None and gpu.kind == "rocm":
-        # HIP counts within what ROCr lets through.
+        # HIP counts within what ROCr lets through. It reads CUDA_VISIBLE_DEVICES too, so that is left alone.
         return {"ROCR_VISIBLE_DEVICES": gpu.id, "HIP_VISIBLE_DEVICES": "0"}
     # HIP takes an empty list for no list.
     return {"CUDA_VISIBLE_DEVICES": gpu.id if gpu else "", "HIP_VISIBLE_DEVICES": "-1"}

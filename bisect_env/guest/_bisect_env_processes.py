@@ -1,0 +1,59 @@
+"""The processes below the supervisor. It adopts their orphans, so none can leave the family."""
+
+import os
+import signal
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans():
+    # type: () -> None
+    try:
+        import ctypes
+    except ImportError:  # a Python built without libffi
+        return
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def descendants(parents):
+    # type: (dict) -> list
+    """`parents` remembers each process's parent from call to call: a busy host has thousands to read."""
+    alive = set(map(int, filter(str.isdigit, os.listdir("/proc"))))
+    for pid in [pid for pid, parent in parents.items() if pid not in alive or (parent and parent not in alive)]:
+        del parents[pid]
+    for pid in alive.difference(parents):
+        try:
+            with open("/proc/%d/stat" % pid, "rb") as stream:
+                parents[pid] = int(stream.read().rpartition(b")")[2].split()[1])
+        except (OSError, IndexError):
+            continue
+    found, generation = [], {os.getpid()}
+    while generation:
+        generation = {pid for pid, parent in parents.items() if parent in generation}.difference(found)
+        found.extend(generation)
+    return found
+
+
+def kill_descendants():
+    # type: () -> None
+    for pid in descendants({}):
+        try:
+            os.kill(pid, signal.SIGKILL)
+        except OSError:
+            continue
+
+
+def clear_strays():
+    # type: () -> None
+    while has_children():
+        kill_descendants()
+        os.wait()
+
+
+def has_children():
+    # type: () -> bool
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
