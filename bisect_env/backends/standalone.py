@@ -48,11 +48,6 @@ def write(folder: Path, title: str, lock: Lock, job: Job, supplies: Supplies) ->
     files.write_atomically(folder / "Dockerfile", text)
 
 
-def build_arguments(lock: Lock, sources: Sources) -> dict[str, str]:
-    """With the passwords that the Dockerfile leaves out."""
-    return {**_addresses(lock, sources), **dict(sources.proxies)}
-
-
 def _addresses(lock: Lock, sources: Sources) -> Mapping[str, str]:
     named = {
         "UV_DEFAULT_INDEX": (" ", [sources.index] if sources.index else []),
@@ -88,3 +83,21 @@ def _command(job: Job) -> list[str]:
     arguments = {**{name: value for name, value in job.offered.items() if name in probe.parameters}, **job.params}
     call = f"import runpy; print(runpy.run_path({probe.script!r})['probe'](**{arguments!r}))"
     return ["python", "-c", call, *probe.args]
+
+
+class Builder:
+    """Builds what `write` wrote."""
+
+    def __init__(self, supplies: Supplies) -> None:
+        from bisect_env.backends.engine import Engine
+        from bisect_env.backends.runtimes import Runtimes
+
+        self._sources = supplies.sources
+        self._engine = Engine(supplies.cache)
+        runtimes = Runtimes(self._engine, supplies)
+        self.target, self.installation, self.close = runtimes.target, runtimes.installation, self._engine.close
+
+    def build(self, folder: Path, tag: str, lock: Lock) -> None:
+        """The build's arguments have the passwords that the Dockerfile leaves out."""
+        arguments = {**_addresses(lock, self._sources), **dict(self._sources.proxies)}
+        self._engine.build(tag, {path.name: path for path in folder.iterdir()}, arguments)

@@ -56,7 +56,15 @@ class Bench:
         packages = Packages(self._uv, self.cache, always_compile=self.settings.metric is not None)
         conda = Conda(self.sources, self.cache)
         self.supplies = Supplies(
-            self.settings, question.catalog, self.cache, self.sources, conda, packages, self.inherited, self.gpu, self.note
+            self.settings,
+            question.catalog,
+            self.cache,
+            self.sources,
+            conda,
+            packages,
+            self.inherited,
+            self.gpu,
+            self.note,
         )
 
     def note(self, text: str) -> None:
@@ -85,13 +93,17 @@ class Bench:
         """It has a copy of the probe, so that an edit in mid-search cannot pass for a change in a version."""
         probe, folder = self.question.probe, self._held.enter_context(self.cache.scratch())
         workspace.copy_probe(probe, folder)
-        self.question = replace(self.question, probe=replace(probe, files={name: folder / name for name in probe.files}))
+        self.question = replace(
+            self.question, probe=replace(probe, files={name: folder / name for name in probe.files})
+        )
         return Runner(self.question.probe, self.backend, self.store, self.supplies)
 
     def planner(self, target: Target) -> Planner | FilePlanner:
         question = self.question
         kind = FilePlanner if question.compares_files else Planner
-        return kind(self.settings, question.catalog, self.index, target, question.probe.oldest_python, self.gpu, self.inherited)
+        return kind(
+            self.settings, question.catalog, self.index, target, question.probe.oldest_python, self.gpu, self.inherited
+        )
 
     def resolver(self, target: Target) -> Resolver:
         return Resolver(Solver(self._uv, self.cache, target), self.index, self.question.catalog, target)
@@ -141,7 +153,9 @@ class Bench:
 def _describe(python: str) -> Installation:
     executable = shutil.which(os.path.expanduser(python))
     if executable is None:
-        raise UsageError(f"--inherit: there is no program {python}", 'Name a Python, as with --inherit "$(which python3)".')
+        raise UsageError(
+            f"--inherit: there is no program {python}", 'Name a Python, as with --inherit "$(which python3)".'
+        )
     done = processes.run([os.path.abspath(executable), "-E", "-B", bundled.GUEST / "describe.py"])
     try:
         return codec.loads(Installation, done.stdout)

@@ -62,7 +62,9 @@ def describe_edge(track: Track, edge: Edge, fault: Fault, direction: Direction) 
         axis=track.axis.name,
         before=before,
         after=after,
-        untestable=tuple(value for value in values[values.index(before) + 1 : values.index(after)] if value not in untested),
+        untestable=tuple(
+            value for value in values[values.index(before) + 1 : values.index(after)] if value not in untested
+        ),
         symptom=fault.symptom,
         direction=direction,
         confidence=min(round(edge.confidence, 3), 0.999),
@@ -94,7 +96,9 @@ def changes(before: Lock, after: Lock) -> tuple[Change, ...]:
     old, new = ({**lock.versions, "python": lock.python} for lock in (before, after))
     if before.system.conda != after.system.conda or before.system.image != after.system.image:
         old, new = old | dict(before.libraries), new | dict(after.libraries)
-    return tuple(Change(name, old.get(name), new.get(name)) for name in sorted(old | new) if old.get(name) != new.get(name))
+    return tuple(
+        Change(name, old.get(name), new.get(name)) for name in sorted(old | new) if old.get(name) != new.get(name)
+    )
 
 
 def common_fault(evidence: Evidence, goal: Goal) -> tuple[Fault, str]:
@@ -102,7 +106,10 @@ def common_fault(evidence: Evidence, goal: Goal) -> tuple[Fault, str]:
     at = goal.bad if goal.bad in evidence.tested else max(evidence.tested)
     readings = evidence.tested[at]
     shown = next((reading for reading in readings if reading.symptom), readings[0])
-    hits = sum(reading.group != evidence.usual(at).group if shown.symptom is None else bool(reading.symptom) for reading in readings)
+    hits = sum(
+        reading.group != evidence.usual(at).group if shown.symptom is None else bool(reading.symptom)
+        for reading in readings
+    )
     rate = 1.0 if hits in (0, len(readings)) else hits / (len(readings) + 2)
     if shown.symptom:
         return Fault(shown.symptom, at, None, shown, rate), shown.symptoms[shown.symptom]

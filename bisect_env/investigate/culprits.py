@@ -50,12 +50,14 @@ class _Inquest:
             if culprit.separated:
                 (name,) = culprit.members
                 company = next(cure for cure in found.cures if name in cure)
-                culprits.append(self._narrowed(name, self._back(set(company) - {name}), known=True) or self._whole(name))
+                culprits.append(
+                    self._narrowed(name, self._back(set(company) - {name}), known=True) or self._whole(name)
+                )
             elif alone := self._one_of([name for name in culprit.members if name != axis]):
                 culprits.append(alone)
             else:
-                culprits += map(self._whole, sorted(culprit.members, key=lambda name: name != axis))
-                coupled.append(culprit.members)
+                coupled.append(tuple(sorted(culprit.members, key=lambda name: name != axis)))
+                culprits += map(self._whole, coupled[-1])
         return replace(self._boundary, culprits=tuple(culprits), coupled=tuple(coupled), together=len(found.cures) > 1)
 
     def _one_of(self, names: Sequence[str]) -> Change | None:

@@ -27,7 +27,9 @@ class Experiment:
             allowed = (1 - track.goal.confidence) / 4
             self._clean_runs = min(_MOST_RUNS, math.ceil(math.log(allowed) / math.log(1 - max(fault.rate, 0.01))))
 
-    def answer(self, label: str, setup: Setup, *, new_environment: bool = True, baseline: Sequence[Sample] = ()) -> Answer:
+    def answer(
+        self, label: str, setup: Setup, *, new_environment: bool = True, baseline: Sequence[Sample] = ()
+    ) -> Answer:
         """`baseline` stands in for the good side's runs."""
         lab = self._track.lab
         lab.watcher.doing(f"trying {label}")

@@ -105,7 +105,9 @@ class _Inquiry:
         if conclusion.outcome == "found" or conclusion.doubt == Doubt.UNFINISHED:
             for edge in conclusion.edges:
                 fault, direction = boundaries.fault_at(evidence, edge)
-                self._boundaries.append(self._explained(track, fault, boundaries.describe_edge(track, edge, fault, direction)))
+                self._boundaries.append(
+                    self._explained(track, fault, boundaries.describe_edge(track, edge, fault, direction))
+                )
                 self._sides.append(Sides(*(self._side(track, fault, at) for at in (edge.before, edge.after))))
         if conclusion.outcome == "inconclusive":
             raised = [first.raised for at in evidence.untestable if (first := evidence.first(at)) and first.raised]
@@ -133,7 +135,9 @@ class _Inquiry:
         fault, detail = boundaries.common_fault(track.evidence, track.goal)
         answer = _Answer("everywhere", detail, symptom=fault.symptom)
         try:
-            return answer if self._bench.settings.quick else replace(answer, tried=conditions.try_switches(track, fault))
+            return (
+                answer if self._bench.settings.quick else replace(answer, tried=conditions.try_switches(track, fault))
+            )
         except (OutOfBudget, Interrupted) as stop:
             self._stop(stop)
             return answer
@@ -151,7 +155,9 @@ def _broken_in_words(track: Track) -> str:
     assert track.broken is not None
     cure = " Name the package that provides it with --with." if track.broken.type == "ModuleNotFoundError" else ""
     tried = len(track.evidence.samples)
-    return f"the probe fails in the same way on all {tried} versions tried ({endings.headline(track.broken)}){cure and '.' + cure}".rstrip(".")
+    return f"the probe fails in the same way on all {tried} versions tried ({endings.headline(track.broken)}){cure and '.' + cure}".rstrip(
+        "."
+    )
 
 
 def _public(settings: Settings) -> dict[str, Any]:

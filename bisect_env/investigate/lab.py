@@ -18,7 +18,15 @@ class Lab:
         self.budget = Budget(settings)
         self.legs = legs.plan(settings, bench.question.probe, bench.gpu)
         self.judge = Judge(
-            Criteria(settings.check, settings.rtol, settings.atol, settings.match, settings.ignore, settings.metric, settings.ratio),
+            Criteria(
+                settings.check,
+                settings.rtol,
+                settings.atol,
+                settings.match,
+                settings.ignore,
+                settings.metric,
+                settings.ratio,
+            ),
             bench.store.read,
         )
         self.width = settings.jobs

@@ -46,7 +46,9 @@ def ask(name: str, args: Sequence[str], flags: layers.Layer, matrix_file: Path |
     if stack is not None:
         own = _stack_layer(matrix.catalog, stack, settings)
         merged = layers.merge(matrix.bundled_settings, own, *users)
-        question = replace(question, settings=merged, stack=stack, implied=frozenset(merged.with_) - set(settings.with_))
+        question = replace(
+            question, settings=merged, stack=stack, implied=frozenset(merged.with_) - set(settings.with_)
+        )
     return _checked(question)
 
 

@@ -32,7 +32,9 @@ class Swaps:
         like = replace(bad, packages=tuple(({package.name: package for package in bad.packages} | theirs).values()))
         lock = self._bench.locks.exact(versions, like, python)
         # What is needed although it was to go has come back, and must do so as the version that was there.
-        if back := {name: bad.versions[name] for name in lock.versions.keys() - versions.keys() if name in bad.versions}:
+        if back := {
+            name: bad.versions[name] for name in lock.versions.keys() - versions.keys() if name in bad.versions
+        }:
             lock = self._bench.locks.exact(versions | back, like, python)
         if lock.key == bad.key and not moves.keys() & LIBRARIES:
             raise NoSolution("nothing could be moved")
@@ -42,10 +44,15 @@ class Swaps:
         """The releases of `name` from `good` to `bad`, both included."""
         if name in LIBRARIES:
             return [good, bad]
-        known = map(Version, self._bench.question.catalog.pythons) if name == PYTHON else self._bench.index.releases(name)
+        known = (
+            map(Version, self._bench.question.catalog.pythons) if name == PYTHON else self._bench.index.releases(name)
+        )
         low, high = sorted(Version(Version(end).public) for end in (good, bad))
         inside = [each for each in known if low < Version(each.public) < high]
-        ordered = sorted((each for each in inside if self._bench.settings.pre or not each.is_prerelease), reverse=Version(good) > Version(bad))
+        ordered = sorted(
+            (each for each in inside if self._bench.settings.pre or not each.is_prerelease),
+            reverse=Version(good) > Version(bad),
+        )
         return [good, *map(str, ordered), bad]
 
     def _with_libraries(self, lock: Lock, moves: Moves) -> Lock:

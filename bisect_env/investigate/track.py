@@ -59,7 +59,9 @@ class Track:
         return verdicts.along(self.axis, self.cells, self.setups, self.evidence, edges, self.goal)
 
     def label(self, at: int) -> str:
-        return " ".join([self.axis.name, self.cells[at].value, *(f"{name} {value}" for name, value in self.held.items())])
+        return " ".join(
+            [self.axis.name, self.cells[at].value, *(f"{name} {value}" for name, value in self.held.items())]
+        )
 
     def _recall(self) -> None:
         for at, cell in enumerate(self.cells):
@@ -124,9 +126,13 @@ class Track:
         """Bisection where a change is known; else every version, which is the most that it can take."""
         if not self._seconds[True]:
             return None
-        build, rerun = (sum(times) / len(times) for times in (self._seconds[True], self._seconds[False] or self._seconds[True]))
+        build, rerun = (
+            sum(times) / len(times) for times in (self._seconds[True], self._seconds[False] or self._seconds[True])
+        )
         history, edges = self.evidence.history, search.conclude(self.evidence.history, self.goal).edges
         untried = history.size - len(history.runs) - len(history.untestable)
         builds = sum(math.log2(len(edge.untested) + 1) for edge in edges) if edges and not self.goal.every else untried
-        done = sum(len(history.runs[edge.before]) + len(history.runs[edge.after]) - 2 for edge in edges if not edge.untested)
+        done = sum(
+            len(history.runs[edge.before]) + len(history.runs[edge.after]) - 2 for edge in edges if not edge.untested
+        )
         return builds * build / self.lab.width + max(1, _CONFIRMING_RUNS * max(len(edges), 1) - done) * rerun

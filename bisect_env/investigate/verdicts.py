@@ -11,7 +11,12 @@ from bisect_env.search import Edge, Goal
 
 
 def along(
-    axis: Axis, cells: Sequence[Cell], setups: Mapping[int, Setup], evidence: Evidence, edges: Sequence[Edge], goal: Goal
+    axis: Axis,
+    cells: Sequence[Cell],
+    setups: Mapping[int, Setup],
+    evidence: Evidence,
+    edges: Sequence[Edge],
+    goal: Goal,
 ) -> tuple[Verdict, ...]:
     """`cells` are those of `axis` that the search knows by position."""
     positions = {cell.value: at for at, cell in enumerate(cells)}
@@ -35,8 +40,12 @@ def along(
 
 
 def in_words(verdict: Verdict) -> str:
-    result = f"result {chr(ord('A') + verdict.group % 26)}" if verdict.group is not None else ""
-    return ": ".join(filter(None, [result if verdict.status == "tested" else verdict.status, verdict.detail]))
+    status = f"result {result_letter(verdict)}" if verdict.status == "tested" else verdict.status
+    return f"{status}: {verdict.detail}" if verdict.detail else status
+
+
+def result_letter(verdict: Verdict) -> str:
+    return chr(ord("A") + (verdict.group or 0) % 26)
 
 
 def _statuses(evidence: Evidence, edges: Sequence[Edge], goal: Goal) -> dict[int, Status]:

@@ -48,6 +48,8 @@ class Installation:
     sites: tuple[str, ...]
     distributions: tuple[Distribution, ...]
     identity: str
+    base_executable: str = ""
+    """The interpreter itself, where `executable` is a link or a virtual environment's."""
 
 
 @dataclass(frozen=True)

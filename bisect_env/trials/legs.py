@@ -19,6 +19,8 @@ def plan(settings: Settings, probe: Probe, gpu: Gpu | None) -> tuple[Leg, ...]:
         raise UsageError("--check metric needs --metric", "Try --metric time.")
     twinned = check == "devices" or (check is None and probe.is_function and settings.metric is None)
     devices = ["cpu"] if gpu is None else ["cpu", gpu.kind] if twinned else [gpu.kind]
-    variants = [dict(zip(settings.variants, each, strict=True)) for each in itertools.product(*settings.variants.values())]
+    variants = [
+        dict(zip(settings.variants, each, strict=True)) for each in itertools.product(*settings.variants.values())
+    ]
     copies = range(2 if check == "unstable" else 1)
     return tuple(itertools.starmap(Leg, itertools.product(devices, variants, copies)))

@@ -42,7 +42,9 @@ def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str]
         raise Untestable("the probe destroyed the record of its own run")
     raised = _read(Raised, out / "raised.json")
     if raised and _DISK_FULL.search(raised.message):
-        raise InfrastructureError("the disk is full", "Make room, as with `bisect-env cache prune`. The command resumes.")
+        raise InfrastructureError(
+            "the disk is full", "Make room, as with `bisect-env cache prune`. The command resumes."
+        )
     returned = _read(_Returned, out / "returned.json") or _Returned()
     described = [*returned.outputs, *returned.reference]
     if described and not (_is_plain(out / "arrays") and all(_fits(each, out / "arrays") for each in described)):
@@ -87,5 +89,7 @@ def _fits(output: Output, arrays: Path) -> bool:
 
 def _without_paths(raised: Raised, status: _Status) -> Raised:
     for path, name in status.paths:
-        raised = replace(raised, message=raised.message.replace(path, name), traceback=raised.traceback.replace(path, name))
+        raised = replace(
+            raised, message=raised.message.replace(path, name), traceback=raised.traceback.replace(path, name)
+        )
     return raised

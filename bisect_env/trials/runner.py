@@ -10,6 +10,7 @@ from bisect_env.host import bundled, files, hardware
 from bisect_env.model.codec import digest
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Leg, Run, Sample, Setup
+from bisect_env.settings.layers import leading_name
 from bisect_env.store import Store
 from bisect_env.trials import records
 
@@ -77,9 +78,11 @@ class Runner:
         if subject not in self._runs:
             if settings.fresh:
                 self._store.forget_runs(subject)
-            found = self._store.runs(subject, self._backend.runtime(setup.lock)) if self._store.has_runs(subject) else []
+            found = (
+                self._store.runs(subject, self._backend.runtime(setup.lock)) if self._store.has_runs(subject) else []
+            )
             usable = [run for run in found if _holds_under(run, settings.timeout)]
-            self._runs.setdefault(subject, [replace(run, intended=_intended(setup, leg)) for run in usable])
+            self._runs.setdefault(subject, [replace(run, intended=self._intended(setup, leg)) for run in usable])
         return self._runs[subject]
 
     def _run(self, setup: Setup, leg: Leg) -> Run:
@@ -88,11 +91,15 @@ class Runner:
             self._backend.run(setup.lock, job, folder)
             with self._mutex:
                 self.started += 1
-            return records.collect(folder / "out", self._store, job.timeout, setup.lock.versions, _intended(setup, leg))
+            return records.collect(
+                folder / "out", self._store, job.timeout, setup.lock.versions, self._intended(setup, leg)
+            )
 
-
-def _intended(setup: Setup, leg: Leg) -> dict[str, str]:
-    return {"device": leg.device, **({} if leg.device == "cpu" else setup.lock.libraries)}
+    def _intended(self, setup: Setup, leg: Leg) -> dict[str, str]:
+        if leg.device == "cpu":
+            return {"device": leg.device}
+        varied = {leading_name([axis]) for axis in self._supplies.settings.axis} & setup.lock.libraries.keys()
+        return {"device": leg.device, **setup.lock.libraries, **({"varied": max(varied)} if varied else {})}
 
 
 def _holds_under(run: Run, timeout: float) -> bool:

@@ -1,0 +1,5 @@
+import sys
+
+from bisect_env.cli import main
+
+sys.exit(main())

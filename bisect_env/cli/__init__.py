@@ -1,0 +1,43 @@
+"""The command line: the only layer that prints. Each command's module is imported when it is asked for."""
+
+import importlib
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from bisect_env.cli import parser, terminal
+from bisect_env.errors import BisectEnvError, Interrupted
+from bisect_env.host import processes
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    try:
+        call = parser.parse(sys.argv[1:] if words is None else words)
+        status: int = importlib.import_module(f"bisect_env.cli.{call.module}").main(call)
+        sys.stdout.flush()
+    except BisectEnvError as error:
+        terminal.err(f"bisect-env: {error}", error.hint)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return Interrupted.exit_code
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BisectEnvError.exit_code
+    except OSError as error:
+        terminal.err(f"bisect-env: {error}", "Finished runs are kept: the same command resumes.")
+        return BisectEnvError.exit_code
+    return status
+
+
+def _stop(*_: object) -> None:
+    """The first signal winds the work up; a second does not wait for that."""
+    if processes.STOP.is_set():
+        raise KeyboardInterrupt
+    processes.STOP.set()

@@ -1,0 +1,61 @@
+"""`build`."""
+
+import contextlib
+import json
+import re
+import sys
+from pathlib import Path
+
+from bisect_env.backends import standalone
+from bisect_env.cli import terminal
+from bisect_env.cli.parser import Call
+from bisect_env.errors import UsageError
+from bisect_env.investigate.bench import Bench, open_bench
+from bisect_env.investigate.points import cell_at
+from bisect_env.investigate.question import ask
+from bisect_env.model.environment import Cell, Lock, Target
+from bisect_env.model.run import Leg, Setup
+from bisect_env.report.folder import file_name
+from bisect_env.trials.runner import job_for
+
+
+def main(call: Call) -> int:
+    question = ask(call.subject, call.args, {**call.flags, "backend": "docker"}, call.matrix)
+    if question.settings.inherit:
+        raise UsageError("an image cannot be self-contained and --inherit from this host")
+    out, written = Path(question.settings.out or "bisect-images"), []
+    with open_bench(question, terminal.err, planning=True) as bench:
+        images = None if call.render_only else standalone.Builder(bench.supplies)
+        with contextlib.closing(images) if images else contextlib.nullcontext():
+            target = images.target() if images else bench.likely_target(in_image=True)
+            for cell in [cell_at(bench, target, value) for value in call.at]:
+                lock, folder = _lock(bench, target, cell, images), out / file_name(cell.value)
+                job = job_for(bench.question.probe, Setup(lock, cell.env), Leg(bench.device.kind), bench.supplies)
+                standalone.write(folder, f"{cell.axis} {cell.value}", lock, job, bench.supplies)
+                tag = _tag(question.name, cell, bench.device.kind) if images else None
+                if images and tag:
+                    terminal.err(f"Building {tag}")
+                    images.build(folder, tag, lock)
+                written.append({"value": cell.value, "dockerfile": str(folder / "Dockerfile"), "image": tag})
+    if question.settings.json:
+        sys.stdout.write(json.dumps({"schema": 1, "images": written}, indent=2) + "\n")
+    else:
+        terminal.out(*terminal.table([[str(each["dockerfile"]), each["image"] or ""] for each in written]))
+    return 0
+
+
+def _lock(bench: Bench, target: Target, cell: Cell, images: standalone.Builder | None) -> Lock:
+    assert cell.request is not None
+    resolver, system = bench.resolver(target), cell.request.system
+    if system.prebuilt and system.image:
+        if images is None:
+            raise UsageError(
+                "--render-only cannot tell what a prebuilt image holds", "Leave it out, to ask the engine."
+            )
+        return resolver.lock(cell.request, lambda _: None, images.installation(system.image))
+    return resolver.sketch(cell.request) if cell.planned else resolver.lock(cell.request, lambda _: None)
+
+
+def _tag(probe: str, cell: Cell, device: str) -> str:
+    name = re.sub(r"[^a-z0-9]+", "-", f"bisect-env-{Path(probe).stem.lower()}").strip("-")
+    return f"{name}:{re.sub(r'[^A-Za-z0-9_.-]+', '-', f'{cell.axis}-{cell.value}-{device}')[:128]}"

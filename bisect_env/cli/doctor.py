@@ -1,0 +1,120 @@
+"""`doctor`."""
+
+import contextlib
+import json
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+from bisect_env import backends
+from bisect_env.backends import passthrough
+from bisect_env.backends.engine import Engine
+from bisect_env.cli import terminal
+from bisect_env.cli.parser import Call
+from bisect_env.errors import BackendUnavailable, BisectEnvError, Interrupted
+from bisect_env.host import gpus, processes
+from bisect_env.host.cache import Cache
+from bisect_env.settings import catalog, layers
+from bisect_env.supply import conda, pythons, sources, uv
+from bisect_env.supply.index import Index
+from bisect_env.supply.web import default_index
+
+_LITTLE_ROOM = 10e9
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str
+    hint: str | None = None
+
+
+def main(call: Call) -> int:
+    with Cache() as cache, contextlib.ExitStack() as held:
+        checks = _Doctor(call, cache, held).checks()
+    if call.flags.get("json"):
+        sys.stdout.write(json.dumps({"schema": 1, "checks": list(map(asdict, checks))}, indent=2) + "\n")
+    else:
+        rows = [
+            [["ok" if each.ok else "!!", each.name, each.detail], *([["", "", each.hint]] if each.hint else [])]
+            for each in checks
+        ]
+        terminal.out(*terminal.table([row for some in rows for row in some]))
+    # Without an engine or a GPU, a search still works.
+    return int(any(not each.ok for each in checks if each.name in ("uv", "index")))
+
+
+class _Doctor:
+    def __init__(self, call: Call, cache: Cache, held: contextlib.ExitStack) -> None:
+        matrix = catalog.load(call.matrix)
+        self._catalog, self._cache, self._held = matrix.catalog, cache, held
+        self._settings = layers.merge(matrix.bundled_settings, matrix.user_settings, call.flags)
+        self._sources = sources.configure(self._settings, cache.downloads)
+        self._index = Index(self._sources, cache)
+        self._engine: Engine | None = None
+
+    def checks(self) -> list[Check]:
+        first = {"uv": self._uv, "index": self._indexes, "pythons": self._pythons, "cache": self._room}
+        found = [_checked(name, check) for name, check in {**first, "docker": self._docker, "gpu": self._gpu}.items()]
+        if engine := self._engine:
+            found.append(_checked("base image", lambda: self._base_image(engine)))
+            if gpu := next(iter(gpus.detect()), None):
+                found.append(
+                    _checked("gpu in docker", lambda: f"through {passthrough.plan(engine.client, gpu).method}")
+                )
+        return found
+
+    def _uv(self) -> str:
+        return processes.run([uv.executable(), "--version"]).stdout.strip()
+
+    def _indexes(self) -> str:
+        given = self._sources
+        indexes = [] if given.no_index or given.offline else [given.index or default_index(), *given.extra_indexes]
+        for index in indexes:
+            self._index.releases_on(index, "packaging")
+        ca = f" (CA file: {given.ca_bundle})" if indexes and given.ca_bundle else ""
+        return sources.redact(", ".join([*indexes, *given.find_links])) + ca or "none: only what is cached can be used"
+
+    def _pythons(self) -> str:
+        installed = [version for version in self._catalog.pythons if pythons.installed(version)]
+        return f"{', '.join(installed) or 'none'} installed; others, and those of images, come from {conda.channel()}"
+
+    def _room(self) -> str:
+        free = shutil.disk_usage(self._cache.root).free
+        detail = f"{self._cache.root}, {terminal.size(free)} free"
+        if free < _LITTLE_ROOM:
+            raise BisectEnvError(detail, "One GPU environment takes 5 GB. BISECT_ENV_CACHE moves the cache.")
+        return detail
+
+    def _docker(self) -> str:
+        try:
+            self._engine = self._held.enter_context(contextlib.closing(Engine(self._cache)))
+        except BackendUnavailable as failure:
+            cure = "Join the docker group" if "permission" in str(failure) else "Start Docker, or set DOCKER_HOST"
+            raise BisectEnvError(str(failure), f"{cure}. Until then, searches use the venv backend.") from None
+        return f"engine {self._engine.version.get('Version')}, {'local' if self._engine.is_local else 'remote'}"
+
+    def _base_image(self, engine: Engine) -> str:
+        base = backends.base_image(self._settings, self._catalog)
+        if engine.find(base):
+            return f"{base} is here"
+        raise BisectEnvError(
+            f"{base} is not here", "A search pulls it. With no registry, name another in BISECT_ENV_BASE_IMAGE."
+        )
+
+    def _gpu(self) -> str:
+        found = [f"{gpu.name} ({gpu.architecture}, driver {gpu.driver})" for gpu in gpus.detect()]
+        return ", ".join(found) or "none: searches use the CPU"
+
+
+def _checked(name: str, check: Callable[[], str]) -> Check:
+    try:
+        return Check(name, True, check())
+    except Interrupted:
+        raise
+    except BisectEnvError as failure:
+        return Check(name, False, str(failure), failure.hint)
+    except OSError as failure:
+        return Check(name, False, str(failure))

@@ -1,0 +1,57 @@
+"""`run` and `sweep`."""
+
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from bisect_env.cli import live, terminal
+from bisect_env.cli.parser import Call
+from bisect_env.errors import Interrupted
+from bisect_env.investigate.bench import open_bench
+from bisect_env.investigate.inquiry import investigate
+from bisect_env.investigate.question import Question, ask
+from bisect_env.model.codec import digest
+from bisect_env.model.finding import Finding
+from bisect_env.report import folder, summary
+from bisect_env.supply.sources import redact
+
+INCONCLUSIVE = 3
+
+
+def main(call: Call) -> int:
+    question = ask(call.subject, call.args, call.flags, call.matrix)
+    out = Path(question.settings.out or _default_folder(question))
+    folder.check(out)
+    with live.watching() as watcher, open_bench(question, watcher.say) as bench:
+        record = investigate(bench, watcher, every=call.command == "sweep")
+        text = folder.write(out, record, bench.store, redact)
+    finding = record.finding
+    if question.settings.json:
+        sys.stdout.write(text)
+    else:
+        terminal.out(*map(redact, summary.lines(finding)), f"Results: {out}", *_next_step(call, finding))
+    if finding.interrupted:
+        return Interrupted.exit_code
+    return INCONCLUSIVE if finding.outcome == "inconclusive" else 0
+
+
+def _default_folder(question: Question) -> Path:
+    """One for each question, so that asking another does not overwrite it."""
+    asked = replace(question.settings, json=False, fresh=False, quick=False, jobs=1, max_builds=None, max_time=None)
+    return Path(
+        "bisect-results", f"{folder.file_name(Path(question.name).stem)}-{digest(asked, question.probe.args)[:6]}"
+    )
+
+
+def _next_step(call: Call, finding: Finding) -> list[str]:
+    if finding.interrupted:
+        return ["Next: the same command carries on from here."]
+    if not all(boundary.finished for boundary in finding.boundaries) or "ran out" in (finding.reason or ""):
+        return ["Next: the same command with a larger budget carries on from here."]
+    look_at = [boundary.before if boundary.direction == "fixed" else boundary.after for boundary in finding.boundaries]
+    look_at += [each.value for each in reversed(finding.versions) if each.runs and finding.outcome != "none"]
+    if not look_at or len({verdict.axis for verdict in finding.versions}) > 1:
+        return []
+    words = ["bisect-env", "shell", *call.words, "--at", look_at[0], *(["--", *call.args] if call.args else [])]
+    return [f"Next: {redact(shlex.join(words))}"]

@@ -1,0 +1,26 @@
+"""Plain lines. What a probe or a package wrote cannot steer the terminal."""
+
+import sys
+
+
+def tame(text: str) -> str:
+    return "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text)
+
+
+def out(*lines: str) -> None:
+    for line in lines:
+        print(tame(line))
+
+
+def err(*lines: str | None) -> None:
+    for line in filter(None, lines):
+        print(tame(line), file=sys.stderr, flush=True)
+
+
+def table(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"

@@ -1,0 +1,1 @@
+"""From a finding to what people read and keep."""
