@@ -84,8 +84,8 @@ class Strip:
         if versions:
             text.append(terminal.tame(f"{versions[0].axis} {versions[0].value} "), "bold")
             for verdict in versions:
-                status = "running" if verdict.value in self._running else verdict.status
-                text.append(*_MARKS.get(status, (result_letter(verdict), "bold blue")))
+                still = _MARKS.get(verdict.status, (result_letter(verdict), "bold blue"))
+                text.append(*(_MARKS["running"] if verdict.value in self._running else still))
             text.append(terminal.tame(f" {versions[-1].value}\n"), "bold")
             for status, (mark, style) in _MARKS.items():
                 text.append(mark, style).append(f" {status}  ", "dim")

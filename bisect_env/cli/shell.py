@@ -18,8 +18,8 @@ def main(call: Call) -> int:
         setup, probe = Setup(bench.locks.of(cell), cell.env), bench.question.probe
         bench.backend.runtime(setup.lock)
         terminal.err(
-            f"{cell.axis} {cell.value} on Python {setup.lock.python} ({bench.backend.name}), in a copy of {probe.script}"
-            " and its data. Changes are lost on exit."
+            f"{cell.axis} {cell.value} on Python {setup.lock.python} ({bench.backend.name}),"
+            f" in a copy of {probe.script} and its data. Changes are lost on exit."
         )
         with bench.cache.scratch() as folder:
             return bench.backend.shell(

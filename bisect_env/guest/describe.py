@@ -176,7 +176,6 @@ def describe():
     return {
         "executable": sys.executable,
         "base_executable": os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
-        "base_executable": os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
         "python": "%d.%d" % sys.version_info[:2],
         "target": {"machine": platform.machine(), "glibc": glibc()},
         "prefixes": outermost(roots + link_folders(sys.executable) + path + editable),

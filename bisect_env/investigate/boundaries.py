@@ -42,7 +42,7 @@ def _flaky(evidence: Evidence, edge: Edge) -> Fault:
     own = {kind for reading in hits for kind in reading.symptoms} - set(clean.symptoms)
     if evidence.judge.criteria.watches("unstable") and len({reading.group for reading in readings}) > 1:
         own.add("unstable")
-    symptom = next((kind for kind in SYMPTOMS if kind in own), "values")
+    symptom: Symptom = next((kind for kind in SYMPTOMS if kind in own), "values")
     shown = next((reading for reading in hits if symptom in reading.symptoms), hits[0])
     count = edge.count_before if edge.bad_side == "before" else edge.count_after
     return Fault(symptom, bad, good, shown, count.hits / (count.runs + 2))

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from bisect_env.compare import endings
 from bisect_env.errors import Interrupted
 from bisect_env.investigate import boundaries, conditions, culprits, premises, remarks
 from bisect_env.investigate.bench import Bench
@@ -101,7 +100,7 @@ class _Inquiry:
         conclusion, evidence = track.conclusion(), track.evidence
         self._notes += remarks.notes(track, conclusion)
         if track.broken:
-            return _Answer("inconclusive", _broken_in_words(track), track.broken.traceback)
+            return _Answer("inconclusive", remarks.broken_in_words(track, track.broken), track.broken.traceback)
         if conclusion.outcome == "found" or conclusion.doubt == Doubt.UNFINISHED:
             for edge in conclusion.edges:
                 fault, direction = boundaries.fault_at(evidence, edge)
@@ -149,15 +148,6 @@ class _Inquiry:
     def _side(self, track: Track, fault: Fault, at: int) -> Trial:
         reading = fault.shown if at == fault.bad else track.evidence.usual(at)
         return Trial(track.label(at), track.setups[at], (reading.sample,))
-
-
-def _broken_in_words(track: Track) -> str:
-    assert track.broken is not None
-    cure = " Name the package that provides it with --with." if track.broken.type == "ModuleNotFoundError" else ""
-    tried = len(track.evidence.samples)
-    return f"the probe fails in the same way on all {tried} versions tried ({endings.headline(track.broken)}){cure and '.' + cure}".rstrip(
-        "."
-    )
 
 
 def _public(settings: Settings) -> dict[str, Any]:

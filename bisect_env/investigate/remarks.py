@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from bisect_env.compare import proof
+from bisect_env.compare import endings, proof
 from bisect_env.investigate.track import Track
+from bisect_env.model.run import Raised
 from bisect_env.search import Conclusion, Doubt
 
 _NEAR_THE_TIMEOUT = 0.5
@@ -29,6 +30,12 @@ def doubt_in_words(track: Track, doubt: Doubt | None) -> str:
     return f"{'only one' if evidence.tested else 'no'} version of {track.axis.name} could be tested{why}"
 
 
+def broken_in_words(track: Track, raised: Raised) -> str:
+    cure = "; name the package that provides it with --with" if raised.type == "ModuleNotFoundError" else ""
+    tried = len(track.evidence.samples)
+    return f"the probe fails in the same way on all {tried} versions tried ({endings.headline(raised)}){cure}"
+
+
 def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
     evidence, learned = track.evidence, track.evidence.judgement.learned
     yield from track.axis.notes
@@ -46,8 +53,8 @@ def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
         yield "The probe prints so much that only the start and the end were compared."
     if any(run.timed_out for run in runs) and any(_NEAR_THE_TIMEOUT < run.seconds / run.timeout < 1 for run in runs):
         yield "Some runs that ended came near --timeout, so a hang may be only a slow run."
-    if undated := [at for at in evidence.tested if _is_undated(track, at)]:
-        yield f"The source of {track.axis.name} gives no upload times, so {len(undated)} releases have today's dependencies."
+    if any(_is_undated(track, at) for at in evidence.tested):
+        yield f"The source of {track.axis.name} gives no upload times, so its releases have today's dependencies."
     if on_gpu := [run for run in runs if run.intended.get("device", "cpu") != "cpu"]:
         yield f"{track.label(max(evidence.tested))} ran on {proof.summary(on_gpu[-1].facts)}."
 

@@ -68,8 +68,8 @@ def file_name(label: str) -> str:
 
 def _holds_a_result(folder: Path) -> bool:
     try:
-        return {"schema", "outcome", "boundaries"} <= json.loads((folder / RESULT).read_bytes()).keys()
-    except (OSError, ValueError, AttributeError):
+        return {"schema", "outcome", "boundaries"} <= set(json.loads((folder / RESULT).read_bytes()))
+    except (OSError, ValueError, TypeError):
         return False
 
 

@@ -113,7 +113,8 @@ def _tested_ranges(finding: Finding) -> str:
 def _coverage(finding: Finding) -> Iterator[str]:
     ran = sum(verdict.status in _RAN for verdict in finding.versions)
     where = f"{finding.backend}, {finding.device.kind}"
-    yield f"Tested {ran} of {len(finding.versions)} versions ({where}): {finding.builds} environments, {finding.runs} new runs, {duration(finding.seconds)}."
+    cost = f"{finding.builds} environments, {finding.runs} new runs, {duration(finding.seconds)}"
+    yield f"Tested {ran} of {len(finding.versions)} versions ({where}): {cost}."
     for line in _lines_of(finding)[:_MOST_LISTED]:
         stretches = [
             (key, list(some)) for key, some in itertools.groupby(line, lambda each: (each.status, each.detail))
