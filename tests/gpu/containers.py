@@ -39,7 +39,10 @@ def empty_image(client):
 
 def run(client, image, command, passthrough, shared=(), writable=()):
     """What `command` prints, as an unprivileged user with no network."""
-    system = [path for path in ("/usr", *_SYSTEM) if Path(path).is_dir() and not os.path.islink(path)]
+    # /usr/local/cuda, where JAX finds ptxas, is a link through /etc/alternatives.
+    system = [
+        path for path in ("/usr", "/etc/alternatives", *_SYSTEM) if Path(path).is_dir() and not os.path.islink(path)
+    ]
     folders = [*system, *(path for path in shared if not any(Path(path).is_relative_to(top) for top in system))]
     mounts = [Mount(path, path, "bind", read_only=path not in writable) for path in (*folders, *writable)]
     container = client.containers.create(
