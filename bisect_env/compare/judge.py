@@ -11,6 +11,7 @@ from dataclasses import replace
 from bisect_env.compare import costs, endings, floors, groups, masks
 from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.metric import LegCosts, Metric
+from bisect_env.compare.proof import disproof
 from bisect_env.compare.reading import ErrorRule, Judgement, Reading
 from bisect_env.compare.results import Mask, Results, first_beyond
 from bisect_env.compare.wording import describe
@@ -21,7 +22,7 @@ __all__ = ["ErrorRule", "Judge", "Judgement", "Reading"]
 
 Measured = Mapping[Symptom, list[Difference]]
 Placed = Sequence[tuple[int, Reading]]
-MOST_SAMPLES_WANTED = 24
+MOST_SAMPLES_WANTED = 28
 """A version that seldom reaches its end is not asked for again and again."""
 _STDERR_TAIL = 4000
 
@@ -85,7 +86,7 @@ class Judge:
         symptoms: dict[Symptom, str] = {}
         raised, untestable, finished = None, None, True
         for leg, run in zip(sample.legs, sample.runs, strict=True):
-            end = endings.ending(run, self.stderr(run)[-_STDERR_TAIL:] if run.signal else "")
+            end = self._ending(run)
             detail = f"{end.detail} ({leg.label})" if len(sample.runs) > 1 else end.detail
             if end.kind == "clean":
                 continue
@@ -98,6 +99,11 @@ class Judge:
         if untestable and not symptoms:
             return Reading(sample, untestable, raised=raised)
         return Reading(sample, symptoms=symptoms, raised=raised, finished=finished)
+
+    def _ending(self, run: Run) -> endings.Ending:
+        if reason := disproof(run):
+            return endings.Ending("untestable", reason)
+        return endings.ending(run, self.stderr(run)[-_STDERR_TAIL:] if run.signal else "")
 
     def _counts(self, kind: Symptom, run: Run, errors: ErrorRule) -> bool:
         if not self.criteria.watches(kind):

@@ -67,3 +67,10 @@ def test_failures_of_one_kind_are_one_group_whatever_they_printed():
 def test_a_symptom_names_the_leg_that_shows_it():
     [reading] = firsts(judge(on_both("1", run(exit_code=None, signal=signal.SIGSEGV))))
     assert reading.symptoms == {"crash": "dies of SIGSEGV (cuda)"}
+
+
+def test_a_run_that_left_the_gpu_unused_says_nothing_even_if_it_failed():
+    for exit_code in (0, 1):
+        [reading] = firsts(judge(on_both("1", run("1", exit_code=exit_code, intended={"device": "cuda"}))))
+        assert "did not use it" in reading.untestable
+    assert meaning(run("1", intended={"device": "cuda"}, facts={"gpu_used": "true"})) is None

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from compare.bench import differ, firsts, groups, judge, on_both, run, search, symptoms
 
+from bisect_env.compare import steps
 from bisect_env.search import Goal
 
 NUMBER = r"([\d.]+)"
@@ -59,6 +60,20 @@ def test_a_long_drift_is_no_boundary_and_is_noted():
     assert "from 10 to 81.4" in found.judgement.notes[0]
 
 
+def test_a_cost_that_slides_back_is_not_slow_to_the_end():
+    costs, slow = ["3", "3", "130", "60", "14", "6", "3"], [None, None, "metric", "metric", None, None, None]
+    assert symptoms(*costs, metric=NUMBER, ratio=8) == slow
+    assert symptoms(*costs[::-1], metric=NUMBER, ratio=8) == slow[::-1]
+
+
+def test_any_costs_are_judged_and_the_cheapest_is_never_slow():
+    rng = random.Random(0)
+    for _ in range(3000):
+        costs = {at: [rng.choice((0, 1, *(2 ** rng.uniform(0, 6),) * 6))] for at in range(rng.randint(1, 8))}
+        slow = steps.find(costs, rng.choice((1.2, 2, 8))).slow
+        assert any(at not in slow for at in costs if costs[at] == min(costs.values()))
+
+
 def test_a_step_under_the_ratio_is_none():
     assert groups("10.0", "10.0", "19.0", "19.0", metric=NUMBER) == [0] * 4
 
@@ -76,7 +91,7 @@ def test_all_runs_of_a_version_share_its_verdict():
 
 
 def test_every_version_is_run_until_one_noisy_run_cannot_decide():
-    assert judge("10", ["10", "30"], ["10", "11"], metric=NUMBER).wanted == (0, 1)
+    assert judge("10", ["10", "30"], ["10", "11", "10"], metric=NUMBER).wanted == (0, 1)
 
 
 @pytest.mark.parametrize("costs", [[3] * 4 + [120] * 4, [3, 3, 3, 3, 120, 120, 3, 3], [120] * 4 + [3] * 4])

@@ -117,26 +117,7 @@ def test_truncated_output_is_compared_by_its_ends():
 
 def test_any_text_can_be_compared_and_equals_itself_but_for_spacing():
     rng = random.Random(0)
-    pieces = [
-        "1",
-        ".",
-        "e",
-        "-",
-        "999",
-        "nan",
-        "inf",
-        " ",
-        "\n",
-        "x",
-        "٣",
-        "²",
-        "e-400",
-        "cpu",
-        ":",
-        "0",
-        "+",
-        "\u0131nf",
-    ]
+    pieces = [*"1.e- \nx٣²:0+", "999", "nan", "inf", "e-400", "cpu", "\u0131nf"]
     for _ in range(600):
         one, other = ("".join(rng.choices(pieces, k=rng.randrange(7))) for _ in range(2))
         assert differ(one, other) == differ(other, one)
