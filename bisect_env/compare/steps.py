@@ -104,7 +104,7 @@ def _stretches(positions: Sequence[int], cuts: set[Pair]) -> list[list[int]]:
 
 
 def _slow(stretches: Sequence[Sequence[int]], medians: Mapping[int, float], rule: _Rule) -> dict[int, Slow]:
-    """A stretch is slow if it is the dear side of a step, or all of it is clearly dearer than the cheapest that is not."""
+    """The dear side of a step is slow, as is a stretch that is all clearly dearer than the cheapest other one."""
     usual = [median_low(medians[at] for at in stretch) for stretch in stretches]
     dear = {
         index + (medians[after[0]] > medians[before[-1]]) for index, (before, after) in enumerate(pairwise(stretches))

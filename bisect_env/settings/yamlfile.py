@@ -9,7 +9,6 @@ import yaml
 
 from bisect_env.errors import UsageError, did_you_mean
 
-MAX_BYTES = 1 << 20
 MAX_VALUES = 100_000
 MAX_DEPTH = 32
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -28,21 +27,27 @@ class Document:
         return f"{self.path}, line {self.lines[known]}, {'.'.join(keys)}" if known else str(self.path)
 
 
-def read_text(path: Path) -> str:
-    """UTF-8, or UTF-16 with its byte-order mark, as PowerShell writes it."""
+def read_text(path: Path, max_mib: int = 1) -> str:
+    """UTF-8, or UTF-16 as PowerShell writes it."""
     try:
         with path.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
+            data = stream.read((max_mib << 20) + 1)
     except OSError as error:
-        beside = [str(other) for other in path.parent.glob(f"*{path.suffix}") if other != path]
+        beside = [str(other) for other in path.parent.glob("*") if other != path and other.suffix == path.suffix]
         raise UsageError(f"cannot read {path}: {error.strerror}", did_you_mean(str(path), beside, 0.6)) from None
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"{path} is larger than the limit of 1 MiB")
+    if len(data) > max_mib << 20:
+        raise UsageError(f"{path} is larger than the limit of {max_mib} MiB")
     try:
-        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        return data.decode(_encoding(data))
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise UsageError(f"{path}, line {line}: not UTF-8 text", "Save the file as UTF-8.") from None
+
+
+def _encoding(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-16-le" if data[1:2] == b"\0" else "utf-16-be" if data[:1] == b"\0" else "utf-8-sig"
 
 
 def load(path: Path) -> Document:

@@ -1,0 +1,173 @@
+"""Reads what `pip freeze`, `pip list` and the compilers of requirements write."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import InvalidVersion
+
+from bisect_env.errors import UsageError
+from bisect_env.resolve import markers
+from bisect_env.resolve.listing import EDITABLE, LOCAL, Listing, without_secrets
+from bisect_env.settings.yamlfile import read_text
+
+MAX_MIB = 32
+_LONGEST_LINE = 4000
+_ADVICE = "Write the file with `pip freeze` or, in a conda environment, `pip list --format=freeze`."
+_CONDA = "installed by conda or from a local path (`pip list --format=freeze` gives their versions)"
+_SYSTEM = "packages of the system, with a version that no index has"
+_OPTIONS = "options (give --index-url, --extra-index-url or --find-links to bisect-env itself)"
+_NAME = r"[A-Za-z0-9][\w.-]*"
+_PYTHON = re.compile(r"(?i)(?:using )?python[ =]+(3\.\d+)(?:\.\w+)?(?: environment at\b.*)?$")
+_COMPILED_FOR = re.compile(r"(?i)#.*(?:pip-compile with python |uv pip compile.* --python(?:-version)?[ =])(3\.\d+)")
+_CHATTER = re.compile(r"\[notice\]|(?:WARNING|DEPRECATION|Note|warning):|You (?:should|are using)|-+(?:\s+-+)+$")
+_PROMPT = re.compile(r"(?:.*[$>%!] ?)?(?:uv |python3? -m )?pip3? (?:freeze|list)\b")
+_ROW = re.compile(rf"({_NAME})\s+\(?(\d[^\s,)]*)(?:\)|, (.+)\)|\s+(.*))?$")
+_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
+_KNOWN_OPTIONS = re.compile(
+    r"-[cif]|--(constraint|(extra-)?index-url|find-links|no-index|trusted-host|pre|(no|only|prefer)-binary|require-hashes)"
+)
+_PATH = re.compile(r"file:|[./~\\]|[A-Za-z]:[\\/]|[^\s@]+\.(?:whl|zip|tar\.gz)$")
+
+
+def read(path: Path, text: str) -> Listing:
+    listing = Listing()
+    if re.match(r"\s*(\{|\[\s*[{\]])", text):
+        _read_json(path, text, listing)
+    else:
+        _Reader(listing).read(path, text)
+    return listing
+
+
+class _Reader:
+    def __init__(self, listing: Listing) -> None:
+        self._listing = listing
+        self._seen: set[Path] = set()
+        self._editable_column: slice | None = None
+
+    def read(self, path: Path, text: str) -> None:
+        self._seen.add(path.resolve())
+        for number, line in _lines(text):
+            place = f"{path}, line {number}"
+            try:
+                self._line(line, path, place)
+            except ValueError as error:
+                shown = without_secrets(line.strip())[:80]
+                raise UsageError(f"{place}: {shown!r} {_complaint(error)}", _ADVICE) from None
+
+    def _line(self, whole: str, path: Path, place: str) -> None:
+        line = re.split(r"(?:^|\s)#|\s--(?:hash|config-settings)[ =]", whole, maxsplit=1)[0].strip()
+        if len(line) > _LONGEST_LINE:
+            raise ValueError(f"is longer than the limit of {_LONGEST_LINE} characters")
+        if stated := _PYTHON.match(line) or _COMPILED_FOR.match(whole):
+            self._listing.pythons = markers.allowed_by(stated[1]) or markers.ALL
+        elif re.match(r"#\s*Name\s+Version\s+Build", whole):
+            raise ValueError("starts a `conda list`, whose names are not those of an index")
+        elif re.match(r"(?i)Package\s+Version\b", line):
+            column = re.search(r"Editable project location( +(?=\S))?", whole.expandtabs())
+            self._editable_column = column and slice(column.start(), column.end() if column[1] else None)
+        elif not line or _CHATTER.match(line) or _PROMPT.match(line):
+            return
+        elif option := _OPTION.match(line):
+            self._option(option[1], option[2], path)
+        elif row := _ROW.match(line):
+            is_editable = row[3] or (self._editable_column and whole.expandtabs()[self._editable_column].strip())
+            _add_installed(self._listing, row[1], row[2], place, bool(is_editable))
+        elif re.match(r"[\w+]+://|file:", line) or _PATH.match(line):
+            self._address(line, place)
+        else:
+            self._requirement(line, place)
+
+    def _option(self, option: str, value: str, path: Path) -> None:
+        if option in ("-e", "--editable"):
+            self._listing.leave_out(_named_in(value) or value, EDITABLE)
+        elif option in ("-r", "--requirement"):
+            if (included := path.parent / value).resolve() not in self._seen:
+                self.read(included, read_text(included, MAX_MIB))
+        elif _KNOWN_OPTIONS.fullmatch(option):
+            self._listing.leave_out(f"{option} {value}".strip(), _OPTIONS)
+        else:
+            raise ValueError("is no option of a requirements file")
+
+    def _address(self, line: str, place: str) -> None:
+        url, _, marker = line.partition(" ;")
+        if url.startswith("file:") or "://" not in url:
+            self._listing.leave_out(line, LOCAL)
+        elif name := _named_in(url):
+            self._listing.add_url(name, url.strip(), place, markers.holds_on(marker.strip()))
+        else:
+            raise ValueError("does not name its package; write it as 'name @ URL'")
+
+    def _requirement(self, line: str, place: str) -> None:
+        if local := re.match(rf"({_NAME})(?:\[.*\])?\s*@\s*((?:\w+\+)?file:.*|[./].*)", line):
+            self._listing.leave_out(local[1], _CONDA)
+            return
+        parsed = Requirement(line)
+        pythons = markers.holds_on(str(parsed.marker or ""))
+        exact = [each for each in parsed.specifier if each.operator in ("==", "===") and "*" not in each.version]
+        if parsed.url:
+            self._listing.add_url(parsed.name, parsed.url, place, pythons, parsed.extras)
+        elif len(exact) != 1:
+            raise ValueError("is not one exact version, so the file does not say what was installed")
+        elif _is_debians(parsed.name, exact[0].version):
+            self._listing.leave_out(line, _SYSTEM)
+        else:
+            try:
+                self._listing.add_version(parsed.name, exact[0].version, place, pythons, parsed.extras)
+            except InvalidVersion:  # only `===` lets one through
+                self._listing.leave_out(line, _SYSTEM)
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """With continued lines joined, and the number of the first."""
+    first, parts = 1, list[str]()
+    for number, line in enumerate([*re.split(r"\r\n|\r|\n", text), ""], 1):
+        line = re.sub(r"\ufeff|\x1b\[[\d;]*m", "", line).replace("\xa0", " ").rstrip()
+        first = first if parts else number
+        continues = line.endswith("\\") and not line.lstrip().startswith("#") and not re.search(r"[A-Za-z]:\\", line)
+        parts.append(line[:-1] if continues else line)
+        if not continues:
+            yield first, " ".join(parts)
+            parts.clear()
+
+
+def _read_json(path: Path, text: str, listing: Listing) -> None:
+    try:
+        for row in json.loads(text):
+            _add_installed(listing, row["name"], row["version"], str(path), "editable_project_location" in row)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        raise UsageError(f"{path}: this JSON is not what `pip list --format=json` writes", _ADVICE) from None
+
+
+def _add_installed(listing: Listing, name: str, version: str, place: str, is_editable: bool) -> None:
+    if is_editable or _is_debians(name, version):
+        listing.leave_out(name, EDITABLE if is_editable else _SYSTEM)
+        return
+    try:
+        listing.add_version(name, version, place)
+    except InvalidVersion:
+        listing.leave_out(f"{name} {version}", _SYSTEM)
+
+
+def _is_debians(name: str, version: str) -> bool:
+    """Debian's pip lists a part of setuptools as a package."""
+    return canonicalize_name(name) == "pkg-resources" and version == "0.0.0"
+
+
+def _named_in(url: str) -> str | None:
+    if egg := re.search(rf"[#&]egg=({_NAME})", url):
+        return egg[1]
+    file = unquote(urlsplit(url.strip()).path.rpartition("/")[2])
+    return parse_wheel_filename(file)[0] if file.endswith(".whl") else None
+
+
+def _complaint(error: ValueError) -> str:
+    if isinstance(error, InvalidRequirement):
+        return "is not a requirement such as numpy==1.26.4"
+    return str(error) if type(error) is ValueError else f"is not valid: {str(error).splitlines()[0]}"

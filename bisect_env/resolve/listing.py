@@ -1,0 +1,60 @@
+"""What the readers of freeze files and lock files collect."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from bisect_env.resolve import markers
+
+EDITABLE = "editable installs"
+LOCAL = "installed from a local path"
+PROJECT = "the project itself"
+
+
+@dataclass(frozen=True)
+class Pin:
+    name: str
+    target: str
+    """`==1.2` or ` @ URL`."""
+    pythons: markers.Pythons
+    place: str
+    extras: frozenset[str] = frozenset()
+
+
+@dataclass
+class Listing:
+    """Its methods raise ValueError on a name, version or URL that is none."""
+
+    pins: list[Pin] = field(default_factory=list)
+    pythons: markers.Pythons = markers.ALL
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """Names, by the reason."""
+
+    def add_version(
+        self, name: str, version: str, place: str, pythons: markers.Pythons = markers.ALL, extras: Iterable[str] = ()
+    ) -> None:
+        self._add(name, f"=={Version(version)}", place, pythons, extras)
+
+    def add_url(
+        self, name: str, url: str, place: str, pythons: markers.Pythons = markers.ALL, extras: Iterable[str] = ()
+    ) -> None:
+        if not url.isprintable() or Requirement(f"{name} @ {url}").url != url:
+            raise ValueError(f"{url!r} is not a URL")
+        self._add(name, f" @ {url}", place, pythons, extras)
+
+    def leave_out(self, what: str, reason: str) -> None:
+        """Notes reach terminals and reports, so they hold no password and no control character."""
+        shown = "".join(filter(str.isprintable, without_secrets(what)))[:200]
+        self.left_out.setdefault(reason, []).append(shown)
+
+    def _add(self, name: str, target: str, place: str, pythons: markers.Pythons, extras: Iterable[str]) -> None:
+        canonical = canonicalize_name(name, validate=True)
+        self.pins.append(Pin(canonical, target, pythons, place, frozenset(map(canonicalize_name, extras))))
+
+
+def without_secrets(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
