@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from bisect_env.compare import endings, proof
+from bisect_env.compare.wording import describe
 from bisect_env.investigate.track import Track
+from bisect_env.model.finding import Difference
 from bisect_env.model.run import Raised
 from bisect_env.search import Conclusion, Doubt
 
@@ -42,6 +44,8 @@ def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
     if not evidence.tested:
         return
     yield from _moved_ends(track)
+    if conclusion.outcome == "none" and (largest := _largest_tolerated(track)):
+        yield f"The largest difference counts as rounding (--rtol 0 allows none): {describe(largest)}."
     if learned.left_out:
         yield f"Left out of the printed output: {', '.join(sorted(learned.left_out))}."
     if learned.mask.outputs and conclusion.outcome != "none":
@@ -64,6 +68,14 @@ def _moved_ends(track: Track) -> Iterator[str]:
     for end, nearest in ((0, min(evidence.tested)), (evidence.size - 1, max(evidence.tested))):
         if end in evidence.untestable:
             yield f"{track.label(end)} cannot be tested, so that end moved in to {track.cells[nearest].value}."
+
+
+def _largest_tolerated(track: Track) -> Difference | None:
+    evidence = track.evidence
+    oldest, *others = (evidence.usual(at).sample.base for at in evidence.tested)
+    pairs = (evidence.judge.differences(oldest, other, evidence.judgement.learned.mask) for other in others)
+    tolerated = [each for found in pairs for each in found if not each.exceeds()]
+    return max(tolerated, key=lambda each: each.excess or 0, default=None)
 
 
 def _is_undated(track: Track, at: int) -> bool:

@@ -1,0 +1,133 @@
+"""What every backend must do alike."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+from support.desk import PRINTS, edges, returning, values
+from support.wheels import make_wheel
+
+
+@pytest.fixture(params=["venv", "docker", "baked"])
+def anywhere(request):
+    desk = request.getfixturevalue("desk" if request.param == "venv" else "docker_desk")
+    desk.flags += ["--fresh", "--min-rate", "0.99", *(["--bake"] if request.param == "baked" else [])]
+    return desk
+
+
+@pytest.fixture(params=["desk", "docker_desk"])
+def either(request):
+    desk = request.getfixturevalue(request.param)
+    desk.flags += ["--min-rate", "0.99"]
+    return desk
+
+
+def first_run(desk):
+    """The record and the output of the first run of the newest version."""
+    folder = max((desk.folder / "out/runs").iterdir(), key=lambda path: path.name.partition("-")[2])
+    return json.loads((folder / "1-1.json").read_text())["run"], (folder / "1-1.stdout").read_text()
+
+
+def test_a_probe_gets_its_packages_data_arguments_and_variables_and_nothing_else(anywhere):
+    files = {
+        "lib.py": "def main():\n    print('from the script')",
+        "lib-1.0.dist-info/entry_points.txt": "[console_scripts]\nlib-tool = lib:main\n",
+    }
+    make_wheel(anywhere.wheels, "lib", "1.0", files)
+    anywhere.write("7", "inputs.txt")
+    anywhere.write("private", "unrelated.txt")
+    anywhere.write("ANSWER = 42", "helper.py")
+    anywhere.write("""
+        import importlib.util, json, os, subprocess, sys
+        import helper, lib
+        print(json.dumps({
+            "data": open("inputs.txt").read(), "helper": helper.ANSWER, "files": sorted(os.listdir(".")),
+            "args": sys.argv[1:], "given": os.environ["GIVEN"], "secret": os.environ.get("HOST_SECRET"),
+            "tool's own": bool(importlib.util.find_spec("pydantic")),
+            "script": subprocess.check_output(["lib-tool"]).decode(),
+        }))
+        open("inputs.txt", "w").write("damaged")
+        assert True
+    """)
+    anywhere.env["HOST_SECRET"] = "hunter2"
+    assert anywhere.run("--env", "GIVEN=a $b 'c'", "--", "--size", "3 4")["outcome"] == "none"
+    assert json.loads(first_run(anywhere)[1]) == {
+        "data": "7", "helper": 42, "files": ["helper.py", "inputs.txt", "probe.py"],
+        "args": ["--size", "3 4"], "given": "a $b 'c'", "secret": None,
+        "tool's own": False, "script": "from the script\n",
+    }  # fmt: skip
+    assert (anywhere.folder / "inputs.txt").read_text() == "7"
+
+
+def test_each_way_of_ending_is_told_apart(either):
+    either.plant(
+        values(
+            "1", "sys.exit(139)", "os.kill(os.getpid(), signal.SIGSEGV)", "time.sleep(600)", "sys.exit(125)", "1 / 0"
+        )
+    )
+    either.write(PRINTS)
+    result = either.run("--timeout", "3", "--max-builds", "6", "--quick", command="sweep")
+    seen = [(each["status"], each["symptom"]) for each in result["versions"]]
+    assert seen == [("good", None), ("bad", "exit"), ("bad", "crash"), ("bad", "hang"), *[("untestable", None)] * 2]
+
+
+def test_returned_arrays_come_back(either):
+    either.plant(values("[1.0, 2.0]", "[1.0, 2.5]"))
+    either.write(
+        "import lib\ndef probe():\n    return {'y': lib.value()}\ndef reference():\n    return {'y': [1.0, 2.0]}"
+    )
+    result = either.run()
+    assert edges(result) == [("1.0", "1.1", "values", "introduced")]
+    assert result["boundaries"][0]["difference"]["abs_error"] == 0.5
+
+
+def test_a_probe_that_writes_into_its_environment_changes_no_later_run(either):
+    either.plant(values("1", "1"))
+    either.write("""
+        import os, lib
+        print(lib.value(), os.path.exists(lib.__file__ + ".new"))
+        try:
+            open(lib.__file__ + ".new", "w").close()
+            os.chmod(lib.__file__, 0o644)
+            open(lib.__file__, "a").write("\\ndef value(): return 2")
+        except OSError:
+            pass
+    """)
+    result = either.run("--min-rate", "0.7")
+    assert (result["outcome"], result["runs"]) == ("none", 6)
+    assert {path.read_text() for path in either.folder.glob("out/runs/*/*.stdout")} == {"1 False\n"}
+
+
+def test_inherit_lays_the_axis_over_an_installation(either, tmp_path):
+    host = tmp_path / "host"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", host], check=True)
+    site = next(host.glob("lib/*/site-packages"))
+    for name, version, body in [("big", "5.0", "FACTOR = 10"), ("lib", "0.1", returning("'inherited'"))]:
+        wheel = make_wheel(tmp_path, name, version, {f"{name}/__init__.py": body})
+        subprocess.run([sys.executable, "-m", "zipfile", "-e", wheel, site], check=True)
+    either.plant(values(*(f"__import__('big').FACTOR * {n}" for n in (1, 2))), requires=lambda _: ["big>=5"])
+    either.write(PRINTS)
+    result = either.run("--inherit", host / "bin/python", "--offline")
+    assert edges(result) == [("1.0", "1.1", "values", "changed")]
+    assert first_run(either)[1] == "20\n"
+
+
+def test_shell_runs_in_the_environment(either):
+    either.plant(values("'old'", "'new'"))
+    either.write(PRINTS)
+    done = either.ask("shell", "--at", "1.0", stdin="python probe.py; exit 7\n")
+    assert (done.code, done.out) == (7, "old\n")
+
+
+def test_an_interrupt_ends_the_probe_and_keeps_what_is_known(either):
+    either.plant(values("time.sleep(600)", "1", "1"))
+    either.write(PRINTS + "# interrupted")
+    with either.start("run", "probe.py", "--axis", "lib", "--json", *either.flags) as process:
+        assert "lib 1.2" in next(line for line in process.stderr if line.startswith("lib"))
+        process.send_signal(signal.SIGINT)
+        result = json.loads(process.stdout.read())
+    assert process.returncode == 130
+    assert (result["outcome"], result["interrupted"]) == ("inconclusive", True)
+    assert [each["status"] for each in result["versions"]] == ["untested", "untested", "tested"]

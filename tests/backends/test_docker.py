@@ -1,0 +1,114 @@
+import json
+import signal
+import time
+
+import docker
+import pytest
+from support.desk import PRINTS, edges, returning, values
+from support.wheels import make_wheel
+
+
+def test_a_probe_has_no_root_no_network_and_no_way_to_write_its_packages(docker_desk):
+    docker_desk.plant(values("1"))
+    docker_desk.write("""
+        import os, socket, lib
+        assert os.getuid() != 0
+        assert [name for _, name in socket.if_nameindex() if name.startswith("eth")] == []
+        assert os.statvfs(lib.__file__).f_flag & os.ST_RDONLY
+        assert not [name for name in os.environ if "proxy" in name.lower() or "SSL" in name]
+        shm = os.statvfs("/dev/shm")
+        assert shm.f_blocks * shm.f_frsize > 64 << 20
+    """)
+    result = docker_desk.run("--min-rate", "0.99")
+    assert (result["backend"], result["outcome"]) == ("docker", "none")
+
+
+def test_containers_go_when_a_search_ends_and_after_it_was_killed(docker_desk, engine):
+    docker_desk.plant(values("time.sleep(600)"))
+    docker_desk.write(PRINTS)
+
+    def ours():
+        running = engine.containers.list(filters={"label": "bisect-env.session"}, ignore_removed=True)
+        return [each for each in running if has_marker(each)]
+
+    def has_marker(container):
+        try:
+            return b"left-behind" in b"".join(container.get_archive("/probe/job.json")[0])
+        except docker.errors.APIError:
+            return False
+
+    words = ["run", "probe.py", "--axis", "lib", "--env", "MARK=left-behind", *docker_desk.flags]
+    with docker_desk.start(*words) as process:
+        while not (strays := ours()):
+            assert process.poll() is None
+            time.sleep(0.2)
+        process.send_signal(signal.SIGKILL)
+    result = docker_desk.run("--env", "MARK=left-behind", "--timeout", "0.5", "--quick")
+    assert result["outcome"] == "everywhere"
+    left = engine.containers.list(all=True, ignore_removed=True)
+    assert strays[0] not in left
+    assert not list(filter(has_marker, left))
+
+
+def test_auto_falls_back_and_says_why(desk):
+    desk.plant(values("1", "2"))
+    desk.write(PRINTS)
+    desk.env["DOCKER_HOST"] = f"unix://{desk.folder.parent}/no.sock"
+    result = desk.run("--backend", "auto")
+    assert result["backend"] == "venv"
+    assert "cannot reach a Docker engine" in result["notes"][0]
+    refused = desk.ask("run", "--backend", "docker")
+    assert (refused.code, "cannot reach a Docker engine" in refused.err) == (1, True)
+
+
+def test_auto_falls_back_when_the_base_image_cannot_be_had(docker_desk):
+    docker_desk.plant(values("1", "2"))
+    docker_desk.write(PRINTS)
+    result = docker_desk.run("--backend", "auto", "--base-image", "127.0.0.1:1/absent:1")
+    assert result["backend"] == "venv"
+    assert "cannot pull 127.0.0.1:1/absent:1" in result["notes"][0]
+
+
+def test_build_makes_an_image_that_stands_alone(docker_desk, engine):
+    docker_desk.plant(values("'old'", "'new'"))
+    docker_desk.write("import os, lib\nprint(lib.value(), os.getuid(), os.environ['ODD'])")
+    odd = 'a "$HOME" \\ `id`'
+    done = docker_desk.ask("build", "--at", "1.1", "--out", "images", "--env", f"ODD={odd}", "--apt", "bc", "--json")
+    (built,) = done.json["images"]
+    try:
+        assert engine.containers.run(built["image"], remove=True).decode() == f"new 65534 {odd}\n"
+        assert engine.containers.run(built["image"], ["which", "bc"], remove=True) == b"/usr/bin/bc\n"
+    finally:
+        engine.images.remove(built["image"])
+
+
+@pytest.fixture
+def prebuilt(docker_desk, engine):
+    """Three images that have their own Python and their own release of lib."""
+    docker_desk.plant(values("0"), name="other")
+    docker_desk.write("import other\nassert True")
+    docker_desk.run("--min-rate", "0.99", axis="other")
+    runtime = json.loads(next(docker_desk.folder.glob("out/runs/*/setup.json")).read_text())["setup"]["lock"]["python"]
+    base = next(
+        tag for image in engine.images.list("bisect-env-runtime") for tag in image.tags if f":py{runtime}-" in tag
+    )
+    tags = []
+    for version, value in [("1.0", 1), ("2.0", 1), ("3.0", 2)]:
+        folder = docker_desk.folder.parent / version
+        wheel = make_wheel(folder, "lib", version, {"lib/__init__.py": returning(value)})
+        (folder / "Dockerfile").write_text(
+            f"FROM {base}\nENV PATH=/opt/python/bin:$PATH\nCOPY {wheel.name} /\n"
+            f"RUN python -m zipfile -e /{wheel.name} /opt/python/lib/python{runtime}/site-packages\n"
+            'ENTRYPOINT ["echo", "a banner"]\n'
+        )
+        tags.append(engine.images.build(path=str(folder), tag=f"bisect-env-test-vendor:{version}", rm=True)[0].tags[0])
+    yield tags
+    for tag in tags:
+        engine.images.remove(tag)
+
+
+def test_prebuilt_images_are_an_axis(docker_desk, prebuilt):
+    docker_desk.write("import lib, other\nprint(lib.value() + other.value())")
+    result = docker_desk.run("--with", "other", axis=f"image={','.join(prebuilt)}")
+    assert edges(result) == [(prebuilt[1], prebuilt[2], "values", "changed")]
+    assert {"name": "lib", "before": "2.0", "after": "3.0", "untestable": []} in result["boundaries"][0]["changes"]

@@ -1,0 +1,105 @@
+"""The guilty dependency, and the switch that cures."""
+
+import math
+
+from support.desk import PRINTS, culprits, edges, releases, returning, values
+
+USES_DEP = "import dep\ndef value(): return dep.value()"
+
+
+def freeze_files(desk, good, bad):
+    for name, versions in (("old.txt", good), ("new.txt", bad)):
+        desk.write("".join(f"{package}=={version}\n" for package, version in versions.items()), name)
+    return desk.run("--good", "old.txt", "--bad", "new.txt", axis=None)
+
+
+def test_the_axis_is_guilty_when_no_dependency_is(desk):
+    desk.plant(values("1", "1"), name="dep")
+    desk.plant(values("1", "2"), requires=lambda version: [f"dep<={version}"])
+    desk.write(PRINTS)
+    assert culprits(desk.run()["boundaries"][0]) == [("lib", "1.0", "1.1")]
+
+
+def test_a_dependency_is_blamed_and_bisected(desk):
+    desk.plant(values(*"111122"), name="dep")
+    desk.plant(releases(USES_DEP, USES_DEP), requires=lambda version: ["dep<1.1" if version == "1.0" else "dep"])
+    desk.write(PRINTS)
+    assert culprits(desk.run()["boundaries"][0]) == [("dep", "1.3", "1.4")]
+    assert "Pin: dep<=1.3" in desk.ask("run").out
+    assert desk.run("--quick")["boundaries"][0]["culprits"] == []
+
+
+def test_a_dependency_that_cannot_go_back_goes_as_near_as_it_may(desk):
+    """The resolver refuses 1.0, and the import refuses 1.1."""
+    desk.plant(values(*"111122"), name="dep")
+    checks = "import dep\nif dep.__version__ < '1.2': raise ImportError('too old')\n"
+    desk.plant(releases(USES_DEP, checks + USES_DEP), requires=lambda v: ["dep==1.0" if v == "1.0" else "dep>=1.1"])
+    desk.write(PRINTS)
+    assert culprits(desk.run()["boundaries"][0]) == [("dep", "1.3", "1.4")]
+
+
+def test_packages_that_pin_each_other_are_named_as_a_group(desk):
+    desk.plant(values("1", "2"), name="dep")
+    desk.plant(releases(USES_DEP, USES_DEP), requires=lambda version: [f"dep=={version}"])
+    desk.write(PRINTS)
+    (boundary,) = desk.run()["boundaries"]
+    assert (culprits(boundary), boundary["coupled"]) == (
+        [("lib", "1.0", "1.1"), ("dep", "1.0", "1.1")],
+        [["lib", "dep"]],
+    )
+
+
+def test_one_among_many_takes_few_swaps(desk):
+    names = [f"pkg{number}" for number in range(16)]
+    for name in names:
+        desk.plant(values("1", "2" if name == "pkg11" else "1"), name=name)
+    desk.write(f"print([__import__(name).value() for name in {names}])")
+    result = freeze_files(desk, dict.fromkeys(names, "1.0"), dict.fromkeys(names, "1.1"))
+    assert edges(result) == [("old.txt", "new.txt", "values", "introduced")]
+    assert culprits(result["boundaries"][0]) == [("pkg11", "1.0", "1.1")]
+    assert result["builds"] <= 2 + math.log2(len(names)) + 2
+
+
+def test_two_changes_that_are_guilty_only_together(desk):
+    for name in ("one", "two", "idle"):
+        desk.plant(values("False", "False", "True"), name=name)
+    desk.write("import one, two\nassert not (one.value() and two.value())")
+    result = freeze_files(desk, *(dict.fromkeys(("one", "two", "idle"), version) for version in ("1.0", "1.2")))
+    (boundary,) = result["boundaries"]
+    assert (sorted(culprits(boundary)), boundary["together"]) == ([("one", "1.1", "1.2"), ("two", "1.1", "1.2")], True)
+
+
+def test_a_package_that_is_merely_there_can_be_guilty(desk):
+    desk.plant(values("bool(__import__('importlib.util').util.find_spec('speedup'))", "None"))
+    desk.plant(values("1"), name="speedup")
+    desk.write(PRINTS)
+    result = freeze_files(desk, {"lib": "1.0"}, {"lib": "1.0", "speedup": "1.0"})
+    assert culprits(result["boundaries"][0]) == [("speedup", None, "1.0")]
+
+
+def test_only_switches_that_cure_are_listed(desk):
+    fast = "def f(size, layers): return size + (layers > 1 and 'SAFE' not in __import__('os').environ)"
+    desk.plant(releases("def f(size, layers): return size + (size == 7)", fast))
+    desk.write("import lib\ndef probe(size=1, layers=3):\n    return lib.f(size, layers) * layers")
+    tries = ["SAFE=1", "OTHER=1", "layers=1", "size=2", "size=oops"]
+    (boundary,) = desk.run(*(f"--try={each}" for each in tries))["boundaries"]
+    assert boundary["cured_by"] == ["SAFE=1", "layers=1"]
+    assert list(boundary["tried"].values()) == ["cured", "still-bad", "cured", "still-bad", "refused"]
+
+
+def test_a_frameworks_own_switches_are_tried_for_everywhere_too(desk):
+    desk.plant(releases(*["FUSED = True\n" + returning("FUSED")] * 2))
+    desk.write("import lib\nassert not lib.value()")
+    desk.write(
+        """
+        frameworks:
+          lib:
+            switches:
+              - {name: fusion off, after-import: {lib: lib.FUSED = False}}
+              - {env: {LIB_THREADS: 1}}
+        """,
+        "matrix.yaml",
+    )
+    result = desk.run("--matrix", "matrix.yaml")
+    assert (result["outcome"], result["cured_by"]) == ("everywhere", ["fusion off"])
+    assert result["tried"]["LIB_THREADS=1"] == "still-bad"

@@ -1,0 +1,36 @@
+import pytest
+from support import engine as engines
+from support.desk import Desk
+
+
+@pytest.fixture
+def desk(tmp_path):
+    return Desk(tmp_path / "my désk", tmp_path / "cache")
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory, worker_id):
+    """One for all workers."""
+    folder = tmp_path_factory.getbasetemp()
+    return folder if worker_id == "master" else folder.parent
+
+
+@pytest.fixture(scope="session")
+def engine():
+    client = engines.connect()
+    yield client
+    client.close()
+
+
+@pytest.fixture(scope="session")
+def base_image(engine, shared_folder):
+    return engines.base_image(engine, shared_folder / "base-image.lock")
+
+
+@pytest.fixture
+def docker_desk(tmp_path, shared_folder, base_image):
+    """The cache is shared, so that Python is fetched once. Each test's probe differs, so they share no run."""
+    desk = Desk(tmp_path / "my désk", shared_folder / "docker-cache")
+    desk.flags[1] = "docker"
+    desk.env["BISECT_ENV_BASE_IMAGE"] = base_image
+    return desk

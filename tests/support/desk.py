@@ -1,0 +1,96 @@
+"""A user's folder, with planted wheels, from which the real command is run."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.wheels import make_wheel
+
+ROOT = Path(__file__).parents[2]
+PRINTS = "import lib\nprint(lib.value())\n"
+
+
+def returning(expression):
+    return f"import os, random, signal, sys, time\ndef value():\n    return {expression}\n"
+
+
+def releases(*bodies):
+    """Versions 1.0, 1.1, ... in order."""
+    return {f"1.{minor}": body for minor, body in enumerate(bodies)}
+
+
+def values(*expressions):
+    return releases(*map(returning, expressions))
+
+
+@dataclass
+class Done:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.out.startswith("{"), self.err
+        return json.loads(self.out)
+
+
+def edges(result):
+    return [(each["before"], each["after"], each["symptom"], each["direction"]) for each in result["boundaries"]]
+
+
+def culprits(boundary):
+    return [(each["name"], each["before"], each["after"]) for each in boundary["culprits"]]
+
+
+class Desk:
+    def __init__(self, folder, cache):
+        self.folder = folder
+        self.wheels = folder / "wheels"
+        self.wheels.mkdir(parents=True)
+        self.flags = ["--backend", "venv", "--device", "cpu", "--find-links", "wheels"]
+        own = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_", "BISECT_"))}
+        self.env = own | {
+            "BISECT_ENV_CACHE": str(cache),
+            "BISECT_ENV_NO_VENDOR_INDEXES": "1",
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_NO_INDEX": "1",
+            "UV_NO_CONFIG": "1",
+            "PYTHONPATH": str(ROOT),
+        }
+
+    def plant(self, bodies, name="lib", requires=lambda version: ()):
+        for version, body in bodies.items():
+            source = f"__version__ = {version!r}\n{textwrap.dedent(body)}"
+            make_wheel(self.wheels, name, version, {f"{name}/__init__.py": source}, requires(version))
+
+    def write(self, text, name="probe.py"):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def start(self, *words, **options):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        command = [sys.executable, "-m", "bisect_env", *map(str, words)]
+        return subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, **(pipes | options))
+
+    def call(self, *words, stdin=""):
+        with self.start(*words) as process:
+            out, err = process.communicate(stdin)
+        assert 'Traceback (most recent call last):\n  File "/' not in err, err
+        return Done(process.returncode, out, err)
+
+    def ask(self, command, *words, axis="lib", stdin=""):
+        """`command` on probe.py, with the desk's flags."""
+        return self.call(command, "probe.py", *(["--axis", axis] if axis else []), *self.flags, *words, stdin=stdin)
+
+    def run(self, *words, axis="lib", command="run"):
+        """result.json, checked against the exit status."""
+        done = self.ask(command, "--json", "--out", "out", *words, axis=axis)
+        assert done.code == (3 if done.json["outcome"] == "inconclusive" else 0), done.err
+        return done.json
