@@ -29,7 +29,10 @@ class Store:
         self._blobs = folder / "blobs"
         self._path = folder / "store.sqlite"
         self._mutex = threading.Lock()
-        self._connection = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+        self._verified: set[str] = set()
+        with self._failures():
+            self._blobs.mkdir(parents=True, exist_ok=True)
+            self._connection = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
         with self._transaction() as connection:
             connection.executescript(_SCHEMA)
 
@@ -39,7 +42,7 @@ class Store:
     def lock(self, key: str) -> Lock | NoSolution | None:
         for lock, failure in self._query("SELECT lock, failure FROM locks WHERE key = ?", key):
             with contextlib.suppress(ValueError):
-                return codec.loads(Lock, lock) if lock else NoSolution(failure)
+                return NoSolution(failure) if failure is not None else codec.loads(Lock, lock or "")
         return None
 
     def save_lock(self, key: str, result: Lock | NoSolution) -> None:
@@ -72,25 +75,28 @@ class Store:
 
     def adopt(self, file: Path) -> str:
         """Move `file`, which is on the cache's filesystem, into the store. The name holds its hash and size."""
-        blob = f"{files.sha256(file)[:32]}-{file.stat().st_size}"
-        self.path(blob).parent.mkdir(parents=True, exist_ok=True)
-        file.replace(self.path(blob))
+        with self._failures():
+            blob = _name(file)
+            self.path(blob).parent.mkdir(parents=True, exist_ok=True)
+            file.replace(self.path(blob))
+        self._verified.add(blob)
         return blob
 
     def path(self, blob: str) -> Path:
         return self._blobs / blob[:2] / blob
 
     def read(self, blob: str) -> Any:
-        with self.path(blob).open("rb") as stream:
+        with self._failures(), self.path(blob).open("rb") as stream:
             if _size(blob) < _MAPPED_FROM:
                 return stream.read()
             return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
 
     def _is_whole(self, blob: str) -> bool:
-        path = self.path(blob)
-        if not path.is_file() or path.stat().st_size != _size(blob):
-            return False
-        return _size(blob) >= _MAPPED_FROM or blob.startswith(files.sha256(path)[:32])
+        """Large arrays are hashed too, once a command: a damaged one would look like a change of values."""
+        with contextlib.suppress(OSError):
+            if blob not in self._verified and _name(self.path(blob)) == blob:
+                self._verified.add(blob)
+        return blob in self._verified
 
     def _query(self, statement: str, *values: str | None) -> list[Any]:
         with self._transaction() as connection:
@@ -98,12 +104,20 @@ class Store:
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._failures(), self._mutex, self._connection:
+            yield self._connection
+
+    @contextlib.contextmanager
+    def _failures(self) -> Iterator[None]:
         try:
-            with self._mutex, self._connection:
-                yield self._connection
-        except sqlite3.Error as error:
+            yield
+        except (sqlite3.Error, OSError) as error:
             hint = "Check the disk. If the file is damaged, `bisect-env cache prune --all` starts a new one."
             raise InfrastructureError(f"cannot use {self._path}: {error}", hint) from None
+
+
+def _name(file: Path) -> str:
+    return f"{files.sha256(file)[:32]}-{file.stat().st_size}"
 
 
 def _size(blob: str) -> int:

@@ -1,5 +1,6 @@
 """Which files go with a probe. Nothing else in its folder reaches a run."""
 
+import glob
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -10,6 +11,7 @@ from bisect_env.probe.source import Import
 
 Files = dict[str, Path]
 _NEVER = {"__pycache__", ".git", "bisect-results"}
+_FIELDS = re.compile(r"%\d*[sd]|\{[^{}]*\}")
 _GUESSED_FOLDER_LIMIT = 100 << 20
 
 
@@ -33,20 +35,24 @@ def named_in_source(strings: Collection[str], folder: Path) -> Files:
     found: Files = {}
     names = {PurePosixPath(text).name for text in strings}
     for text in sorted(strings):
-        relative = _inside(re.sub(r"%\d*[sd]|\{[^{}]*\}", "*", text).removeprefix("*/").lstrip("/"))
+        relative = _inside(_FIELDS.sub("*", text).removeprefix("*/").lstrip("/"))
         if relative is None:
             continue
         if re.fullmatch(r"[^*]*(\*[^*/]*)+\.\w+", relative):
-            found |= {
-                str(path.relative_to(folder)): path
-                for path in folder.glob(relative)
-                if path.is_file() and path.suffix != ".py"
-            }
+            # "{}.json" says too little to take every such file: it could as well name one that the script writes.
+            is_vague = bool(_FIELDS.search(text)) and relative.rpartition(".")[0].strip("*") == ""
+            matches = (path for path in _matches(relative, folder) if not is_vague or path.stem in names)
+            found |= {str(path.relative_to(folder)): path for path in matches}
         elif os.path.isfile(folder / relative):
             found[relative] = folder / relative
         elif os.path.isdir(folder / relative):
             found |= _named_folder(folder / relative, relative, names)
     return found
+
+
+def _matches(pattern: str, folder: Path) -> list[Path]:
+    paths = (folder / name for name in glob.glob(re.sub(r"\*+", "*", pattern), root_dir=folder))
+    return [path for path in paths if path.is_file() and path.suffix != ".py"]
 
 
 def _named_folder(path: Path, relative: str, names: Collection[str]) -> Files:
@@ -60,12 +66,14 @@ def named_in_arguments(args: Sequence[str], folder: Path) -> tuple[tuple[str, ..
     """Also the arguments again, with any path from outside replaced by that of its copy."""
     found: Files = {}
     rewritten = []
-    for argument in args:
+    for number, argument in enumerate(args):
         flag, equals, value = argument.partition("=") if argument.startswith("-") else ("", "", argument)
         path = next((base / value for base in (folder, Path()) if value and os.path.exists(base / value)), None)
         relative = _inside(value)
         if path is not None and (path.is_file() or (relative and path.is_dir())):
-            value = value if relative else _place_for(path, folder)
+            is_beside = Path(os.path.abspath(path)).is_relative_to(folder)
+            if not relative:  # two files from outside may have one name
+                value = _place_for(path, folder) if is_beside else f"_argument{number}/{path.name}"
             found |= dict(_tree(path, relative or value))
         rewritten.append(flag + equals + value)
     return tuple(rewritten), found

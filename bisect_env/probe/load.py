@@ -3,7 +3,7 @@
 import ast
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from bisect_env.errors import UsageError, did_you_mean
@@ -34,6 +34,7 @@ def describe(path: Path, source: Source, args: Sequence[str], extra: Sequence[st
     sources, imports, local = _follow_imports(path, source)
     args, files = data.named_in_arguments(args, path.parent)
     files |= data.named_in_source(set().union(*(each.strings for each in sources.values())), path.parent)
+    files |= _package_data(sources, path.parent)
     files |= data.given(extra, path.parent)
     files |= {str(each.relative_to(path.parent)): each for each in sources}
     function = _entry_point(path, source, params)
@@ -69,6 +70,13 @@ def _follow_imports(path: Path, source: Source) -> tuple[dict[Path, Source], set
                     sources[module] = Source(module)
                     queue.append(module)
     return sources, needed, local
+
+
+def _package_data(sources: Mapping[Path, Source], folder: Path) -> data.Files:
+    """What the modules of a local package name beside themselves."""
+    nested = [(module.parent, source) for module, source in sources.items() if module.parent != folder]
+    found = (file for beside, source in nested for file in data.named_in_source(source.strings, beside).values())
+    return {str(file.relative_to(folder)): file for file in found}
 
 
 def _entry_point(path: Path, source: Source, params: Collection[str]) -> ast.FunctionDef | None:

@@ -48,13 +48,13 @@ class Source:
 
     @property
     def strings(self) -> set[str]:
-        """Literals that could name a file. The fields of an f-string become `*`."""
+        """Literals that could name a file. The fields of an f-string become `{}`."""
         keys = {id(key) for node in ast.walk(self._tree) if isinstance(node, ast.Dict) for key in node.keys}
         keys |= {id(node.slice) for node in ast.walk(self._tree) if isinstance(node, ast.Subscript)}
         found = set()
         for node in ast.walk(self._tree):
             if isinstance(node, ast.JoinedStr):
-                found.add("".join(_text(part) or "*" for part in node.values))
+                found.add("".join(_text(part) or "{}" for part in node.values))
             elif id(node) not in keys and (text := _text(node)):
                 found.add(text)
         return {text for text in found if len(text) < 256 and text.isprintable()}

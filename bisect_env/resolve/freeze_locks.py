@@ -25,7 +25,7 @@ _NOWHERE: Pythons = frozenset()
 def read(path: Path, text: str) -> Listing:
     try:
         document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid TOML: {error}") from None
     with _blaming(str(path)):
         if "lock-version" in document:

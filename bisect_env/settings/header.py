@@ -6,13 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from bisect_env.errors import UsageError, did_you_mean
-from bisect_env.settings import layers
+from bisect_env.settings import layers, values
 from bisect_env.settings.schema import ATTRIBUTES
 
 _BLOCK = re.compile(r"(?m)^# /// script[ \t]*\n((?:#(?:[ \t].*)?\n)*?)# ///[ \t]*$")
 _OPENING = re.compile(r"(?m)^# /// script[ \t]*$")
 _STANDARD = {"dependencies": "with", "requires-python": "python"}
 _TABLE = "bisect-env"
+
+
+class _Decimal(str):
+    """A number as it was spelt: python = 3.10 is not 3.1."""
 
 
 def read(source: str, path: Path) -> layers.Layer:
@@ -27,15 +31,15 @@ def read(source: str, path: Path) -> layers.Layer:
     # Blank lines in front keep tomllib's line numbers those of the file.
     text = "\n" * first_line + "".join(line[2:] + "\n" for line in block[1].split("\n"))
     try:
-        document = tomllib.loads(text, parse_float=str)  # python = 3.10 is not 3.1
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        document = _as_written(tomllib.loads(text, parse_float=_Decimal))
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: the header is not valid TOML: {error}") from None
 
     def place(key: str) -> str:
         found = re.search(rf"(?m)^[ \t]*(?:\[tool\.{_TABLE}\.)?[\"']?{re.escape(key)}\b", text)
         return f"{path}, line {text.count(chr(10), 0, found.start()) + 1 if found else first_line}, {key}"
 
-    for key in document.keys() - {*_STANDARD, "tool"}:
+    for key in sorted(document.keys() - {*_STANDARD, "tool"}):
         under_table = f"Put it under [tool.{_TABLE}]." if key in ATTRIBUTES else None
         raise UsageError(f"{place(key)}: unknown key '{key}'", under_table or did_you_mean(key, _STANDARD))
     written_as = {setting: key for key, setting in _STANDARD.items()}
@@ -44,6 +48,14 @@ def read(source: str, path: Path) -> layers.Layer:
     )
     own = layers.parse(_own_table(document, path), place, path.parent)
     return {**standard, **own, "with_": (*standard.get("with_", ()), *own.get("with_", ()))}
+
+
+def _as_written(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_written(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_written(item) for item in value]
+    return values.Quoted(value) if type(value) is str else value
 
 
 def _own_table(document: dict[str, Any], path: Path) -> dict[str, Any]:

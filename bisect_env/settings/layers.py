@@ -1,6 +1,7 @@
 """Checks the settings of one source against the schema, and merges sources by strength."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -66,10 +67,11 @@ def _shaped(option: Option, value: Any, folder: Path | None) -> Any:
     if option.shape == "many":
         return tuple(_scalar(option, item, folder) for item in _listed(value))
     if option.shape == "pairs":
-        return {name: _scalar(option, item, folder) for name, item in _pairs(value)}
+        empty = None if option.parse is values.literal else ""
+        return {name: empty if item is None else _scalar(option, item, folder) for name, item in _pairs(value)}
     if option.shape == "lists":
         split = [(name, items.split(",") if isinstance(items, str) else items) for name, items in _pairs(value)]
-        if not all(items for _, items in split):
+        if any(items in (None, [], [""]) for _, items in split):
             raise ValueError("expected at least one value for each name")
         return {name: tuple(_scalar(option, item, folder) for item in _listed(items)) for name, items in split}
     return _scalar(option, value, folder)
@@ -83,23 +85,23 @@ def _pairs(value: Any) -> list[tuple[str, Any]]:
     pairs: list[tuple[str, Any]] = []
     for item in _listed(value):
         if isinstance(item, dict):
-            pairs += [(name, "" if inner is None else inner) for name, inner in item.items()]
+            pairs += item.items()
         elif isinstance(item, str) and "=" in item:
             name, _, inner = item.partition("=")
             pairs.append((name, inner))
         else:
-            raise ValueError(f"got {item!r}, expected NAME=VALUE")
+            raise ValueError(f"got {str(item)[:80]!r}, expected NAME=VALUE")
     return [(_checked(values.name, name), inner) for name, inner in pairs]
 
 
 def _scalar(option: Option, value: Any, folder: Path | None) -> Any:
-    if isinstance(value, list | dict):
-        if option.parse is not values.literal:
-            raise ValueError(f"got {str(value)[:80]}, expected a single value")
+    if option.parse is values.literal:
         return _literals(value)
+    if value is None or isinstance(value, list | dict):
+        raise ValueError(f"got {'nothing' if value is None else str(value)[:80]}, expected a single value")
     parsed = _checked(option.parse, json.dumps(value) if isinstance(value, bool) else str(value))
     if option.is_path and "://" not in parsed:
-        return str((folder or Path()) / Path(parsed).expanduser())
+        return str((folder or Path()) / os.path.expanduser(parsed))
     return parsed
 
 
@@ -108,7 +110,7 @@ def _literals(value: Any) -> Any:
         return [_literals(item) for item in value]
     if isinstance(value, dict):
         return {name: _literals(item) for name, item in value.items()}
-    return values.literal(str(value))
+    return values.literal(value if isinstance(value, str) else str(value))
 
 
 def _checked(parser: values.Parser, text: str) -> Any:

@@ -92,7 +92,8 @@ class Settings:
     ignore: tuple[str, ...] = _option(JUDGING, "RE", "leave out printed lines that match", values.pattern, "many")
     variants: Mapping[str, tuple[Any, ...]] = _option(JUDGING, "K=A,B", "values of a parameter that must agree",
                                                       values.literal, "lists")
-    metric: str | None = _option(JUDGING, "M", "a cost: time, memory, an output's name, or a pattern with one group")
+    metric: str | None = _option(JUDGING, "M", "a cost: time, memory, an output's name, or a pattern with one group",
+                                 values.metric)
     ratio: float = _option(JUDGING, "X", "how many times the metric must move", values.above_one, default=2.0)
     timeout: float = _option(JUDGING, "S", "a run that takes longer is a hang", values.positive, default=600.0)
     confidence: float = _option(JUDGING, "P", "how sure an answer must be", values.share, default=0.95)

@@ -15,6 +15,10 @@ Parser = Callable[[str], Any]
 VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 
 
+class Quoted(str):
+    """Text that a file gave in quotes, so that it is no number or boolean, whatever it spells."""
+
+
 def text(value: str) -> str:
     if not value.strip() or not value.isprintable():
         raise ValueError("expected one line of text")
@@ -81,6 +85,13 @@ def pattern(value: str) -> str:
     return value
 
 
+def metric(value: str) -> str:
+    """What has a bracket or a backslash is meant as a pattern; anything else is a name."""
+    if re.search(r"[(\\]", text(value)) and re.compile(pattern(value)).groups != 1:
+        raise ValueError(r"expected a pattern with one group, such as 'took ([\d.]+) ms'")
+    return text(value)
+
+
 def variable_value(value: str) -> str:
     if "\0" in value:
         raise ValueError("a variable cannot hold a NUL")
@@ -89,6 +100,8 @@ def variable_value(value: str) -> str:
 
 def literal(value: str) -> Any:
     """A number, boolean, None or list where the text spells one; else the text."""
+    if isinstance(value, Quoted):
+        return str(value)
     words = {"true": True, "false": False, "null": None}
     try:
         parsed = words[value] if value in words else ast.literal_eval(value)

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.settings.values import Quoted
 
 MAX_VALUES = 100_000
 MAX_DEPTH = 32
@@ -83,14 +84,16 @@ class _Reader:
         self.count = 0
 
     def value(self, node: yaml.Node, keys: tuple[str, ...]) -> Any:
-        self.count += 1
+        self.count += 1 + len(node.value) // 64  # a long text counts as many values
         if self.count > MAX_VALUES or len(keys) > MAX_DEPTH:
             raise self._error(node, f"its aliases expand past the limit of {MAX_VALUES} values or {MAX_DEPTH} levels")
         if isinstance(node, yaml.SequenceNode):
             return [self.value(item, (*keys, str(index))) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, keys)
-        return None if node.value in _NULLS and not getattr(node, "style", None) else node.value
+        if getattr(node, "style", None):
+            return Quoted(node.value)
+        return None if node.value in _NULLS else node.value
 
     def _mapping(self, node: yaml.MappingNode, keys: tuple[str, ...]) -> dict[str, Any]:
         content: dict[str, Any] = {}
