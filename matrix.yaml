@@ -97,11 +97,20 @@ pythons:
 images:
   base: debian:bookworm-slim
   # For --render-only, where no engine can be asked. An image that is not listed counts as "other".
-  glibc: {"debian:bookworm-slim": "2.36", "ubuntu:22.04": "2.35", "ubuntu:24.04": "2.39", other: "2.28"}
+  glibc:
+    debian:bookworm-slim: "2.36"
+    ubuntu:22.04: "2.35"
+    ubuntu:24.04: "2.39"
+    rocm/dev-ubuntu-20.04: "2.31"
+    rocm/dev-ubuntu-22.04: "2.35"
+    rocm/dev-ubuntu-24.04: "2.39"
+    other: "2.28"
   # What a self-contained Dockerfile takes from conda-forge to install the rest.
   micromamba: 2.9.0-0
   uv: "0.12"
 
+# Wheel metadata has the last word on versions: these tables choose a build and rule out what cannot work. The last row
+# of a table has no upper end, so that newer releases still resolve. Builds are those for Linux on x86_64.
 frameworks:
   tensorflow:
     packages:
@@ -113,6 +122,69 @@ frameworks:
     environment:
       cuda: {TF_FORCE_GPU_ALLOW_GROWTH: "true"}
       rocm: {TF_FORCE_GPU_ALLOW_GROWTH: "true"}
+    in-step: tf-keras # its metadata, from 2.15.1
+    rules:
+      - {versions: ">=2.6,<2.6.2", constraints: [keras<2.7, tensorflow-estimator<2.7], source: wheel metadata}
+    builds:
+      - {versions: ">=1.15", package: tensorflow-cpu, source: the index's file list}
+      - source: build_info.py and cudnn_version.h in the wheels; tensorflow/docs install/source.md
+        libraries: system
+        wheel-libraries: true
+        rows:
+          - {versions: ">=1.13,<2.1", cuda: "10.0", cudnn: "7.4", package: tensorflow-gpu}
+          - {versions: ">=2.1,<2.4", cuda: "10.1", cudnn: "7.6"}
+          - {versions: "==2.4.*", cuda: "11.0", cudnn: "8.0", ptx: true}
+          - {versions: ">=2.5,<2.12", cuda: "11.2", cudnn: "8.1", ptx: true}
+          - {versions: ">=2.12,<2.14", cuda: "11.8", cudnn: "8.6", ptx: true, with: nvidia-cuda-nvcc-cu11==11.8.89}
+      - source: the same; tensorflow issues 63362 and 65842 for the wheels that it does not find
+        extras: and-cuda
+        without: [tensorrt, tensorrt-bindings, tensorrt-libs] # 2.14 and 2.15.0 pin them; not all have a wheel
+        wheel-libraries: true
+        ptx: true
+        rows:
+          - {versions: "==2.14.*", cuda: "11.8", cudnn: "8.7"}
+          - {versions: "==2.15.*", cuda: "12.2", cudnn: "8.9", oldest-gpu: sm_50}
+          - {versions: "==2.16.*", cuda: "12.3", cudnn: "8.9", oldest-gpu: sm_50}
+          - {versions: "==2.17.*", cuda: "12.3", cudnn: "8.9", oldest-gpu: sm_60}
+          - {versions: ">=2.18,<2.20", cuda: "12.5", cudnn: "9.3", oldest-gpu: sm_60}
+          - {versions: ">=2.20,<2.22", cuda: "12.5", cudnn: "9.3", oldest-gpu: sm_60, floats: true}
+          - {versions: ">=2.22", cuda: "12.5", cudnn: "9.10", oldest-gpu: sm_60, floats: true}
+      - source: ROCm/tensorflow-upstream rocm_docs/tensorflow-rocm-release.md; ROCm-docker dev/ (no tag was fetched)
+        package: tensorflow-rocm
+        libraries: system
+        rows:
+          - image: rocm/dev-ubuntu-22.04:{rocm}-complete
+            rows:
+              - {rocm: "6.0", releases: [2.12.1.600, 2.13.1.600, 2.14.0.600]}
+              - {rocm: "5.7", releases: [2.12.1.570, 2.13.0.570]}
+              - {rocm: "5.6", releases: 2.12.0.560}
+              - {rocm: "5.5", releases: [2.10.1.550, 2.11.1.550]}
+              - {rocm: "5.4", releases: [2.10.1.540, 2.11.0.540]}
+              - {rocm: "5.3", releases: [2.8.4, 2.9.3, 2.10.0.530, 2.11.0.530]}
+          - image: rocm/dev-ubuntu-20.04:{rocm}-complete
+            rows:
+              - {rocm: "5.2", releases: [2.7.4, 2.8.3, 2.9.2, 2.10.0.520]}
+              - {rocm: "5.1.3", releases: [2.7.3, 2.8.2, 2.9.1]}
+              - {rocm: "5.1", releases: [2.6.4, 2.7.2, 2.8.1]}
+              - {rocm: "5.0", releases: [2.6.3, 2.7.1, 2.8.0]}
+              - {rocm: "4.5.2", releases: 2.7.0}
+              - {rocm: "4.3.1", releases: 2.6.2}
+              - {rocm: "4.2", releases: 2.5.0}
+              - {rocm: "4.1.1", releases: [1.15.11, 2.3.6, 2.4.2]}
+              - {rocm: "4.1", releases: [1.15.10, 2.3.5, 2.4.1]}
+              - {rocm: "4.0", releases: [1.15.9, 2.3.4, 2.4.0]}
+          - source: ROCm tensorflow-install.rst; 7.1 and later from image tags (second-hand)
+            image: rocm/dev-ubuntu-22.04:{rocm}-complete
+            find-links: https://repo.radeon.com/rocm/manylinux/rocm-rel-{rocm}/
+            rows:
+              - {rocm: "7.2", versions: ">=2.18,<2.21"}
+              - {rocm: "7.1", versions: ">=2.18,<2.21"}
+              - {rocm: "7.14", versions: "==2.21.*", image: "rocm/dev-ubuntu-24.04:{rocm}-complete"}
+              - {rocm: "7.0", versions: ">=2.17,<2.20"}
+              - {rocm: "6.4", releases: [2.16.2, 2.17.1, 2.18.1]}
+              - {rocm: "6.3", releases: [2.15.1, 2.16.2, 2.17.0]}
+              - {rocm: "6.2", releases: [2.14.1, 2.15.1, 2.16.1]}
+              - {rocm: "6.1", releases: [2.13.1, 2.14.0, 2.15.0]}
     switches:
       - &no-tf32 {devices: cuda, env: {NVIDIA_TF32_OVERRIDE: "0"}, source: NVIDIA's documentation (second-hand)}
       - name: TF32 off (enable_tensor_float_32_execution(False))
@@ -131,6 +203,71 @@ frameworks:
       - &miopen {devices: rocm, env: {MIOPEN_DEBUG_CONVOLUTION_DETERMINISTIC: "1"}, source: MIOpen's documentation}
 
   torch:
+    built-with: [torchvision, torchaudio]
+    gpu-parts: triton
+    rules:
+      - {versions: ">=2.0", apt: g++, source: torch.compile builds its kernels with the system's compiler}
+      - {versions: ">=1.11,<1.13", glibc: "<2.41", source: conda-forge/pytorch-cpu-feedstock issue 350}
+    builds:
+      - source: pytorch/builder manywheel/; cuDNN versions are second-hand or unverified
+        libraries: static
+        rows:
+          - {versions: "==1.0.*", cuda: "9.0", cudnn: "7.4"}
+          - {versions: "==1.1.*", cuda: "9.0", cudnn: "7.5"}
+          - {versions: "==1.2.*", cuda: "10.0", cudnn: "7.6"}
+          - {versions: ">=1.3,<1.5", cuda: "10.1", cudnn: "7.6"}
+          - {versions: ">=1.5,<1.13", cuda: "10.2", cudnn: "7.6"}
+      - source: wheel metadata; oldest-gpu is unverified
+        rows:
+          - {versions: ">=1.13,<2.1", cuda: "11.7", cudnn: "8.5"}
+          - {versions: ">=2.1,<2.4", cuda: "12.1", cudnn: "8.9"}
+          - {versions: "==2.4.*", cuda: "12.1", cudnn: "9.1"}
+          - {versions: ">=2.5,<2.7", cuda: "12.4", cudnn: "9.1"}
+          - {versions: "==2.7.*", cuda: "12.6", cudnn: "9.5"}
+          - {versions: ">=2.8,<2.11", cuda: "12.8", cudnn: "9.10", oldest-gpu: sm_70}
+          - {versions: "==2.11.*", cuda: "13.0", cudnn: "9.19"}
+          - {versions: ">=2.12,<2.14", cuda: "13.0", cudnn: "9.20"}
+          - {versions: "==2.14.*", cuda: "13.0", cudnn: "9.24"}
+          - {versions: "==2.15.*", cuda: "13.2", cudnn: "9.26"}
+          - {versions: ">=2.16", cuda: "13.2", cudnn: "9.28"}
+      - source: pytorch RELEASE.md (second-hand); cuDNN versions and the triton packages are unverified
+        index: https://download.pytorch.org/whl/{local}
+        rows:
+          - {versions: ">=1.2", local: cpu}
+          - {versions: ">=2.12,<2.15", cuda: "13.2", cudnn: "9.20", local: cu132}
+          - {versions: ">=2.9,<2.11", cuda: "13.0", cudnn: "9.13", local: cu130}
+          - {versions: "==2.8.*", cuda: "12.9", cudnn: "9.10", local: cu129, oldest-gpu: sm_70}
+          - {versions: "==2.11.*", cuda: "12.8", cudnn: "9.19", local: cu128}
+          - {versions: "==2.7.*", cuda: "12.8", cudnn: "9.7", local: cu128, oldest-gpu: sm_75}
+          - {versions: ">=2.8,<2.15", cuda: "12.6", cudnn: "9.10", local: cu126}
+          - {versions: "==2.6.*", cuda: "12.6", cudnn: "9.5", local: cu126}
+          - {versions: "==2.4.*", cuda: "12.4", cudnn: "9.1", local: cu124}
+          - {versions: "==2.5.*", cuda: "12.1", cudnn: "9.1", local: cu121}
+          - {versions: ">=2.4,<2.8", cuda: "11.8", cudnn: "9.1", local: cu118}
+          - {versions: ">=2.2,<2.4", cuda: "11.8", cudnn: "8.7", local: cu118}
+          - libraries: bundled
+            rows:
+              - {versions: ">=2.0,<2.2", cuda: "11.8", cudnn: "8.7", local: cu118}
+              - {versions: ">=1.12,<2.0", cuda: "11.6", cudnn: "8.3", local: cu116}
+              - {versions: "==1.12.*", cuda: "11.3", cudnn: "8.3", local: cu113}
+              - {versions: "==1.11.*", cuda: "11.3", cudnn: "8.2", local: cu113}
+          - libraries: bundled # each brings its own ROCm, so it needs no ROCm image (unverified)
+            local: rocm{rocm}
+            rows:
+              - {versions: "==2.14.*", rocm: "7.14", also: triton-rocm}
+              - {versions: ">=2.11,<2.14", rocm: "7.2", also: triton-rocm}
+              - {versions: "==2.10.*", rocm: "7.1", also: triton-rocm}
+              - {versions: ">=2.8,<2.10", rocm: "6.4", also: pytorch-triton-rocm}
+              - {versions: "==2.7.*", rocm: "6.3", also: pytorch-triton-rocm}
+              - {versions: "==2.6.*", rocm: "6.2.4", also: pytorch-triton-rocm}
+              - {versions: "==2.5.*", rocm: "6.2", also: pytorch-triton-rocm}
+              - {versions: "==2.4.*", rocm: "6.1", also: pytorch-triton-rocm}
+              - {versions: "==2.3.*", rocm: "6.0", also: pytorch-triton-rocm}
+              - {versions: "==2.2.*", rocm: "5.7", also: pytorch-triton-rocm}
+              - {versions: "==2.1.*", rocm: "5.6", also: pytorch-triton-rocm}
+              - {versions: "==2.0.*", rocm: "5.4.2", also: pytorch-triton-rocm}
+              - {versions: "==1.13.*", rocm: "5.2"}
+              - {versions: "==1.12.*", rocm: "5.0"}
     switches:
       - *no-tf32
       - name: TF32 off (torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False)
@@ -163,6 +300,51 @@ frameworks:
       cpu: {JAX_PLATFORMS: cpu}
       cuda: {JAX_PLATFORMS: "cuda,cpu", XLA_PYTHON_CLIENT_PREALLOCATE: "false"}
       rocm: {JAX_PLATFORMS: "rocm,cpu", XLA_PYTHON_CLIENT_PREALLOCATE: "false"}
+    builds:
+      - source: jax docs/installation.md
+        versions: "<0.4.18"
+        binary: jaxlib
+        index: https://us-python.pkg.dev/ml-oss-artifacts-published/jax/simple
+      - source: wheel metadata; jax CHANGELOG.md and docs/installation.md
+        floats: true
+        oldest-gpu: sm_52
+        extras: cuda12
+        rows:
+          - {versions: ">=0.4.22,<0.4.25", cuda: "12.2", cudnn: "8.9", constraints: nvidia-cudnn-cu12<9}
+          - {versions: "==0.4.25", cuda: "12.3", cudnn: "8.9", constraints: nvidia-cudnn-cu12<9}
+          - {versions: ">=0.4.26,<0.4.29", cuda: "12.1", cudnn: "8.9"}
+          - {versions: ">=0.4.29,<0.6", cuda: "12.1", cudnn: "9.1", constraints: nvidia-cudnn-cu12>=9.1}
+          - {versions: ">=0.6,<0.11.2", cuda: "12.1", cudnn: "9.8"}
+          - {versions: ">=0.11.2", cuda: "12.1", cudnn: "9.10"}
+          - {versions: ">=0.7.2", cuda: "13.0", cudnn: "9.12", extras: cuda13}
+          - binary: jaxlib
+            find-links: https://storage.googleapis.com/jax-releases/jax_cuda_releases.html
+            rows:
+              - versions: ">=0.4.14,<0.4.22"
+                cuda: "12.2"
+                cudnn: "8.9"
+                extras: cuda12-pip
+                local: cuda12.cudnn89
+                constraints: nvidia-cudnn-cu12<9
+              - versions: ">=0.4.8,<0.4.26"
+                cuda: "11.8"
+                cudnn: "8.8"
+                extras: cuda11-pip
+                local: cuda11.cudnn86
+                constraints: nvidia-cudnn-cu11<9
+      - source: the index's file lists; ROCm compatibility-matrix-historical-6.0.csv; minor releases are inferred
+        libraries: system
+        image: rocm/dev-ubuntu-22.04:{rocm}-complete
+        rows:
+          - with: "jax-rocm7-plugin=={version}.*"
+            rows:
+              - {rocm: "7.2", versions: ">=0.9"}
+              - {rocm: "7.1", releases: 0.7.1}
+              - {rocm: "7.0", releases: 0.6.0}
+          - with: "jax-rocm60-plugin=={version}.*"
+            rows:
+              - {rocm: "6.4", releases: [0.4.35, 0.5.0]}
+              - {rocm: "6.3", releases: [0.4.35, 0.5.0]}
     switches:
       - *no-tf32
       - name: TF32 off (JAX_DEFAULT_MATMUL_PRECISION=highest)
@@ -176,3 +358,71 @@ frameworks:
         source: jax CHANGELOG.md; the upper end is unverified
       - {versions: ">=0.5", env: {JAX_THREEFRY_PARTITIONABLE: "0"}, source: jax CHANGELOG.md}
       - *miopen
+
+cuda:
+  # CUDA Toolkit release notes (second-hand); uv crates/uv-torch/src/backend.rs
+  drivers:
+    "9.0": "384.81"
+    "9.2": "396.26"
+    "10.0": "410.48"
+    "10.1": "418.39"
+    "10.2": "440.33"
+    "11.0": "450.36.06"
+    "11.1": "450.80.02"
+    "12.0": "525.60.13"
+    "13.0": "580"
+  # The index's file lists. From CUDA 13 the names have no suffix.
+  wheels: [nvidia-cu*, nvidia-nccl*, nvidia-nvjitlink*, nvidia-nvshmem*, nvidia-nvtx*, nvidia-nvvm*, cuda-*]
+  runtime-wheels: [nvidia-cuda-runtime, nvidia-cuda-runtime-cu*]
+  # Its extras pin the libraries of one CUDA release. ptxas is left out: frameworks need a newer one than their CUDA.
+  toolkit-wheel: cuda-toolkit
+  toolkit-extras: [cublas, cudart, cufft, cupti, curand, cusolver, cusparse, nvjitlink, nvrtc]
+  # conda-forge's linux-64 packages, for builds that expect CUDA on the system
+  conda:
+    "9.2": cudatoolkit=9.2.148
+    "10.0": cudatoolkit=10.0.130
+    "10.1": cudatoolkit=10.1.243
+    "10.2": cudatoolkit=10.2.89
+    "11.0": cudatoolkit=11.0.3
+    "11.1": cudatoolkit=11.1.1
+    "11.2": cudatoolkit=11.2.2
+    "11.3": cudatoolkit=11.3.1
+    "11.5": cudatoolkit=11.5.2
+    "11.6": cudatoolkit=11.6.2
+    "11.7": cudatoolkit=11.7.1
+    "11.8": cudatoolkit=11.8.0
+
+cudnn:
+  wheel: nvidia-cudnn-cu{cuda}
+  wheels-for: [11, 12, 13]
+  brings: ["nvidia-cublas-cu{cuda}", "nvidia-cuda-nvrtc-cu{cuda}"] # wheel metadata
+  # conda-forge's linux-64 packages that are older than the first wheel
+  conda-package: cudnn
+  conda:
+    7.6.5.32: ">=9.2,<11"
+    8.0.5.39: "==11.0"
+    8.1.0.77: ">=10.2,<12"
+    8.2.0.53: "==11.*"
+    8.2.1.32: "==11.*"
+    8.3.2.44: "==11.*"
+    8.4.0.27: "==11.*"
+    8.4.1.50: "==11.*"
+
+# An NVIDIA entry holds up to the next one. spack-packages build_systems/cuda.py; CUDA 13's release notes;
+# conda-forge/cudnn-feedstock issue 124 (second-hand). AMD: ROCm's compatibility matrix; uv's backend.rs.
+gpus:
+  sm_35: {cuda: "<12"}
+  sm_50: {cuda: "<13", cudnn: "<9.11"}
+  sm_75: {cuda: ">=10"}
+  sm_80: {cuda: ">=11"}
+  sm_90: {cuda: ">=11.8"}
+  sm_100: {cuda: ">=12.8"}
+  gfx900: {rocm: "<6.2"}
+  gfx942: {rocm: ">=6"}
+  gfx950: {rocm: ">=7"}
+  gfx1101: {rocm: ">=6.3"}
+  gfx1102: {rocm: ">=6.3"}
+  gfx1150: {rocm: ">=7.2"}
+  gfx1151: {rocm: ">=7.2"}
+  gfx1200: {rocm: ">=6.3"}
+  gfx1201: {rocm: ">=6.3"}

@@ -95,6 +95,12 @@ class Request:
     """Hashes of the varied release, so that replacing its files outdates a stored lock."""
     system: System = System()
     vendor: Vendor = Vendor()
+    gpu: Gpu | None = None
+    """What the frameworks' builds are chosen for. None for the CPU."""
+    libraries: Mapping[str, str] = field(default_factory=dict)
+    """Version specifiers for `cuda`, `cudnn` and `rocm`."""
+    varied: tuple[str, ...] = ()
+    """Packages on an axis. They are installed even where an `Installation` has them."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +135,9 @@ class Lock:
     """False for a sketch, whose packages have dependencies that it does not list."""
     stands_for: Mapping[str, str] = field(default_factory=dict)
     """Packages that were installed in place of the one asked for, such as tensorflow-cpu for tensorflow."""
+    gpu: Gpu | None = None
+    frameworks: tuple[str, ...] = ()
+    """The frameworks' packages that its requirements lead to. An installation may hold others."""
 
     @property
     def versions(self) -> dict[str, str]:

@@ -1,132 +1,186 @@
-"""Turns an axis into cells: each release with its request, or the reason why it is left out."""
+"""The kinds of axis. Each has its values in order, and the change that a value makes to a draft."""
 
+import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
 
-from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from bisect_env.errors import UsageError, did_you_mean
-from bisect_env.model.environment import Axis, Cell, PythonOption, Request, Target
-from bisect_env.resolve import requirements, wheels
+from bisect_env.resolve import releases, requirements
+from bisect_env.resolve.draft import Draft
 from bisect_env.resolve.spec import AxisSpec
+from bisect_env.settings import values
 from bisect_env.settings.catalog import Catalog
-from bisect_env.settings.layers import package_name
-from bisect_env.settings.schema import Settings
-from bisect_env.supply import pythons
-from bisect_env.supply.index import File, Index, Releases
-
-GRACE = timedelta(days=2)
-"""Packages that are released together reach the index over a day or two."""
+from bisect_env.supply.index import Index
 
 
-def known_releases(index: Index, catalog: Catalog, name: str) -> Releases:
-    if releases := index.releases(name):
-        return releases
-    where = "in --find-links or the cache (offline)" if index.sources.offline else "on the index or in --find-links"
-    providers = [other for other in catalog.providers(name.replace("-", "_")) if other != name]
-    choices = providers[:1] or (catalog.package_names | index.names()) - {name}
-    raise UsageError(f"there is no package '{name}' {where}", did_you_mean(name, choices, 0.0 if providers else 0.5))
+class Kind(ABC):
+    name: str
+
+    @abstractmethod
+    def values(self, labels: Sequence[str]) -> list[str]:
+        """Oldest first. `labels` are values that the user has named."""
+
+    @abstractmethod
+    def at(self, draft: Draft, value: str) -> Draft: ...
+
+    def find(self, text: str) -> str:
+        """The value that the user means."""
+        if text not in (known := self.values(())):
+            raise UsageError(f"{text} is not on the axis {self.name}", did_you_mean(text, known))
+        return text
+
+    def following(self, draft: Draft) -> Draft:
+        """While another axis is searched."""
+        return self.at(draft, self.values(())[0])
 
 
-def allowed_pythons(catalog: Catalog, settings: Settings, oldest: str) -> list[str]:
-    """Oldest first. `oldest` is the first that parses the probe."""
-    wanted = SpecifierSet(settings.python or f">={oldest}")
-    known = sorted(catalog.pythons, key=Version)
-    allowed = [python for python in known if any(f"{python}.{patch}" in wanted for patch in range(100))]
-    if not allowed:
-        raise UsageError(f"no known Python matches '{settings.python}'", f"Choose from {', '.join(known)}.")
-    return allowed
+class PackageKind(Kind):
+    def __init__(self, spec: AxisSpec, index: Index, catalog: Catalog, pre: bool) -> None:
+        self.name, self.spec = spec.name, spec
+        self._index, self._catalog, self._pre = index, catalog, pre
 
+    def values(self, labels: Sequence[str]) -> list[str]:
+        return list(map(str, self.spec.select(self._known(), self._pre, labels)))
 
-@dataclass(frozen=True)
-class PackageAxes:
-    settings: Settings
-    catalog: Catalog
-    index: Index
-    target: Target
-    pythons: Sequence[str]
+    def find(self, text: str) -> str:
+        return str(self.spec.find(text, self._known()))
 
-    def package_axis(self, spec: AxisSpec) -> Axis:
-        settings = self.settings
-        releases = known_releases(self.index, self.catalog, spec.name)
-        known = list(releases)
-        versions = spec.select(known, settings.pre, [label for label in (settings.good, settings.bad) if label])
-        good, bad = (spec.find(label, known) if label else None for label in (settings.good, settings.bad))
-        versions = _between(spec.name, versions, good, bad)
-        skipped = {spec.find(text, known) for text in settings.skip}
-        if conflict := skipped & {good, bad}:
-            raise UsageError(f"{spec.name} {conflict.pop()} is both skipped and labelled")
-
-        options = [{} if version in skipped else self._options(releases[version]) for version in versions]
-        held = wheels.hold_python(list(map(self._of_its_day, options)), pythons.RUNNING)
-        cells = [
-            Cell(spec.name, str(version), excluded="skipped")
-            if version in skipped
-            else self._cell(spec, version, releases[version], fitting, python)
-            for version, fitting, python in zip(versions, options, held, strict=True)
-        ]
-        good_at, bad_at = [None if label is None else versions.index(label) for label in (good, bad)]
-        return Axis(spec.name, tuple(cells), good_at, bad_at)
-
-    def _options(self, files: Sequence[File]) -> dict[str, list[File]]:
-        """The files that each allowed Python would install. Source is used only where there is no wheel at all."""
-        if any(file.is_wheel for file in files):
-            found = {python: wheels.usable(files, python, self.target) for python in self.pythons}
-        else:
-            found = {python: [file for file in files if wheels.allows(file, python)] for python in self.pythons}
-        return {python: usable for python, usable in found.items() if usable}
-
-    def _of_its_day(self, options: dict[str, list[File]]) -> list[str]:
-        """A pure wheel installs on any Python, but it was not written for later ones, nor were its dependencies."""
-
-        def existed(python: str) -> bool:
-            first = min(options[python], key=lambda file: file.uploaded or "")
-            if first.uploaded is None:
-                return not wheels.fits_any_python(first) or Version(python) <= Version(pythons.RUNNING)
-            return self.catalog.pythons[python].isoformat() <= first.uploaded
-
-        return [python for python in options if existed(python)] or list(options)[:1]
-
-    def _cell(
-        self, spec: AxisSpec, version: Version, files: list[File], options: dict[str, list[File]], held: str | None
-    ) -> Cell:
-        cell = Cell(spec.name, str(version), yanked=all(file.yanked for file in files))
-        if held is None:
-            allowed = self.pythons[0] if len(self.pythons) == 1 else f"{self.pythons[0]} to {self.pythons[-1]}"
-            return replace(cell, excluded=f"no wheel for Python {allowed} on Linux {self.target.machine}")
-        timely = self._of_its_day(options)
-        order = sorted(options, key=lambda each: (each not in timely, abs(Version(each).minor - Version(held).minor)))
-        own = [text for text in self.settings.with_ if package_name(text) == spec.name]
-        extras = spec.extras.union(*(Requirement(text).extras for text in own))
-        request = Request(
-            requirements=(requirements.pin(spec.name, version, extras), *sorted(set(self.settings.with_) - set(own))),
-            pythons=tuple(PythonOption(python, self._cutoff(options[python])) for python in order),
-            from_source=() if options[held][0].is_wheel else (spec.name,),
-            files=tuple(sorted(file.sha256 for file in options[held] if file.sha256)),
+    def at(self, draft: Draft, value: str) -> Draft:
+        return replace(
+            self._alone(draft).pinning(self.name, value, self.spec.extras), varied=(*draft.varied, self.name)
         )
-        return replace(cell, request=request)
 
-    def _cutoff(self, files: Sequence[File]) -> str | None:
-        uploaded = [file.uploaded for file in files if file.uploaded]
-        if self.settings.deps == "latest" or not uploaded:
-            return None
-        return (datetime.fromisoformat(min(uploaded)) + GRACE).strftime("%Y-%m-%dT%H:%M:%SZ")
+    def following(self, draft: Draft) -> Draft:
+        if self.spec.listed:
+            return super().following(draft)
+        extras = f"[{','.join(sorted(self.spec.extras))}]" if self.spec.extras else ""
+        return replace(draft, requirements=(*self._alone(draft).requirements, f"{self.name}{extras}{self.spec.range}"))
+
+    def _alone(self, draft: Draft) -> Draft:
+        """Without the other packages that provide its module."""
+        others = self._catalog.alternatives(self.name) - {self.name}
+        return replace(draft, requirements=requirements.without(draft.requirements, others))
+
+    def _known(self) -> list[Version]:
+        return list(releases.known(self._index, self._catalog, self.name))
 
 
-def _between(name: str, versions: list[Version], good: Version | None, bad: Version | None) -> list[Version]:
-    """Labels are the ends. One alone looks for a regression, unless it leaves no room for one."""
-    for label in (good, bad):
-        if label is not None and label not in versions:
-            raise UsageError(f"{name} {label} is not on the axis, which runs from {versions[0]} to {versions[-1]}")
-    if good is not None and good == bad:
-        raise UsageError(f"--good and --bad are both {good}")
-    if good is not None and bad is not None:
-        return [version for version in versions if min(good, bad) <= version <= max(good, bad)]
-    if good is not None and good != versions[-1]:
-        return versions[versions.index(good) :]
-    if bad is not None and bad != versions[0]:
-        return versions[: versions.index(bad) + 1]
-    return versions
+class NumberedKind(Kind):
+    """Versions that people write short: 8.1 means the newest 8.1.x, and <=8.1 takes it in."""
+
+    def __init__(self, spec: AxisSpec, known: Sequence[Version]) -> None:
+        self.name, self.spec, self._known = spec.name, spec.widened(), known
+
+    def values(self, labels: Sequence[str]) -> list[str]:
+        if self.spec.listed:
+            return sorted(set(map(self.find, self.spec.listed)), key=Version)
+        return list(map(str, self.spec.select(self._known, pre=False)))
+
+    def find(self, text: str) -> str:
+        if re.fullmatch(r"\d+(\.\d+)*", text, re.ASCII) and Version(text) not in self._known:
+            digits = Version(text).release
+            longer = [each for each in self._known if each.release[: len(digits)] == digits]
+            shorter = [each for each in self._known if len(each.release) == 2 and digits[:2] == each.release]
+            if longer or shorter:
+                return str(max(longer or shorter))
+        return str(self.spec.find(text, self._known))
+
+
+class PythonKind(NumberedKind):
+    def at(self, draft: Draft, value: str) -> Draft:
+        if value not in draft.pythons:
+            return replace(draft, excluded=f"the probe or --python rules out Python {value}")
+        return replace(draft, pythons=(value,))
+
+    def following(self, draft: Draft) -> Draft:
+        if self.spec.listed:
+            return super().following(draft)
+        if not (inside := [python for python in self.values(()) if python in draft.pythons]):
+            raise UsageError(f"the probe or --python rules out every Python{self.spec.range}")
+        return replace(draft, pythons=tuple(inside))
+
+
+class LibraryKind(NumberedKind):
+    def at(self, draft: Draft, value: str) -> Draft:
+        wanted = f"=={value}.*" if self.name == "cuda" else f"=={value}"
+        return replace(draft, libraries={**draft.libraries, self.name: wanted})
+
+    def following(self, draft: Draft) -> Draft:
+        if self.spec.listed:
+            return super().following(draft)
+        return (
+            replace(draft, libraries={**draft.libraries, self.name: str(self.spec.range)}) if self.spec.range else draft
+        )
+
+
+class ListedKind(Kind):
+    def __init__(self, name: str, text: str, check: values.Parser) -> None:
+        self.name = name
+        try:
+            self._values = list(dict.fromkeys(check(value.strip()) for value in text.split(",")))
+        except ValueError as error:
+            raise UsageError(f"cannot read the axis '{name}={text}': {error}") from None
+
+    def values(self, labels: Sequence[str]) -> list[str]:
+        return self._values
+
+
+class VariableKind(ListedKind):
+    def at(self, draft: Draft, value: str) -> Draft:
+        return replace(draft, env={**draft.env, self.name.removeprefix("env:"): value})
+
+
+class ImageKind(ListedKind):
+    def at(self, draft: Draft, value: str) -> Draft:
+        return replace(draft, image=value)
+
+
+class DateKind(Kind):
+    name = "date"
+
+    def __init__(self, text: str) -> None:
+        first, dots, last = text.partition("..")
+        self._is_range = bool(dots)
+        if not dots:
+            self._days = sorted({_day(each) for each in text.split(",")})
+            return
+        start, end = _day(first), _day(last) if last.strip() else _today()
+        if start > end:
+            raise UsageError(
+                f"the axis date={text} runs backwards",
+                "Write the earlier day first; --good and --bad say which is which.",
+            )
+        self._days = [start + timedelta(days=step) for step in range((end - start).days + 1)]
+
+    def values(self, labels: Sequence[str]) -> list[str]:
+        return [day.isoformat() for day in self._days]
+
+    def at(self, draft: Draft, value: str) -> Draft:
+        return replace(draft, earliest=_end_of(value), latest=_end_of(value))
+
+    def following(self, draft: Draft) -> Draft:
+        if not self._is_range:
+            return super().following(draft)
+        return replace(draft, earliest=_end_of(self._days[0]), latest=_end_of(self._days[-1]))
+
+
+def _day(text: str) -> date:
+    try:
+        day = date.fromisoformat(text.strip())
+    except ValueError:
+        raise UsageError(f"'{text}' is not a date", "Write date=2024-01-01..2024-09-01.") from None
+    if not day.year >= 2000 or day > _today():
+        raise UsageError(f"{day} is {'in the future' if day > _today() else 'before any index'}")
+    return day
+
+
+def _today() -> date:
+    return datetime.now(UTC).date()
+
+
+def _end_of(day: object) -> str:
+    return f"{day}T23:59:59Z"

@@ -1,6 +1,7 @@
 """Finds the least departure from a release's own day that has a solution."""
 
 import bisect
+import contextlib
 import re
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -11,10 +12,17 @@ from bisect_env.errors import NoSolution
 from bisect_env.model.environment import Package, Target
 from bisect_env.resolve import requirements, wheels
 from bisect_env.resolve.solver import Problem, Solver
+from bisect_env.supply import uv
 from bisect_env.supply.index import Index
 
 _ROUNDS = 8
 _WANTS_WHEELS = re.compile(r"Wheels are required for `([^`]+)`")
+_YANKED = re.compile(r"([\w.-]+)(?:\[[^]]*\])?(?:\{[^}]*\})?==(\S+)\s+was\s+yanked")
+
+
+def named_in(failure: NoSolution) -> set[str]:
+    """Every word of the resolver's account that could be a package."""
+    return {canonicalize_name(word.rstrip(".")) for word in re.findall(r"[A-Za-z0-9][\w.-]*", str(failure))}
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,8 @@ class Relaxer:
             return self._exactly(problem)
         except NoSolution:
             today = self._undated(replace(problem, cutoff=None))
-        solution = self._freed(replace(problem, from_source=today.problem.from_source), set(today.versions)) or today
+        needed = today.versions.keys() - today.problem.given.keys()
+        solution = self._freed(replace(today.problem, cutoff=problem.cutoff), needed) or today
         for name in solution.problem.cutoffs.keys() - problem.cutoffs.keys():
             solution = self._tightened(solution, name)
         return solution
@@ -50,16 +59,37 @@ class Relaxer:
         return Solution(problem, self._solver.solve(problem))
 
     def _undated(self, problem: Problem) -> Solution:
-        """With source allowed for what has never had a wheel; another Python is the cure for the rest."""
+        """Given packages make way only as far as they must."""
+        attempt = problem
+        while True:
+            try:
+                solution = self._mended(attempt)
+                break
+            except NoSolution as failure:
+                if attempt is problem:
+                    first = failure
+                if not (in_the_way := named_in(failure) & attempt.movable & attempt.given.keys()):
+                    raise (failure if attempt is problem else _in_the_way(first, problem)) from None
+                attempt = attempt.not_given(in_the_way)
+        for name in sorted(problem.given.keys() - attempt.given.keys()):
+            with contextlib.suppress(NoSolution):
+                given = {**solution.problem.given, name: problem.given[name]}
+                solution = self._exactly(replace(solution.problem, given=given))
+        return solution
+
+    def _mended(self, problem: Problem) -> Solution:
+        """Allows source for what has never had a wheel, and a yanked release that a pinned package pins."""
         while True:
             try:
                 return self._exactly(problem)
             except NoSolution as failure:
                 names = set(_WANTS_WHEELS.findall(str(failure))) - set(problem.from_source)
                 source_only = sorted(name for name in names if not self._has_compiled_wheels(name))
-                if not source_only:
+                mended = replace(problem, from_source=(*problem.from_source, *source_only))
+                mended = mended.requiring(*_pinned_and_yanked(failure, problem))
+                if mended == problem:
                     raise
-                problem = replace(problem, from_source=(*problem.from_source, *source_only))
+                problem = mended
 
     def _has_compiled_wheels(self, name: str) -> bool:
         files = (file for files in self._index.releases(name).values() for file in files)
@@ -72,8 +102,7 @@ class Relaxer:
             try:
                 return self._exactly(problem)
             except NoSolution as failure:
-                named = {canonicalize_name(word) for word in re.findall(r"[A-Za-z0-9][\w.-]*", str(failure))}
-                suspects = (named & needed) - pinned - problem.cutoffs.keys()
+                suspects = (named_in(failure) & needed) - pinned - problem.cutoffs.keys()
                 if not suspects:
                     return None
                 problem = replace(problem, cutoffs={**problem.cutoffs, **dict.fromkeys(sorted(suspects))})
@@ -100,10 +129,29 @@ class Relaxer:
     def _later_uploads(self, name: str, problem: Problem) -> list[str]:
         moments = set()
         for version, files in self._index.releases(name).items():
-            usable = files if name in problem.from_source else wheels.usable(files, problem.python, self._target)
+            usable = (
+                files
+                if name in problem.from_source
+                else wheels.usable(files, problem.python, problem.target or self._target)
+            )
             uploads = [file.uploaded for file in usable if file.uploaded and not version.is_prerelease]
             if uploads and min(uploads) >= (problem.cutoff or ""):
                 moments.add(
                     (datetime.fromisoformat(min(uploads)) + timedelta(seconds=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
                 )
         return sorted(moments)
+
+
+def _pinned_and_yanked(failure: NoSolution, problem: Problem) -> list[str]:
+    """A release is yanked with its parts, which have its number. Only an exact pin of ours reaches them."""
+    pins = requirements.pins(problem.requirements)
+    found = _YANKED.findall(str(failure))
+    return [f"{name}=={version}" for name, version in found if name not in pins and version in pins.values()]
+
+
+def _in_the_way(failure: NoSolution, problem: Problem) -> NoSolution:
+    names = sorted(named_in(failure) & problem.movable & problem.given.keys())
+    held = ", ".join(f"{name} {problem.given[name].version}" for name in names)
+    return NoSolution(
+        f"does not go with the inherited {held}, and no version that does can be had: {uv.summary(str(failure))}"
+    )

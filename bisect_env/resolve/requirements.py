@@ -1,8 +1,10 @@
 """Small questions about PEP 508 requirements."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from bisect_env.settings.layers import package_name
 
@@ -21,3 +23,29 @@ def pins(requirements: Iterable[str]) -> dict[str, str]:
 def pin(name: str, version: object, extras: Iterable[str] = ()) -> str:
     listed = ",".join(sorted(extras))
     return f"{name}[{listed}]=={version}" if listed else f"{name}=={version}"
+
+
+def named(requirements: Iterable[str], name: str) -> list[Requirement]:
+    return [Requirement(text) for text in requirements if package_name(text) == name]
+
+
+def without(requirements: Iterable[str], names: Collection[str]) -> tuple[str, ...]:
+    return tuple(text for text in requirements if package_name(text) not in names)
+
+
+def extras_of(requirements: Iterable[str], name: str) -> set[str]:
+    return {canonicalize_name(extra) for each in named(requirements, name) for extra in each.extras}
+
+
+def accept(requirements: Iterable[str], name: str, version: Version | str) -> bool:
+    return all(each.specifier.contains(version, prereleases=True) for each in named(requirements, name))
+
+
+def public(version: Version | str) -> Version:
+    return Version(Version(str(version)).public)
+
+
+def series(version: Version | str) -> str:
+    """Its major and minor number."""
+    parsed = Version(str(version))
+    return f"{parsed.major}.{parsed.minor}"

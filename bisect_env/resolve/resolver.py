@@ -1,14 +1,16 @@
-"""Makes the lock for a request: picks the Python, brings companions, and records every departure."""
+"""Makes the lock for a request: picks the Python and the builds, and records every departure."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from packaging.requirements import Requirement
-from packaging.version import Version
 
 from bisect_env.errors import InfrastructureError, NoSolution, Untestable
-from bisect_env.model.environment import Installation, Lock, PythonOption, Request, Target
-from bisect_env.resolve import axes, requirements
+from bisect_env.model.environment import Installation, Lock, Package, PythonOption, Request, System, Target, Vendor
+from bisect_env.resolve import inherit, releases, requirements
+from bisect_env.resolve.builds import Needs
+from bisect_env.resolve.exact import Mixer
+from bisect_env.resolve.frameworks import Built, Frameworks
 from bisect_env.resolve.relax import Relaxer, Solution
 from bisect_env.resolve.solver import Problem, Solver
 from bisect_env.resolve.spec import AxisSpec
@@ -20,7 +22,9 @@ from bisect_env.supply.index import Index
 
 class Resolver:
     def __init__(self, solver: Solver, index: Index, catalog: Catalog, target: Target) -> None:
-        self._relaxer = Relaxer(solver, index, target)
+        relaxer = Relaxer(solver, index, target)
+        self._frameworks = Frameworks(catalog, index, relaxer, target)
+        self._mixer = Mixer(catalog, index, relaxer, self._frameworks, target)
         self._index = index
         self._catalog = catalog
         self._target = target
@@ -29,14 +33,47 @@ class Resolver:
         self, request: Request, obtain_python: Callable[[str], object], installation: Installation | None = None
     ) -> Lock:
         """`obtain_python` raises for a Python that cannot be had; the next that fits is then tried."""
+        return self._lock(request, obtain_python, installation, sketch=False)
+
+    def sketch(self, request: Request, installation: Installation | None = None) -> Lock:
+        """As `lock`, but the bundled facts stand in for vendors' indexes."""
+        return self._lock(request, lambda _: None, installation, sketch=True)
+
+    def exact(
+        self,
+        versions: Mapping[str, str],
+        like: Lock,
+        python: str,
+        installation: Installation | None = None,
+        loose: Collection[str] = (),
+    ) -> Lock:
+        """These versions, and whatever else they need. Those in `loose` move as little as they must, or drop out."""
+        needs = Needs(like.gpu)
+        try:
+            built = self._mixer.mix(versions, like, python, installation, loose)
+            system = like.system if like.system.prebuilt else System(apt=like.system.apt)
+            lock = self._assembled(built, needs, system, like.vendor, installation)
+        except NoSolution as failure:
+            raise NoSolution(uv.summary(str(failure))) from None
+        return replace(lock, stands_for={name: to for name, to in like.stands_for.items() if name in lock.versions})
+
+    def _lock(
+        self, request: Request, obtain_python: Callable[[str], object], installation: Installation | None, sketch: bool
+    ) -> Lock:
+        if installation:
+            same = [option for option in request.pythons if option.version == installation.python]
+            option = same[0] if same else PythonOption(installation.python, request.pythons[0].cutoff)
+            request, obtain_python = replace(request, pythons=(option,)), lambda _: None
+        elif request.system.prebuilt:
+            return self._of_unseen_image(request)
         unsolved: list[str] = []
         missing: list[Untestable | InfrastructureError] = []
         for option in request.pythons:
             try:
-                solution = self._solve(request, option)
+                lock = self._for_python(request, option, installation, sketch)
             except NoSolution as failure:
                 if not unsolved:
-                    self._check_names(request)
+                    self._check_names(request, installation)
                 unsolved.append(uv.summary(str(failure)))
                 continue
             try:
@@ -44,48 +81,80 @@ class Resolver:
             except (Untestable, InfrastructureError) as failure:
                 missing.append(failure)
                 continue
-            notes = _departures(solution, option)
-            if option != request.pythons[0]:
-                why = "could not be had" if missing else "has no solution"
-                notes.append(f"runs on Python {option.version}, as {request.pythons[0].version} {why}")
-            return Lock(option.version, self._target, solution.packages, solution.problem.cutoff, tuple(notes))
+            if option == request.pythons[0]:
+                return lock
+            why = "could not be had" if missing else "has no solution"
+            return replace(
+                lock, notes=(*lock.notes, f"runs on Python {option.version}, as {request.pythons[0].version} {why}")
+            )
         raise missing[0] if missing else NoSolution(unsolved[0])
 
-    def _solve(self, request: Request, option: PythonOption) -> Solution:
+    def _for_python(
+        self, request: Request, option: PythonOption, installation: Installation | None, sketch: bool
+    ) -> Lock:
         problem = Problem(request.requirements, option.version, option.cutoff, from_source=request.from_source)
-        asked = {package_name(text) for text in request.requirements}
-        # A companion that is there from the start keeps the resolver from picking a lead that it cannot follow.
-        early = [name for lead in sorted(asked) for name in self._catalog.companions.get(lead, ()) if name not in asked]
-        problem = replace(problem, requirements=(*problem.requirements, *filter(self._index.releases, early)))
-        solution = self._relaxer.solve(self._accompanied(problem, requirements.pins(request.requirements), {}))
-        complete = self._accompanied(solution.problem, solution.versions, solution.versions)
-        return solution if complete == solution.problem else self._relaxer.solve(complete)
+        problem = replace(problem, find_links=request.vendor.find_links)
+        needs, notes = Needs(request.gpu, request.libraries), list[str]()
+        if installation:
+            problem, notes = inherit.on_top(problem, request, installation, self._catalog)
+        if request.system.prebuilt and not needs.libraries and set(problem.requirements) <= problem.given.keys():
+            built = Built(Solution(problem, ()))  # no need of uv, which cannot work for the oldest images' Python
+        else:
+            built = self._frameworks.solve(problem, needs, inherit.versions(installation), sketch=sketch)
+        lock = self._assembled(built, needs, request.system, request.vendor, installation)
+        return replace(lock, notes=(*notes, *_departures(built.solution, option), *lock.notes))
 
-    def _accompanied(self, problem: Problem, leads: Mapping[str, str], present: Mapping[str, str]) -> Problem:
-        """Each lead gets the newest companion that is not newer than itself, however the lead came in."""
-        held = requirements.pins(problem.requirements)
-        for lead, text in leads.items():
-            version = Version(Version(text).public)
-            for name in self._catalog.companions.get(lead, ()):
-                follows = name in present and Version(Version(present[name]).public) <= version
-                if name in held or follows or not (releases := self._index.releases(name)):
-                    continue
-                # Only an exact pin reaches a yanked release.
-                operator = (
-                    "==" if all(file.yanked for file in releases.get(version, [])) and version in releases else "<="
-                )
-                wanted = [requirements.pin(lead, text), f"{name}{operator}{version}"]
-                problem = replace(problem, requirements=(*problem.requirements, *wanted))
-        return problem
+    def _assembled(
+        self, built: Built, needs: Needs, system: System, vendor: Vendor, installation: Installation | None
+    ) -> Lock:
+        solution, problem, choices = built.solution, built.solution.problem, built.choices
+        unresolved = {offer.name for offer in built.unresolved}
+        packages = tuple(
+            each for each in solution.packages if each.name in unresolved or each.name not in problem.given
+        )
+        installed = inherit.versions(installation)
+        hidden = {other for package in packages for other in self._catalog.alternatives(package.name)}
+        pages = (*vendor.find_links, *problem.find_links, *(page for offer in built.unresolved for page in offer.pages))
+        own = [choice for choice in choices if choice.installed[0] in hidden or choice.build.cuda]
+        return Lock(
+            problem.python,
+            problem.target or self._target,
+            packages,
+            problem.cutoff,
+            notes=tuple(
+                f"has {each.name} {each.version} laid over the inherited {installed[each.name]}"
+                for each in packages
+                if each.name in problem.movable and each.name in installed
+            ),
+            system=self._frameworks.outfitter.system(system, own, layered=installation is not None),
+            vendor=replace(vendor, find_links=tuple(dict.fromkeys(pages))),
+            inherited={name: version for name, version in installed.items() if name not in hidden},
+            libraries=self._frameworks.tuner.libraries(solution, choices, needs),
+            complete=not any(
+                choice.build.is_vendors and choice.build.libraries != "system" for choice in choices if unresolved
+            ),
+            stands_for={
+                choice.installed[0]: choice.package for choice in choices if choice.installed[0] != choice.package
+            },
+            gpu=needs.gpu,
+            frameworks=tuple(choice.installed[0] for choice in choices),
+        )
 
-    def _check_names(self, request: Request) -> None:
+    def _of_unseen_image(self, request: Request) -> Lock:
+        """Only the image can tell its Python, and which of the requirements it lacks."""
+        pins = requirements.pins(request.requirements)
+        packages = tuple(Package(name, pins[name]) for name in request.varied)
+        unknown = sorted({package_name(text) for text in request.requirements} - set(request.varied))
+        notes = (f"is taken to have {', '.join(unknown)}, as it was not looked into",) if unknown else ()
+        return Lock("", self._target, packages, notes=notes, system=request.system, complete=False, gpu=request.gpu)
+
+    def _check_names(self, request: Request, installation: Installation | None) -> None:
         """A mistyped `--with` is the user's to mend, and no fact about a version."""
         for text in request.requirements:
-            wanted = Requirement(text)
-            if wanted.url or wanted.marker:
+            wanted, name = Requirement(text), package_name(text)
+            if wanted.url or wanted.marker or inherit.supplier(self._catalog, inherit.versions(installation), name):
                 continue
-            name = package_name(text)
-            known = list(axes.known_releases(self._index, self._catalog, name))
+            known = list(releases.known(self._index, self._catalog, name))
             AxisSpec(name, range=wanted.specifier).select(known, pre=True)
 
 

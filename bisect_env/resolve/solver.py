@@ -1,8 +1,8 @@
 """One call of uv's resolver."""
 
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -12,8 +12,8 @@ from packaging.utils import canonicalize_name
 from bisect_env.errors import NoSolution, UsageError
 from bisect_env.host import files
 from bisect_env.host.cache import Cache
-from bisect_env.model.environment import Package, Target
-from bisect_env.resolve import requirements
+from bisect_env.model.environment import Distribution, Package, Target
+from bisect_env.resolve import requirements, stubs
 from bisect_env.supply import uv
 from bisect_env.supply.sources import local_path
 
@@ -26,6 +26,24 @@ class Problem:
     cutoffs: Mapping[str, str | None] = field(default_factory=dict)
     """Packages with a cutoff of their own; None for none."""
     from_source: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    """Exact pins that take the place of whatever any package declares."""
+    excludes: tuple[str, ...] = ()
+    find_links: tuple[str, ...] = ()
+    """A vendor's pages. Unlike an index, a page supplies no other package and is not subject to the cutoff."""
+    given: Mapping[str, Distribution] = field(default_factory=dict)
+    """Packages that count as there already, in that version only."""
+    movable: frozenset[str] = frozenset()
+    """Those of `given` that may make way for another version."""
+    target: Target | None = None
+    """In place of the solver's."""
+
+    def requiring(self, *more: str) -> "Problem":
+        return replace(self, requirements=tuple(dict.fromkeys((*self.requirements, *more))))
+
+    def not_given(self, names: Collection[str]) -> "Problem":
+        return replace(self, given={name: each for name, each in self.given.items() if name not in names})
 
 
 class Solver:
@@ -47,20 +65,33 @@ class Solver:
 
     def _solve(self, problem: Problem, local: bool) -> tuple[Package, ...]:
         arguments = ["compile", "requirements.in", "--format=pylock.toml", "--no-header", "--only-binary=:all:"]
-        arguments += uv.target_arguments(problem.python, self._target)
+        arguments += uv.target_arguments(problem.python, problem.target or self._target)
         arguments += [f"--no-binary={name}" for name in problem.from_source]
+        arguments += [f"--find-links={page}" for page in problem.find_links]
         if problem.cutoff:
-            own = {**problem.cutoffs, **dict.fromkeys(requirements.pins(problem.requirements))}
+            own = {**problem.cutoffs, **dict.fromkeys(requirements.pins((*problem.requirements, *problem.overrides)))}
             arguments.append(f"--exclude-newer={problem.cutoff}")
             arguments += [f"--exclude-newer-package={name}={cutoff or 'false'}" for name, cutoff in own.items()]
         with self._cache.scratch() as folder:
             (folder / "requirements.in").write_text("\n".join(problem.requirements), encoding="utf-8")
+            given = [f"{name} @ {stubs.write(each, folder).as_uri()}" for name, each in problem.given.items()]
+            lists = {
+                "constraints": (*problem.constraints, *given),
+                "overrides": problem.overrides,
+                "excludes": problem.excludes,
+            }
+            for kind, lines in lists.items():
+                if lines:
+                    (folder / f"{kind}.txt").write_text("\n".join(lines), encoding="utf-8")
+                    arguments.append(f"--{kind}={kind}.txt")
             lock = tomllib.loads(self._uv.pip(arguments, folder, local=local))
             return tuple(_package(entry, folder, problem) for entry in lock.get("packages", []))
 
 
 def _package(entry: dict[str, Any], folder: Path, problem: Problem) -> Package:
     name, version = canonicalize_name(entry["name"]), entry.get("version", "0")
+    if name in problem.given:
+        return Package(name, problem.given[name].version)
     if "directory" in entry:
         raise UsageError(f"{name} is a folder, whose changes could not be tracked", "Build a wheel, and name that.")
     if vcs := entry.get("vcs"):

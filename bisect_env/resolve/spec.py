@@ -3,10 +3,10 @@
 import bisect
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import SpecifierSet
+from packaging.specifiers import Specifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
@@ -36,6 +36,10 @@ class AxisSpec:
         hint = "Only pre-releases do: add --pre." if inside else _nearest(bound, known)
         raise UsageError(f"no release of {self.name} matches '{self.range}'", hint)
 
+    def widened(self) -> "AxisSpec":
+        """With each bound standing for all the versions that begin with it."""
+        return replace(self, range=SpecifierSet(",".join(map(_widened, self.range))))
+
     def find(self, text: str, known: Sequence[Version]) -> Version:
         try:
             wanted = Version(text)
@@ -55,6 +59,15 @@ def parse(text: str) -> AxisSpec:
     if requirement.url or requirement.marker or (listed and not values):
         raise UsageError(f"cannot read the axis '{text}'", _FORMS)
     return AxisSpec(canonicalize_name(requirement.name), frozenset(requirement.extras), requirement.specifier, values)
+
+
+def _widened(bound: Specifier) -> str:
+    if not re.fullmatch(r"\d+(\.\d+)*", bound.version):
+        return str(bound)
+    *head, last = Version(bound.version).release
+    following = ".".join(map(str, (*head, last + 1)))
+    forms = {"<=": f"<{following}", ">": f">={following}", "==": f"{bound}.*", "!=": f"{bound}.*"}
+    return forms.get(bound.operator, str(bound))
 
 
 def _nearest(text: str, known: Sequence[Version]) -> str | None:

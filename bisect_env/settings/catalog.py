@@ -13,10 +13,12 @@ from pydantic import AfterValidator, Field
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.host import bundled
 from bisect_env.settings import layers, values, yamlfile
-from bisect_env.settings.facts import Entry, Framework, Many, Name, within
+from bisect_env.settings.facts import Architecture, Cuda, Cudnn, Entry, Framework, GpuRange, Many, Name, within
 
 FORMAT = 1
 _STACK_KEYS = ("imports", "prefers", "description")
+_ADDED_TO = ("same-name", "builds", "rules", "switches")
+"""Lists to whose front a user's entries go. Any other list is replaced."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,9 @@ class Catalog(Entry):
     """With the day from which compiled packages had wheels for each."""
     images: Images
     frameworks: Mapping[Name, Framework]
+    cuda: Cuda
+    cudnn: Cudnn
+    gpus: Mapping[Architecture, GpuRange]
 
     def providers(self, module: str) -> tuple[str, ...]:
         return self.imports.get(module) or ((canonicalize_name(module),) if module in self.same_name else ())
@@ -149,8 +154,9 @@ def _overlaid(under: Any, over: Any) -> Any:
     if not (isinstance(under, dict) and isinstance(over, dict)):
         return over
     merged = {**under, **{key: _overlaid(under.get(key), value) for key, value in over.items()}}
-    if isinstance(under.get("same-name"), list) and isinstance(over.get("same-name"), list):
-        merged["same-name"] = under["same-name"] + over["same-name"]
+    for key in _ADDED_TO:
+        if isinstance(under.get(key), list) and isinstance(over.get(key), list):
+            merged[key] = over[key] + under[key]
     return merged
 
 

@@ -1,6 +1,7 @@
 """The shape of what matrix.yaml says about frameworks, their builds and the GPU libraries below them."""
 
-from collections.abc import Mapping
+import fnmatch
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, TypeVar
 
 from packaging.specifiers import SpecifierSet
@@ -16,6 +17,23 @@ Name = Annotated[str, AfterValidator(lambda name: str(canonicalize_name(name, va
 Range = Annotated[str, AfterValidator(lambda text: str(SpecifierSet(text)))]
 Variables = Mapping[Annotated[str, AfterValidator(values.name)], Annotated[str, AfterValidator(values.variable_value)]]
 Device = Literal["cpu", "cuda", "rocm"]
+Number = Annotated[str, AfterValidator(values.matching(r"\d+(\.\d+)*", "a version such as 12.4"))]
+Architecture = Annotated[str, AfterValidator(values.architecture)]
+
+
+def _template(check: values.Parser, *fields: str) -> AfterValidator:
+    def validate(text: str) -> str:
+        try:
+            check(text.format(**dict.fromkeys(fields, "1")))
+        except (LookupError, AttributeError):
+            raise ValueError(f"only {', '.join(f'{{{name}}}' for name in fields)} can be filled in") from None
+        return text
+
+    return AfterValidator(validate)
+
+
+Wanted = Annotated[str, _template(values.requirement, "version")]
+Address = Annotated[str, _template(values.matching(r"(https?|file)://\S+", "an address"), "local", "rocm")]
 
 
 def within(version: str | Version, versions: str) -> bool:
@@ -44,8 +62,118 @@ class SwitchEntry(Entry):
     source: str = ""
 
 
+class Build(Entry):
+    """One way to install some releases of a framework. With neither `cuda` nor `rocm`, it is for the CPU."""
+
+    versions: Range = ""
+    releases: Many[Number] = ()
+    """Of `package`, where it has numbers of its own. Each stands for the release with the same first three."""
+    cuda: Number | None = None
+    cudnn: Number | None = None
+    rocm: Number | None = None
+    floats: bool = False
+    """It runs on any later CUDA of the same major version."""
+    libraries: Literal["wheels", "system", "bundled", "static"] = "wheels"
+    wheel_libraries: bool = False
+    oldest_gpu: Architecture | None = None
+    ptx: bool = False
+    """The driver can compile its kernels for GPUs that are newer than its CUDA."""
+    package: Name | None = None
+    """Installed in place of the framework's own name."""
+    extras: Many[Name] = ()
+    with_: Many[Wanted] = ()
+    constraints: Many[Wanted] = ()
+    without: Many[Name] = ()
+    image: Annotated[str, _template(values.image, "rocm")] | None = None
+    index: Address | None = None
+    find_links: Address | None = None
+    binary: Name | None = None
+    """The package that comes from the vendor, if that is not the framework's own."""
+    local: Annotated[str, _template(values.matching(r"[a-z0-9.]+", "a local version"), "rocm")] | None = None
+    also: Many[Name] = ()
+    """Dependencies that only the vendor's index has."""
+    source: str = ""
+    rows: tuple["Build", ...] = ()
+    """Several builds that share the keys above."""
+
+    @property
+    def device(self) -> Device:
+        return "rocm" if self.rocm else "cuda" if self.cuda else "cpu"
+
+    @property
+    def is_vendors(self) -> bool:
+        return bool(self.index or self.find_links)
+
+    @property
+    def tag(self) -> str | None:
+        return self.local and self.local.format(rocm=self.rocm)
+
+    def flattened(self) -> Iterator["Build"]:
+        if not self.rows:
+            yield self
+        for row in self.rows:
+            own = {name: getattr(row, name) for name in (*row.model_fields_set, "rows")}
+            yield from self.model_copy(update=own).flattened()
+
+
+class Rule(Entry):
+    """What some releases need on any device."""
+
+    versions: Range = ""
+    constraints: Many[Wanted] = ()
+    apt: Many[Annotated[str, AfterValidator(values.apt_package)]] = ()
+    glibc: Range = ""
+    source: str = ""
+
+
 class Framework(Entry):
     packages: Mapping[Name, Many[Device]] = Field(default_factory=dict)
     """The other names that it is published under, each with the kinds of GPU that it can use."""
+    in_step: Many[Name] = ()
+    """Packages that, where they are asked for, must have its major and minor version."""
+    built_with: Many[Name] = ()
+    """Packages that a vendor's index builds for each of its builds."""
+    gpu_parts: Many[Name] = ()
+    """Dependencies, other than CUDA's wheels, that differ from build to build."""
     environment: Mapping[Device, Variables] = Field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+    builds: tuple[Build, ...] = ()
+    """In order of preference."""
     switches: tuple[SwitchEntry, ...] = ()
+
+    @property
+    def all_builds(self) -> list[Build]:
+        return [build for group in self.builds for build in group.flattened()]
+
+
+class GpuRange(Entry):
+    """The releases of each library that work on a GPU."""
+
+    cuda: Range = ""
+    cudnn: Range = ""
+    rocm: Range = ""
+
+
+class Cuda(Entry):
+    drivers: Mapping[Number, Number]
+    """The oldest driver for each CUDA release, and for later ones up to the next entry."""
+    wheels: Many[str]
+    """Patterns for the names of all of CUDA's wheels."""
+    runtime_wheels: Many[str]
+    toolkit_wheel: Name
+    toolkit_extras: Many[Name]
+    conda: Mapping[Number, Many[str]]
+
+    def is_wheel(self, name: str) -> bool:
+        return any(fnmatch.fnmatchcase(name, pattern) for pattern in self.wheels)
+
+
+class Cudnn(Entry):
+    wheel: Annotated[str, _template(values.requirement, "cuda")]
+    wheels_for: Many[Number]
+    """Major versions of CUDA."""
+    brings: Many[Annotated[str, _template(values.requirement, "cuda")]]
+    """The wheel's dependencies. They are left out where they would hide those of the system's toolkit."""
+    conda_package: str
+    conda: Mapping[Number, Range]
+    """Each release with the CUDA releases that it goes with."""

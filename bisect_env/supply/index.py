@@ -69,6 +69,11 @@ class Index:
     def releases_on(self, location: str, name: str, *, flat: bool = False) -> Releases:
         return _by_version(self._remembered(location, name, flat=flat))
 
+    def is_own(self, name: str, version: Version) -> bool:
+        """It comes from `--find-links` or an extra index, so it may not be the public release of that number."""
+        places = [(link, True) for link in self.sources.find_links] + [(url, False) for url in self._indexes()[:-1]]
+        return any(version in self.releases_on(place, name, flat=flat) for place, flat in places)
+
     def names(self) -> set[str]:
         """Package names that are cheap to learn, for suggestions: a public index's list is far too long to ask for."""
         filenames = [path.name for folder in self.sources.folders for path in folder.glob("*")]

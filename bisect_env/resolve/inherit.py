@@ -1,0 +1,101 @@
+"""Poses a problem on top of an installation."""
+
+import contextlib
+import functools
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from bisect_env.model.environment import Distribution, Installation, Request
+from bisect_env.resolve import requirements
+from bisect_env.resolve.solver import Problem
+from bisect_env.settings.catalog import Catalog
+from bisect_env.settings.layers import package_name
+
+
+@functools.lru_cache(maxsize=8)
+def distributions(installation: Installation | None) -> Mapping[str, Distribution]:
+    """By name. An installation is taken to work as it is, so what it declares and does not meet is left out."""
+    valid = {}
+    for each in installation.distributions if installation else ():
+        with contextlib.suppress(ValueError):
+            Version(each.version)
+            valid[str(canonicalize_name(each.name, validate=True))] = each
+    return {name: replace(each, name=name, requires=tuple(_met(each, valid))) for name, each in valid.items()}
+
+
+def versions(installation: Installation | None) -> dict[str, str]:
+    return {name: each.version for name, each in distributions(installation).items()}
+
+
+def supplier(catalog: Catalog, installed: Collection[str], name: str) -> str | None:
+    """The installed package that meets a requirement of `name`, as tensorflow-rocm does for tensorflow."""
+    return name if name in installed else min(catalog.alternatives(name) & set(installed), default=None)
+
+
+def on_top(
+    problem: Problem, request: Request, installation: Installation, catalog: Catalog
+) -> tuple[Problem, list[str]]:
+    """With notes on the requirements that an image overrules."""
+    installed = distributions(installation)
+    wanted, laid_over, notes = [], set(request.varied), []
+    limited: dict[str, str] = {}
+    for text in problem.requirements:
+        name = package_name(text)
+        there = None if name in request.varied else supplier(catalog, installed, name)
+        if there is None:
+            wanted.append(text)
+        elif _is_met(text, installed[there].version):
+            wanted.append(_bare(text, there))
+            if Requirement(text).specifier:
+                limited[there] = text
+        elif request.system.prebuilt:
+            wanted.append(_bare(text, there))
+            notes.append(f"keeps its own {there} {installed[there].version}, which is not {text}")
+        else:
+            wanted.append(text)
+            laid_over.add(name)
+    laid_over |= {companion for name in laid_over for companion in catalog.companions.get(name, ())}
+    given = {name: each for name, each in installed.items() if name not in laid_over}
+    # The user's range goes on binding a package that makes way, unless it cannot be put to the resolver.
+    ranges = {name: text for name, text in limited.items() if _is_plainly_met(text, installed[name])}
+    fixed = set(given) if request.system.prebuilt and not request.varied else limited.keys() - ranges.keys()
+    posed = replace(problem, requirements=(*wanted, *ranges.values()), given=given, target=installation.target)
+    return replace(posed, movable=frozenset(given.keys() - fixed)), notes
+
+
+def _is_plainly_met(text: str, installed: Distribution) -> bool:
+    same = package_name(text) == installed.name and not requirements.exact_version(text)
+    return same and not Version(installed.version).is_prerelease
+
+
+def _is_met(text: str, version: str) -> bool:
+    wanted = Requirement(text)
+    return not wanted.url and any(
+        wanted.specifier.contains(each, prereleases=True) for each in (version, Version(version).base_version)
+    )
+
+
+def _bare(text: str, name: str) -> str:
+    wanted = Requirement(text)
+    extras = f"[{','.join(sorted(wanted.extras))}]" if wanted.extras else ""
+    return f"{name}{extras}; {wanted.marker}" if wanted.marker else f"{name}{extras}"
+
+
+def _met(distribution: Distribution, installed: Mapping[str, Distribution]) -> Iterator[str]:
+    for text in distribution.requires:
+        try:
+            wanted = Requirement(text)
+        except InvalidRequirement:
+            continue
+        there = installed.get(canonicalize_name(wanted.name))
+        if there is None:
+            if "extra" in str(wanted.marker) and not wanted.url:
+                yield str(wanted)
+        elif not wanted.url and wanted.specifier.contains(there.version, prereleases=True):
+            yield str(wanted)
+        else:
+            yield _bare(text, wanted.name)

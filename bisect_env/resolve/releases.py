@@ -1,0 +1,72 @@
+"""What the index says of a release: the Pythons that can install it, and its day."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from packaging.version import Version
+
+from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.model.environment import Target
+from bisect_env.resolve import requirements, wheels
+from bisect_env.settings.catalog import Catalog
+from bisect_env.supply import pythons
+from bisect_env.supply.index import File, Index, Releases
+
+GRACE = timedelta(days=2)
+"""Packages that are released together reach the index over a day or two."""
+
+
+def known(index: Index, catalog: Catalog, name: str) -> Releases:
+    if releases := index.releases(name):
+        return releases
+    where = "in --find-links or the cache (offline)" if index.sources.offline else "on the index or in --find-links"
+    providers = [other for other in catalog.providers(name.replace("-", "_")) if other != name]
+    choices = providers[:1] or {*catalog.package_names, *index.names(), "cuda", "cudnn", "rocm", "python"} - {name}
+    raise UsageError(f"there is no package '{name}' {where}", did_you_mean(name, choices, 0.0 if providers else 0.5))
+
+
+def wanted(index: Index, name: str, requirements_: Sequence[str]) -> Releases:
+    """The releases that a resolver could pick for `name`."""
+    inside = {
+        each: files for each, files in index.releases(name).items() if requirements.accept(requirements_, name, each)
+    }
+    sound = {each: files for each, files in inside.items() if not each.is_prerelease and not is_yanked(files)}
+    return sound or inside
+
+
+def is_yanked(files: Iterable[File]) -> bool:
+    return all(file.yanked for file in files)
+
+
+def by_python(files: Sequence[File], allowed: Iterable[str], target: Target) -> dict[str, list[File]]:
+    """The files that each Python would install. Source is used only where there is no wheel at all."""
+    if any(file.is_wheel for file in files):
+        found = {python: wheels.usable(files, python, target) for python in allowed}
+    else:
+        found = {python: [file for file in files if wheels.allows(file, python)] for python in allowed}
+    return {python: usable for python, usable in found.items() if usable}
+
+
+def is_timely(catalog: Catalog, python: str, files: Sequence[File]) -> bool:
+    """A pure wheel installs on any Python, but it was not written for later ones, nor were its dependencies."""
+    first = min(files, key=lambda file: file.uploaded or "")
+    if first.uploaded is None:
+        return not wheels.fits_any_python(first) or Version(python) <= Version(pythons.RUNNING)
+    return existed(catalog, python, first.uploaded)
+
+
+def existed(catalog: Catalog, python: str, moment: str) -> bool:
+    return python not in catalog.pythons or catalog.pythons[python].isoformat() <= moment
+
+
+def uploaded(files: Iterable[File]) -> str | None:
+    return min((file.uploaded for file in files if file.uploaded), default=None)
+
+
+def cutoff(files: Iterable[File]) -> str | None:
+    first = uploaded(files)
+    return first and (datetime.fromisoformat(first) + GRACE).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def as_of(releases: Releases, moment: str | None) -> list[Version]:
+    return [version for version, files in releases.items() if not moment or (uploaded(files) or "") <= moment]

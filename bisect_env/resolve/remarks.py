@@ -1,0 +1,55 @@
+"""What the user should know of how an axis was laid out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from bisect_env.model.environment import Gpu
+from bisect_env.resolve import hardware, requirements
+from bisect_env.resolve.builds import Choice
+from bisect_env.resolve.cells import Fit
+from bisect_env.resolve.draft import Draft
+from bisect_env.resolve.hardware import NAMES
+from bisect_env.settings.catalog import Catalog
+
+
+def on_holding(axis: str, package: str, drafts: Mapping[str, Draft], fits: Sequence[Fit]) -> Iterator[str]:
+    pins = {value: requirements.pins(draft.requirements).get(package) for value, draft in drafts.items()}
+    tested = {value: pins[value] for value, fit in zip(drafts, fits, strict=True) if not fit.excluded} or pins
+    if len(set(tested.values())) > 1:
+        name, pairs = NAMES.get(axis, axis), ", ".join(f"{version} on {value}" for value, version in tested.items())
+        yield f"{package} follows {name}, as no one release is built for all of it, so either may be to blame: {pairs}."
+    elif version := next(iter(tested.values())):
+        yield f"{package} is held at {version}."
+        tags = {choice.build.cuda for fit in fits for choice in fit.choices if not choice.build.floats}
+        if axis == "cuda" and len(tags) > 1:
+            yield f"Each CUDA release has its own build of {package}, which may also bring another cuDNN."
+
+
+def on_builds(catalog: Catalog, gpu: Gpu | None, fits: Sequence[Fit]) -> Iterator[str]:
+    groups: dict[str, list[Choice]] = {}
+    for choice in (choice for fit in fits for choice in fit.choices):
+        for remark in _on_build(catalog, gpu, choice) if gpu else ():
+            groups.setdefault(remark, []).append(choice)
+    for remark, choices in groups.items():
+        first, last = (pick(choice.version for choice in choices) for pick in (min, max))
+        yield f"{choices[0].package} {first}{f' to {last}' if last != first else ''}: {remark}."
+
+
+def on_dates(axis: str, fits: Sequence[Fit]) -> Iterator[str]:
+    undated = [fit for fit in fits if not fit.excluded and not any(fit.cutoffs.values())]
+    if undated:
+        which = (
+            "its releases get"
+            if len(undated) == sum(not fit.excluded for fit in fits)
+            else f"{len(undated)} of its releases get"
+        )
+        yield f"The source of {axis} gives no upload times, so {which} the newest dependencies."
+
+
+def _on_build(catalog: Catalog, gpu: Gpu, choice: Choice) -> Iterator[str]:
+    build = choice.build
+    if choice.passed_over:
+        yield f"takes its {NAMES[gpu.kind]} {build.cuda or build.rocm} build, as the usual one {choice.passed_over}"
+    if build.cuda and hardware.compiles_first(catalog, gpu, build, build.cuda):
+        yield f"has no code for {gpu.architecture}, so the driver compiles it, and a first run can take half an hour"
+    if build.rocm and choice.installed[0] != choice.package:
+        yield f"runs as {choice.installed[0]}, each release of which is built for one ROCm, which moves with it"
