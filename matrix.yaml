@@ -23,7 +23,7 @@ stacks:
     imports: keras
     prefers: tensorflow
     axis: keras>=3
-    with: [tensorflow, packaging]
+    with: [tensorflow>=2.6, packaging] # earlier ones do not declare which Keras they need
     env: {KERAS_BACKEND: tensorflow}
   tensorflow:
     description: TensorFlow, with the Keras that it brings
@@ -310,7 +310,7 @@ frameworks:
         oldest-gpu: sm_52
         extras: cuda12
         rows:
-          - {versions: ">=0.4.22,<0.4.25", cuda: "12.2", cudnn: "8.9", constraints: nvidia-cudnn-cu12<9}
+          - {versions: ">=0.4.23,<0.4.25", cuda: "12.2", cudnn: "8.9", constraints: nvidia-cudnn-cu12<9}
           - {versions: "==0.4.25", cuda: "12.3", cudnn: "8.9", constraints: nvidia-cudnn-cu12<9}
           - {versions: ">=0.4.26,<0.4.29", cuda: "12.1", cudnn: "8.9"}
           - {versions: ">=0.4.29,<0.6", cuda: "12.1", cudnn: "9.1", constraints: nvidia-cudnn-cu12>=9.1}
@@ -320,7 +320,7 @@ frameworks:
           - binary: jaxlib
             find-links: https://storage.googleapis.com/jax-releases/jax_cuda_releases.html
             rows:
-              - versions: ">=0.4.14,<0.4.22"
+              - versions: ">=0.4.14,<0.4.23" # the index lacks half of 0.4.22's plugin
                 cuda: "12.2"
                 cudnn: "8.9"
                 extras: cuda12-pip
@@ -338,7 +338,7 @@ frameworks:
         rows:
           - with: "jax-rocm7-plugin=={version}.*"
             rows:
-              - {rocm: "7.2", versions: ">=0.9"}
+              - {rocm: "7.2", versions: ">=0.9.1"}
               - {rocm: "7.1", releases: 0.7.1}
               - {rocm: "7.0", releases: 0.6.0}
           - with: "jax-rocm60-plugin=={version}.*"

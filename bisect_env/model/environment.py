@@ -101,6 +101,8 @@ class Request:
     """Version specifiers for `cuda`, `cudnn` and `rocm`."""
     varied: tuple[str, ...] = ()
     """Packages on an axis. They are installed even where an `Installation` has them."""
+    choose_builds: bool = False
+    """A framework may get its GPU extras, or be replaced by its build for the device. Else it is taken as named."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from bisect_env.errors import UsageError, did_you_mean
@@ -14,7 +15,22 @@ from bisect_env.resolve.draft import Draft
 from bisect_env.resolve.spec import AxisSpec
 from bisect_env.settings import values
 from bisect_env.settings.catalog import Catalog
+from bisect_env.settings.schema import Settings
 from bisect_env.supply.index import Index
+
+
+def allowed_pythons(catalog: Catalog, settings: Settings, oldest: str) -> list[str]:
+    """Oldest first. `oldest` is the first that parses the probe."""
+    known = sorted(catalog.pythons, key=Version)
+    allowed = [python for python in known if has_release_in(python, settings.python or f">={oldest}")]
+    if not allowed:
+        raise UsageError(f"no known Python matches '{settings.python}'", f"Choose from {', '.join(known)}.")
+    return allowed
+
+
+def has_release_in(python: str, wanted: str) -> bool:
+    specifiers = SpecifierSet(wanted)
+    return any(f"{python}.{patch}" in specifiers for patch in range(100))
 
 
 class Kind(ABC):

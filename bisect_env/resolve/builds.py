@@ -28,6 +28,8 @@ class Needs:
     """Version specifiers."""
     extras: Collection[str] = ()
     """Those that the user has given the framework."""
+    as_named: bool = False
+    """Nothing may be added to the package or put in its place."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,12 @@ class Builds:
                     f"{plain} needs glibc {rule.glibc}, not {self._target.glibc}: take an older --base-image"
                 )
         if needs.gpu is None:
-            return [*(replace(plain, build=build) for build in self._published(plain, "cpu", ())), plain]
-        return self._fitting(plain, self._for_gpu(plain, needs.gpu, needs), needs.gpu, needs)
+            found = [*(replace(plain, build=build) for build in self._published(plain, "cpu", ())), plain]
+        else:
+            found = self._fitting(plain, self._for_gpu(plain, needs.gpu, needs), needs.gpu, needs)
+        if needs.as_named:
+            return [_as_named(found) or plain]
+        return found[:1] if version.local else found
 
     def inherited(self, package: str, installed: Mapping[str, str], needs: Needs) -> Choice:
         """Its own wheels tell what it was built with. Whether it runs on the GPU is for the run to show."""
@@ -102,7 +108,9 @@ class Builds:
         ]
 
     def _published(self, plain: Choice, device: str, extras: Collection[str]) -> list[Build]:
-        rows = [build for build in self._rows[plain.framework] if build.device == device and _covers(build, plain)]
+        rows = [build for build in self._rows[plain.framework] if _covers(build, plain)]
+        # Any build runs on the CPU, so there a local tag may name one for a GPU.
+        rows = [build for build in rows if build.device == device or (plain.version.local and device == "cpu")]
         if plain.version.local:
             rows = [build for build in rows if build.tag == plain.version.local]
         if own := {extra for extra in extras if extra.startswith(device)}:
@@ -178,6 +186,14 @@ class Builds:
         if not (fitting := [each for each in loadable if within(each, allowed)]):
             raise NoSolution(f"cuDNN {loadable[0]} has no code for {gpu.architecture}, which needs cuDNN {allowed}")
         return str(max(each for each in fitting if each.release[:2] == fitting[0].release[:2]))
+
+
+def _as_named(choices: Iterable[Choice]) -> Choice | None:
+    for choice in choices:
+        build = choice.build
+        if choice.installed[0] == choice.package and (not build.is_vendors or choice.version.local):
+            return replace(choice, build=build.model_copy(update={"with_": (), "constraints": (), "extras": ()}))
+    return None
 
 
 def _covers(build: Build, plain: Choice) -> bool:

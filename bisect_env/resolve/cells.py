@@ -154,6 +154,7 @@ class Layout:
             gpu=draft.gpu,
             libraries=draft.libraries,
             varied=tuple(sorted(draft.varied)),
+            choose_builds=True,
         )
         vendors = [choice for choice in fit.choices if choice.build.is_vendors and draft.gpu]
         return replace(cell, request=request, planned={"python": held, **vendors[0].libraries} if vendors else {})

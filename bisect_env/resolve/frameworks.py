@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
@@ -44,22 +44,31 @@ class Frameworks:
     def solve(self, problem: Problem, needs: Needs, installed: Mapping[str, str], *, sketch: bool) -> Built:
         """A pinned framework gets its build at once. The version of any other is only known from a solution."""
         problem = self._companions.led(self._one_name_each(problem))
-        versions = requirements.pins(problem.requirements)
-        built: Built | None = None
-        while True:
-            done = {choice.framework for choice in built.choices} if built else set()
-            found = {
-                name: package for name, package in self._catalog.frameworks_among(versions).items() if name not in done
-            }
-            if built and not found:
-                return replace(built, solution=self.tuner.tuned(built.solution, built.choices, needs))
-            if built:
-                free = self._with_builds(built.solution, list(found.values()), needs)
-                built, problem, versions = replace(built, solution=free), free.problem, free.versions
-            options = [self._options(problem, each, versions[each], needs, installed) for each in found.values()]
-            earlier = built.choices if built else ()
-            built = self._outfitted(problem, built, self._on_one_cuda(options, earlier, installed), sketch)
-            versions = built.solution.versions
+        pins = requirements.pins(problem.requirements)
+        built = self._with_choices(problem, None, pins, needs, installed, sketch)
+        while free := self._without_choice(built.solution.versions, built):
+            built = replace(built, solution=self._with_builds(built.solution, free, needs))
+            built = self._with_choices(built.solution.problem, built, built.solution.versions, needs, installed, sketch)
+        return replace(built, solution=self.tuner.tuned(built.solution, built.choices, needs))
+
+    def _without_choice(self, names: Collection[str], built: Built | None) -> list[str]:
+        done = {choice.framework for choice in built.choices} if built else set()
+        return [package for name, package in self._catalog.frameworks_among(names).items() if name not in done]
+
+    def _with_choices(
+        self,
+        problem: Problem,
+        before: Built | None,
+        versions: Mapping[str, str],
+        needs: Needs,
+        installed: Mapping[str, str],
+        sketch: bool,
+    ) -> Built:
+        packages = self._without_choice(versions, before)
+        options = [self._options(problem, package, versions[package], needs, installed) for package in packages]
+        return self._outfitted(
+            problem, before, self._on_one_cuda(options, before.choices if before else (), installed), sketch
+        )
 
     def _one_name_each(self, problem: Problem) -> Problem:
         """Two distributions of one framework would overwrite each other. A pinned one is the one that is meant."""
@@ -77,7 +86,9 @@ class Frameworks:
             wanted = [each for each in releases if requirements.accept(problem.requirements, package, each)]
             usable = self.builds.usable(package, wanted, _for(problem, package, needs))
             if usable and version in releases and version not in usable:
-                limits.append(package + ",".join(f"!={each}" for each in wanted if each not in usable))
+                limits.append(
+                    package + ",".join(f"!={each}" for each in wanted if each not in usable and not each.is_prerelease)
+                )
         if limits:
             with contextlib.suppress(NoSolution):
                 return self._companions.solve(replace(problem, constraints=(*problem.constraints, *limits)))
@@ -133,7 +144,7 @@ class Frameworks:
 
     def _first_to_be_had(self, choices: list[Choice], problem: Problem, sketch: bool) -> tuple[Choice, Offer | None]:
         """Only on the CPU does the next build do as well as the first."""
-        if choices[0].build.device != "cpu":
+        if len(choices) == 1 or choices[0].build.device != "cpu":
             return choices[0], self._offer(choices[0], problem, sketch)
         for choice in choices[:-1]:
             sources = self._index.sources

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from bisect_env.errors import UsageError
@@ -20,15 +19,6 @@ from bisect_env.supply.index import Index
 
 _SPECIAL = re.compile(r"(image|date|env:[^=]*?)\s*(?:=(.*))?", re.DOTALL)
 _EXAMPLES = {"image": "image=REF,REF", "date": "date=2024-01-01..2024-09-01", "env": "env:NAME=a,b"}
-
-
-def allowed_pythons(catalog: Catalog, settings: Settings, oldest: str) -> list[str]:
-    """Oldest first. `oldest` is the first that parses the probe."""
-    known = sorted(catalog.pythons, key=Version)
-    allowed = [python for python in known if _has_release_in(python, settings.python or f">={oldest}")]
-    if not allowed:
-        raise UsageError(f"no known Python matches '{settings.python}'", f"Choose from {', '.join(known)}.")
-    return allowed
 
 
 class Planner:
@@ -50,7 +40,7 @@ class Planner:
         self._pythons = (
             (self._inherited_python(inherited),)
             if inherited
-            else tuple(allowed_pythons(catalog, settings, oldest_python))
+            else tuple(axes.allowed_pythons(catalog, settings, oldest_python))
         )
         kinds = [self._kind(text) for text in settings.axis]
         self.names = tuple(kind.name for kind in kinds)
@@ -116,7 +106,7 @@ class Planner:
             raise UsageError(f"the axis {min(fixed)} does not go with image=, as each image has its own")
 
     def _inherited_python(self, inherited: Installation) -> str:
-        if not _has_release_in(inherited.python, self._settings.python or ""):
+        if not axes.has_release_in(inherited.python, self._settings.python or ""):
             raise UsageError(f"--inherit names Python {inherited.python}, which is not '{self._settings.python}'")
         return inherited.python
 
@@ -173,11 +163,6 @@ class Planner:
             return fits
         made = named | set(map(str, self._layout.builds.libraries.cudnn_releases(builds[0])))
         return {value: fit for value, fit in fits.items() if value in made}
-
-
-def _has_release_in(python: str, wanted: str) -> bool:
-    specifiers = SpecifierSet(wanted)
-    return any(f"{python}.{patch}" in specifiers for patch in range(100))
 
 
 def _between(name: str, listed: Sequence[str], good: str | None, bad: str | None) -> list[str]:

@@ -6,17 +6,22 @@ import re
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from bisect_env.errors import NoSolution
 from bisect_env.model.environment import Package, Target
-from bisect_env.resolve import requirements, wheels
+from bisect_env.resolve import releases, requirements, wheels
 from bisect_env.resolve.solver import Problem, Solver
 from bisect_env.supply import uv
 from bisect_env.supply.index import Index
 
 _ROUNDS = 8
 _WANTS_WHEELS = re.compile(r"Wheels are required for `([^`]+)`")
+_WANTS_PRERELEASE = re.compile(
+    r"`([\w.-]+)` was requested with a pre-release|Pre-releases are available for `([\w.-]+)`"
+)
 _YANKED = re.compile(r"([\w.-]+)(?:\[[^]]*\])?(?:\{[^}]*\})?==(\S+)\s+was\s+yanked")
 
 
@@ -51,7 +56,7 @@ class Relaxer:
             today = self._undated(replace(problem, cutoff=None))
         needed = today.versions.keys() - today.problem.given.keys()
         solution = self._freed(replace(today.problem, cutoff=problem.cutoff), needed) or today
-        for name in solution.problem.cutoffs.keys() - problem.cutoffs.keys():
+        for name in sorted(solution.problem.cutoffs.keys() - problem.cutoffs.keys()):
             solution = self._tightened(solution, name)
         return solution
 
@@ -78,22 +83,32 @@ class Relaxer:
         return solution
 
     def _mended(self, problem: Problem) -> Solution:
-        """Allows source for what has never had a wheel, and a yanked release that a pinned package pins."""
+        """Allows what the packages ask for and uv does not take unbidden: source, pre-releases and yanked releases."""
         while True:
             try:
                 return self._exactly(problem)
             except NoSolution as failure:
-                names = set(_WANTS_WHEELS.findall(str(failure))) - set(problem.from_source)
-                source_only = sorted(name for name in names if not self._has_compiled_wheels(name))
-                mended = replace(problem, from_source=(*problem.from_source, *source_only))
-                mended = mended.requiring(*_pinned_and_yanked(failure, problem))
+                text = " ".join(str(failure).split())
+                source = {name for name in _WANTS_WHEELS.findall(text) if self._is_source_only(name, text)}
+                early = {one or other for one, other in _WANTS_PRERELEASE.findall(text)}
+                mended = replace(
+                    problem.requiring(*_pinned_and_yanked(failure, problem)),
+                    from_source=(*problem.from_source, *sorted(source - set(problem.from_source))),
+                    prereleases=(*problem.prereleases, *sorted(early - set(problem.prereleases))),
+                )
                 if mended == problem:
                     raise
                 problem = mended
 
-    def _has_compiled_wheels(self, name: str) -> bool:
-        files = (file for files in self._index.releases(name).values() for file in files)
-        return any(file.is_wheel and not file.filename.endswith("-any.whl") for file in files)
+    def _is_source_only(self, name: str, account: str) -> bool:
+        """Everyone built the releases in question from source. Where some Python has wheels, that is the cure."""
+        ranges = re.findall(rf"(?<![\w.-]){re.escape(name)}([<>=!]\S+) has no usable wheels", account)
+        return not any(
+            file.is_wheel and not file.filename.endswith("-any.whl")
+            for version, files in self._index.releases(name).items()
+            if not ranges or any(version in SpecifierSet(each) for each in ranges)
+            for file in files
+        )
 
     def _freed(self, problem: Problem, needed: set[str]) -> Solution | None:
         """Lift the cutoff from the packages that the resolver complains of, until it stops complaining."""
@@ -112,7 +127,8 @@ class Relaxer:
         """Give `name` the earliest cutoff that has a solution: the common one, or just after one of its uploads."""
         problem = solution.problem
         others = {other: cutoff for other, cutoff in problem.cutoffs.items() if other != name}
-        attempts = [others, *({**others, name: moment} for moment in self._later_uploads(name, problem))]
+        moments = self._later_uploads(name, problem, solution.versions.get(name))
+        attempts = [others, *({**others, name: moment} for moment in moments)]
         found: dict[int, Solution] = {}
 
         def solvable(at: int) -> bool:
@@ -122,24 +138,30 @@ class Relaxer:
                 return False
             return True
 
-        near = next((at for at in range(min(2, len(attempts))) if solvable(at)), None)
-        first = bisect.bisect_left(range(len(attempts)), True, lo=2, key=solvable) if near is None else near
-        return found.get(first, solution)
+        last = len(attempts) - 1
+        if not moments or not solvable(last - 1):  # most often, only the release that it has will do
+            if self._is_dated(name):
+                return replace(solution, problem=replace(problem, cutoffs=attempts[last]))
+            return found[0] if solvable(0) else solution
+        near = next((at for at in range(min(2, last - 1)) if solvable(at)), None)
+        first = bisect.bisect_left(range(last - 1), True, lo=min(2, last - 1), key=solvable) if near is None else near
+        return found[first]
 
-    def _later_uploads(self, name: str, problem: Problem) -> list[str]:
-        moments = set()
+    def _is_dated(self, name: str) -> bool:
+        return all(file.uploaded for files in self._index.releases(name).values() for file in files)
+
+    def _later_uploads(self, name: str, problem: Problem, up_to: str | None) -> list[str]:
+        """Just after each release that came between the cutoff and release `up_to`, which is the last."""
+        moments = {}
         for version, files in self._index.releases(name).items():
-            usable = (
-                files
-                if name in problem.from_source
-                else wheels.usable(files, problem.python, problem.target or self._target)
-            )
-            uploads = [file.uploaded for file in usable if file.uploaded and not version.is_prerelease]
-            if uploads and min(uploads) >= (problem.cutoff or ""):
-                moments.add(
-                    (datetime.fromisoformat(min(uploads)) + timedelta(seconds=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
-                )
-        return sorted(moments)
+            target = problem.target or self._target
+            usable = files if name in problem.from_source else wheels.usable(files, problem.python, target)
+            if first := releases.uploaded(usable):
+                after = datetime.fromisoformat(first) + timedelta(seconds=1)
+                moments[version] = after.strftime("%Y-%m-%dT%H:%M:%SZ")
+        last = moments.get(Version(up_to), "") if up_to else ""
+        wanted = (each for version, each in moments.items() if not version.is_prerelease or name in problem.prereleases)
+        return sorted({each for each in (*wanted, last) if (problem.cutoff or "") < each <= last})
 
 
 def _pinned_and_yanked(failure: NoSolution, problem: Problem) -> list[str]:

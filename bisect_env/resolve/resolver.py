@@ -94,7 +94,7 @@ class Resolver:
     ) -> Lock:
         problem = Problem(request.requirements, option.version, option.cutoff, from_source=request.from_source)
         problem = replace(problem, find_links=request.vendor.find_links)
-        needs, notes = Needs(request.gpu, request.libraries), list[str]()
+        needs, notes = Needs(request.gpu, request.libraries, as_named=not request.choose_builds), list[str]()
         if installation:
             problem, notes = inherit.on_top(problem, request, installation, self._catalog)
         if request.system.prebuilt and not needs.libraries and set(problem.requirements) <= problem.given.keys():
@@ -152,7 +152,12 @@ class Resolver:
         """A mistyped `--with` is the user's to mend, and no fact about a version."""
         for text in request.requirements:
             wanted, name = Requirement(text), package_name(text)
-            if wanted.url or wanted.marker or inherit.supplier(self._catalog, inherit.versions(installation), name):
+            if (
+                wanted.url
+                or wanted.marker
+                or "+" in text
+                or inherit.supplier(self._catalog, inherit.versions(installation), name)
+            ):
                 continue
             known = list(releases.known(self._index, self._catalog, name))
             AxisSpec(name, range=wanted.specifier).select(known, pre=True)

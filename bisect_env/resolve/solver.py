@@ -26,6 +26,8 @@ class Problem:
     cutoffs: Mapping[str, str | None] = field(default_factory=dict)
     """Packages with a cutoff of their own; None for none."""
     from_source: tuple[str, ...] = ()
+    prereleases: tuple[str, ...] = ()
+    """Dependencies that may be pre-releases. Left to itself, uv takes one wherever that helps it meet a cutoff."""
     constraints: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()
     """Exact pins that take the place of whatever any package declares."""
@@ -67,6 +69,7 @@ class Solver:
         arguments = ["compile", "requirements.in", "--format=pylock.toml", "--no-header", "--only-binary=:all:"]
         arguments += uv.target_arguments(problem.python, problem.target or self._target)
         arguments += [f"--no-binary={name}" for name in problem.from_source]
+        arguments += ["--prerelease=explicit", *(f"--prerelease-package={name}=allow" for name in problem.prereleases)]
         arguments += [f"--find-links={page}" for page in problem.find_links]
         if problem.cutoff:
             own = {**problem.cutoffs, **dict.fromkeys(requirements.pins((*problem.requirements, *problem.overrides)))}

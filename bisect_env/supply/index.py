@@ -72,6 +72,8 @@ class Index:
     def is_own(self, name: str, version: Version) -> bool:
         """It comes from `--find-links` or an extra index, so it may not be the public release of that number."""
         places = [(link, True) for link in self.sources.find_links] + [(url, False) for url in self._indexes()[:-1]]
+        if version.local:  # a public index takes none
+            return version in self.releases(name)
         return any(version in self.releases_on(place, name, flat=flat) for place, flat in places)
 
     def names(self) -> set[str]:
