@@ -48,6 +48,7 @@ def test_no_change(one, other):
         ("took 12 iterations", "took 40 iterations"),
         ("float32", "float64"),
         ("True", "False"),
+        pytest.param("7" * 100_000, "7" * 100_000 + "1", id="a huge integer"),
         ("1.0 2.0", "1.0 2.0 3.0"),
         ("", "warning"),
         ("due 2024-01-02", "due 2024-02-01"),
