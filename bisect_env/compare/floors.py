@@ -30,6 +30,12 @@ class Line:
     set_aside: frozenset[tuple[str, str]] = frozenset()
     """Outputs that are wrong in every sample, and would hide those that are wrong in some."""
 
+    @property
+    def note(self) -> str | None:
+        names = sorted(f"{output} ({against})" for output, against in self.set_aside)
+        shown = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        return f"Wrong on every tested version, and so left out of the search: {shown}." if names else None
+
     def counted(self, differences: Sequence[Difference]) -> list[Difference]:
         return [each for each in differences if _subject(each) not in self.set_aside]
 
@@ -44,7 +50,7 @@ def draw(measured: Measured, *, strict: bool) -> Line:
         line = draw(rest, strict=strict)
         if not _divides(line, rest):
             return Line()
-        return replace(line, set_aside=always_wrong, floor=min(map(_relative_error, measured)))
+        return replace(line, set_aside=always_wrong)
     line = _lowest_line(measured, strict)
     above = [each for each in measured if worst(each) > line.allowance]
     upper = _lowest_line(above, strict) if above else Line()

@@ -65,7 +65,7 @@ class Judge:
             replace(learned, wanted=tuple(at for at in sorted(wanted) if len(samples[at]) < MOST_SAMPLES_WANTED)),
             {kind: line.floor for kind, line in lines.items() if line.floor},
             noise,
-            metric.notes,
+            (*metric.notes, *filter(None, (line.note for line in lines.values()))),
         )
 
     def differences(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool = False) -> list[Difference]:

@@ -61,7 +61,10 @@ def test_an_output_that_always_differs_does_not_hide_another():
     def version(error):
         return on_both({"noise": EXACT, "y": EXACT}, {"noise": -EXACT, "y": off_by(error)})
 
-    good, bad = firsts(judge(version(0), version(0.1)))
+    judgement = judge(version(0), version(0.1))
+    good, bad = firsts(judgement)
+    assert "noise (cuda against cpu)" in judgement.notes[0]
+    assert not judgement.floors
     assert good.symptom is None
     assert bad.differences["devices"].output == "y"
     assert symptoms(version(0), version(1e-7)) == ["devices", "devices"]
