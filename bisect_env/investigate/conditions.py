@@ -50,7 +50,11 @@ def _switches(track: Track, bad: Setup) -> Iterator[tuple[str, Switched]]:
         name, _, value = text.partition("=")
         yield text, _switch(env={name: value}) if name.isupper() else _switch(params={name: values.literal(value)})
     in_force = {**bench.settings.env, **bad.env}
-    for own in bench.question.catalog.switches(bad.lock.versions, bench.device.kind):
+    catalog, lock = bench.question.catalog, bad.lock
+    # An inherited installation may hold frameworks that the probe never loads.
+    idle = {name for name in lock.inherited if lock.frameworks and catalog.framework_of(name)} - set(lock.frameworks)
+    used = {name: version for name, version in lock.versions.items() if name not in idle}
+    for own in catalog.switches(used, bench.device.kind):
         changes_something = own.after_import or not own.env.items() <= in_force.items()
         if changes_something and own.name not in bench.settings.try_:
             yield own.name, _switch(env=own.env, after_import=own.after_import)

@@ -35,6 +35,7 @@ class _Inquest:
         self._swaps = Swaps(track.lab.bench, track.setups[fault.good].lock, self._bad.lock)
         self._experiment = Experiment(track, fault)
         self._label = track.label(fault.bad)
+        self._asked_for = {**track.setups[fault.good].lock.stands_for, **self._bad.lock.stands_for}
         self._sides = {
             change.name: (change.before, change.after) if self._bad_is_newer else (change.after, change.before)
             for change in boundary.changes
@@ -42,7 +43,7 @@ class _Inquest:
         """By name: the good side's version, and the bad side's."""
 
     def verdict(self) -> Boundary:
-        axis = self._boundary.axis if self._boundary.axis in self._sides else None
+        axis = next(filter(self._is_axis, self._sides), None)
         found = find_culprits(list(self._sides), lambda names: self._ask(self._back(names)), axis)
         culprits: list[Change] = []
         coupled: list[tuple[str, ...]] = []
@@ -58,7 +59,16 @@ class _Inquest:
             else:
                 coupled.append(tuple(sorted(culprit.members, key=lambda name: name != axis)))
                 culprits += map(self._whole, coupled[-1])
-        return replace(self._boundary, culprits=tuple(culprits), coupled=tuple(coupled), together=len(found.cures) > 1)
+        named = self._asked_for
+        return replace(
+            self._boundary,
+            culprits=tuple(replace(each, name=named.get(each.name, each.name)) for each in culprits),
+            coupled=tuple(tuple(named.get(name, name) for name in group) for group in coupled),
+            together=len(found.cures) > 1,
+        )
+
+    def _is_axis(self, name: str) -> bool:
+        return self._asked_for.get(name, name) == self._boundary.axis
 
     def _one_of(self, names: Sequence[str]) -> Change | None:
         """None of them can be taken all the way back alone. One that cures part of the way back is the culprit."""
@@ -67,7 +77,7 @@ class _Inquest:
     def _narrowed(self, name: str, others: Moves, *, known: bool) -> Change | None:
         """Bisect between the two sides' releases of `name`. `known`: the good side's has been seen to cure."""
         good, bad = self._sides[name]
-        if good is None or bad is None or name == self._boundary.axis:
+        if good is None or bad is None or self._is_axis(name):
             return None
         releases = self._swaps.between(name, good, bad)
         answers = {0: Answer.CURED if known else Answer.REFUSED, len(releases) - 1: Answer.STILL_BAD}
