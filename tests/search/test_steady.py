@@ -48,6 +48,22 @@ def test_a_plain_step_is_cheap(size):
         assert len(searched.order) <= searched.builds + 10
 
 
+@pytest.mark.parametrize("results", ["AB", "AX", "XA", "RB"])
+def test_a_plain_step_needs_no_labels_to_be_cheap(results):
+    for size in (2, 5, 8, 17, 40):
+        for change in range(1, size):
+            searched = search(results[0] * change + results[1] * (size - change))
+            assert [edge[:2] for edge in searched.edges] == [(change - 1, change)]
+            assert searched.builds <= math.log2(size) + 3
+
+
+@pytest.mark.parametrize(("size", "in_the_middle"), [(8, 6), (16, 4), (64, 1)])
+def test_what_none_rests_on(size, in_the_middle):
+    searched = search("A" * size)
+    assert searched.conclusion.outcome == "none"
+    assert [searched.order.count(position) for position in range(size)] == [14, *[in_the_middle] * (size - 2), 14]
+
+
 @pytest.mark.parametrize("width", [1, 2, 3, 8])
 def test_steps_and_windows_do_not_depend_on_width(width):
     for start in range(1, 10):
