@@ -2,7 +2,6 @@
 
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import Judge
-from bisect_env.errors import Untestable
 from bisect_env.investigate.bench import Bench
 from bisect_env.investigate.progress import Budget, Watcher
 from bisect_env.model.codec import digest
@@ -49,10 +48,9 @@ class Lab:
         self.budget.spend(setup if new_environment else None)
         try:
             self._runner.one_more(setup, self.legs)
-        except Untestable:
-            if not self._runner.stored(setup, self.legs):
+        finally:
+            if new_environment and not self._runner.stored(setup, self.legs):
                 self.budget.refund(setup)
-            raise
 
     def trials(self) -> tuple[Trial, ...]:
         return tuple(

@@ -49,9 +49,10 @@ def only_errors_differ(evidence: Evidence, conclusion: Conclusion) -> bool:
 def why_not_none(evidence: Evidence, probe: Probe) -> str | None:
     """The search saw no change. What would keep that from meaning that there is none?"""
     judge, mask = evidence.judge, evidence.judgement.learned.mask
-    if len(evidence.tested) < 2 and not probe.can_fail and not evidence.usual(*evidence.tested).sample.base.reference:
+    first, last = (evidence.usual(at).sample for at in (min(evidence.tested), max(evidence.tested)))
+    oldest, newest = first.base, last.base
+    if len(evidence.tested) == 1 and not (probe.can_fail or newest.reference or len(last.legs) > 1):
         return "only one version was tested, and there is nothing to compare it with"
-    oldest, newest = (evidence.usual(at).sample.base for at in (min(evidence.tested), max(evidence.tested)))
     if judge.criteria.metric is None and not probe.can_fail and not newest.outputs:
         tokens = judge.results.printed(newest).tokens
         if not tokens:
