@@ -28,6 +28,7 @@ stacks:
   tensorflow:
     description: TensorFlow, with the Keras that it brings
     imports: tensorflow
+    brings: keras
     axis: tensorflow>=1.15
   tf-keras:
     description: TensorFlow with Keras 2 as tf.keras
@@ -338,7 +339,7 @@ frameworks:
         rows:
           - with: "jax-rocm7-plugin=={version}.*"
             rows:
-              - {rocm: "7.2", versions: ">=0.9.1"}
+              - {rocm: "7.2", versions: ">=0.9.1,!=0.12.1"} # the index lacks half of 0.12.1's plugin
               - {rocm: "7.1", releases: 0.7.1}
               - {rocm: "7.0", releases: 0.6.0}
           - with: "jax-rocm60-plugin=={version}.*"

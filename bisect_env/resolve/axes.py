@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
@@ -89,7 +90,10 @@ class NumberedKind(Kind):
     """Versions that people write short: 8.1 means the newest 8.1.x, and <=8.1 takes it in."""
 
     def __init__(self, spec: AxisSpec, known: Sequence[Version]) -> None:
-        self.name, self.spec, self._known = spec.name, spec.widened(), known
+        """Where `known` repeats a version, a short form prefers it."""
+        self.name, self.spec = spec.name, spec.widened()
+        self._counts = Counter(known)
+        self._known = list(self._counts)
 
     def values(self, labels: Sequence[str]) -> list[str]:
         if self.spec.listed:
@@ -102,7 +106,7 @@ class NumberedKind(Kind):
             longer = [each for each in self._known if each.release[: len(digits)] == digits]
             shorter = [each for each in self._known if len(each.release) == 2 and digits[:2] == each.release]
             if longer or shorter:
-                return str(max(longer or shorter))
+                return str(max(longer or shorter, key=lambda each: (self._counts[each], each)))
         return str(self.spec.find(text, self._known))
 
 

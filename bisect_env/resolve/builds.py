@@ -205,6 +205,8 @@ def _covers(build: Build, plain: Choice) -> bool:
 
 
 def _own_number(build: Build, version: Version, digits: int | None) -> Version | None:
+    if version.is_postrelease and digits:
+        return None
     if digits is None:
         return next((each for each in map(Version, build.releases) if each == public(version)), None)
     return next(

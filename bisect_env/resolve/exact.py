@@ -39,11 +39,11 @@ class Mixer:
         loose: Collection[str],
     ) -> Built:
         versions = {name: _tagged(name, version, like) for name, version in versions.items()}
-        laid_over = {package.name for package in like.packages}
+        laid_over = {(package.name, package.version) for package in like.packages}
         given = {
             name: each
             for name, each in inherit.distributions(installation).items()
-            if name not in versions or (versions[name] == each.version and name not in laid_over)
+            if name not in versions or (versions[name] == each.version and (name, each.version) not in laid_over)
         }
         pins = {name: version for name, version in versions.items() if name not in given}
         problem = Problem(
@@ -84,12 +84,14 @@ class Mixer:
         wheels = self._libraries.found_in(versions)
         if "cudnn" in wheels:
             same = [{"cudnn": f"=={wheels['cudnn']}"}]
+        elif self._libraries.cudnn_among(like.versions):  # its wheel has been taken away
+            same = []
         if "cuda" in wheels:
             same = [{"cuda": f"=={Version(wheels['cuda']).major}.*"}]
         for wanted in same:
             with contextlib.suppress(NoSolution):
-                return _as_it_is(builds.choices(package, version, Needs(like.gpu, wanted)), versions)
-        return _as_it_is(builds.choices(package, version, Needs(like.gpu)), versions)
+                return _as_it_is(builds.choices(package, version, Needs(like.gpu, wanted)), versions, like)
+        return _as_it_is(builds.choices(package, version, Needs(like.gpu)), versions, like)
 
     def _placed(self, problem: Problem, choices: list[Choice], loose: Collection[str]) -> Problem:
         outfitter = self._frameworks.outfitter
@@ -164,12 +166,13 @@ class Mixer:
                 raise NoSolution(f"{choice} needs cuDNN {floor} or a later {Version(floor).major}.x")
 
 
-def _as_it_is(choices: list[Choice], versions: Mapping[str, str]) -> Choice:
+def _as_it_is(choices: list[Choice], versions: Mapping[str, str], like: Lock) -> Choice:
     """Not a build that would put another package or file in the place of those that are named."""
     for choice in choices:
         build = choice.build
         tag = Version(versions.get(build.binary or choice.package, "0")).local
-        if choice.installed[0] == choice.package and (not build.is_vendors or build.tag == tag):
+        is_that_file = build.tag == tag and (tag or like.vendor.find_links)
+        if choice.installed[0] == choice.package and (not build.is_vendors or is_that_file):
             return choice
     return Choice(choices[0].framework, choices[0].package, choices[0].version)
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from bisect_env.resolve import releases, requirements
+from bisect_env.resolve import hardware, releases, requirements
+from bisect_env.resolve.builds import PLAIN
 from bisect_env.resolve.cells import Fit, Layout
 from bisect_env.resolve.draft import Draft
 from bisect_env.settings.catalog import Catalog
@@ -55,7 +56,20 @@ class Holder:
         holds = not may_follow or all(
             fitting[best].get(value) == fitting[own[value] or best].get(value) for value in drafts
         )
-        return {value: draft.pinning(package, best if holds else own[value] or best) for value, draft in drafts.items()}
+        if holds:
+            return {value: draft.pinning(package, best) for value, draft in drafts.items()}
+        return {
+            value: draft.pinning(package, own[value]) if own[value] else self._unmet(draft, package)
+            for value, draft in drafts.items()
+        }
+
+    def _unmet(self, draft: Draft, package: str) -> Draft:
+        assert draft.gpu
+        kind = draft.gpu.kind
+        version = draft.libraries[kind].strip("=.*")
+        obstacle = hardware.obstacle(self._catalog, draft.gpu, PLAIN, {kind: version})
+        unbuilt = f"no release of {package} that fits is built for {hardware.NAMES[kind]} {version}"
+        return replace(draft, excluded=f"such a build {obstacle}" if obstacle else unbuilt)
 
     def _fitting(self, drafts: Drafts, package: str, version: Version) -> dict[str, bool]:
         """The cells that it fits, each with whether its build can be had."""

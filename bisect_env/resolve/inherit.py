@@ -59,7 +59,10 @@ def on_top(
             wanted.append(text)
             laid_over.add(name)
     laid_over |= {companion for name in laid_over for companion in catalog.companions.get(name, ())}
+    laid_over |= {other for name in laid_over for other in catalog.alternatives(name)}
     given = {name: each for name, each in installed.items() if name not in laid_over}
+    for framework, package in catalog.frameworks_among(given).items():
+        given.setdefault(framework, Distribution(framework, requirements.upstream(given[package].version), (package,)))
     # The user's range goes on binding a package that makes way, unless it cannot be put to the resolver.
     ranges = {name: text for name, text in limited.items() if _is_plainly_met(text, installed[name])}
     fixed = set(given) if request.system.prebuilt and not request.varied else limited.keys() - ranges.keys()

@@ -38,14 +38,12 @@ class Libraries:
         has_wheels = Version(build.cuda) >= min(map(Version, self._catalog.cudnn.wheels_for))
         return sorted({*from_conda, *(self.releases(self.cudnn_wheel(build.cuda)) if has_wheels else ())})
 
-    def all_cudnn_releases(self) -> list[Version]:
-        facts = self._catalog.cudnn
-        from_wheels = (release for cuda in facts.wheels_for for release in self.releases(self.cudnn_wheel(cuda)))
-        return sorted({*map(Version, facts.conda), *from_wheels})
-
     def all_releases(self, library: str) -> list[Version]:
+        """Sorted. A cuDNN release is there once for each major version of CUDA that it was made for."""
         if library == "cudnn":
-            return self.all_cudnn_releases()
+            facts = self._catalog.cudnn
+            from_wheels = (release for cuda in facts.wheels_for for release in self.releases(self.cudnn_wheel(cuda)))
+            return sorted([*map(Version, facts.conda), *from_wheels])
         builds = [build for framework in self._catalog.frameworks.values() for build in framework.all_builds]
         named = {getattr(build, library) for build in builds} - {None}
         if library == "cuda":

@@ -41,7 +41,7 @@ class Outfitter:
     def placed(self, problem: Problem, choice: Choice, offer: Offer | None) -> Problem:
         """With the build's pages and image. Under another name, it also meets requirements of the framework's own."""
         if choice.installed[0] != choice.framework:
-            number = choice.version if choice.package == choice.framework else _upstream(choice.version)
+            number = choice.version if choice.package == choice.framework else requirements.upstream(choice.version)
             given = {**problem.given, choice.framework: Distribution(choice.framework, str(number))}
             problem = replace(problem, given=given, movable=problem.movable - {choice.framework})
         if offer:
@@ -87,8 +87,3 @@ class Outfitter:
 
 def _image(choice: Choice) -> str | None:
     return choice.build.image and choice.build.image.format(rocm=choice.build.rocm)
-
-
-def _upstream(version: Version) -> str:
-    """A vendor adds a fourth number, and a nightly its date."""
-    return ".".join(map(str, version.release[:3]))

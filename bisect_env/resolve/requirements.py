@@ -49,3 +49,8 @@ def series(version: Version | str) -> str:
     """Its major and minor number."""
     parsed = Version(str(version))
     return f"{parsed.major}.{parsed.minor}"
+
+
+def upstream(version: Version | str) -> str:
+    """Without the fourth number that a vendor adds, or the date of a nightly."""
+    return ".".join(map(str, Version(str(version)).release[:3]))

@@ -16,7 +16,7 @@ from bisect_env.settings import layers, values, yamlfile
 from bisect_env.settings.facts import Architecture, Cuda, Cudnn, Entry, Framework, GpuRange, Many, Name, within
 
 FORMAT = 1
-_STACK_KEYS = ("imports", "prefers", "description")
+_STACK_KEYS = ("imports", "prefers", "brings", "description")
 _ADDED_TO = ("same-name", "builds", "rules", "switches")
 """Lists to whose front a user's entries go. Any other list is replaced."""
 
@@ -37,6 +37,8 @@ class Stack(Entry):
     """A probe that imports all of these fits the stack."""
     prefers: Many[str] = ()
     """Among stacks that fit, these imports speak for this one."""
+    brings: Many[str] = ()
+    """Modules that come with its package, in the version that that chooses."""
     settings: Mapping[str, Any] = Field(default_factory=dict)
 
 

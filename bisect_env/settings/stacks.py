@@ -23,19 +23,26 @@ def choose(
         return named
     variables = {**env, **probe.sets_env}
 
-    def present(module: str) -> bool:
-        return module in probe.imports or any(
-            name in declared for name in (canonicalize_name(module), *catalog.providers(module))
-        )
+    def is_declared(module: str) -> bool:
+        return any(name in declared for name in (canonicalize_name(module), *catalog.providers(module)))
+
+    def told(stack: Stack) -> int:
+        return sum(variable in variables for variable in stack.settings.get("env", {}))
+
+    def brings_it(stack: Stack) -> bool:
+        """The user has asked for the stack's package, and the probe imports what comes with that."""
+        brought = any(module in probe.imports and not is_declared(module) for module in stack.brings)
+        return brought and all(map(is_declared, stack.imports))
 
     def fits(stack: Stack) -> bool:
-        own = stack.settings.get("env", {})
-        agrees = all(variables.get(name, value) == value for name, value in own.items())
-        return bool(stack.imports) and agrees and all(module in probe.imports for module in stack.imports)
+        agrees = all(variables.get(name, value) == value for name, value in stack.settings.get("env", {}).items())
+        imported = all(module in probe.imports for module in stack.imports)
+        switched_on = told(stack) and any(module in probe.imports for module in stack.prefers)
+        return bool(stack.imports and agrees and (imported or switched_on or brings_it(stack)))
 
-    def strength(name: str) -> tuple[int, int]:
+    def strength(name: str) -> tuple[int, bool, int]:
         stack = catalog.stacks[name]
-        told = sum(variable in variables for variable in stack.settings.get("env", {}))
-        return told, sum(map(present, (*stack.imports, *stack.prefers)))
+        present = sum(module in probe.imports or is_declared(module) for module in (*stack.imports, *stack.prefers))
+        return told(stack), brings_it(stack), present
 
     return max((name for name, stack in catalog.stacks.items() if fits(stack)), key=strength, default=None)

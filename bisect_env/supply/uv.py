@@ -15,11 +15,12 @@ from bisect_env.model.environment import Target
 from bisect_env.supply.sources import Sources, redact
 
 ATTEMPTS = 3
+_LONGEST = 4000
 _GLIBC_MINORS = (17, 28, *range(31, 41))  # those that --python-platform accepts
 _ACCIDENT = re.compile(
     r"No space left|Disk quota|Too many open files|timed out|Request failed after|error sending request"
     r"|Connection (?:reset|refused|closed)|error decoding response|end of file before|HTTP status server error"
-    r"|\(429 |\(401 |could not be queried|Hash mismatch|certificate"
+    r"|\(429 |\(401 |could not be queried|returned a 403|Hash mismatch|certificate"
 )
 _BAD_PACKAGE = re.compile(
     r"Failed to (?:build|install|extract|unzip|read|parse)|(?:[Ww]heel|[Mm]etadata).* (?:invalid|does not match)"
@@ -79,7 +80,7 @@ class Uv:
                 break
             processes.pause(attempt)
         raise InfrastructureError(
-            f"uv failed: {message}", "Check the network, the index and the disk. The same command resumes."
+            f"uv failed: {message[:_LONGEST]}", "Check the network, the index and the disk. The same command resumes."
         )
 
     def _source_arguments(self, local: bool) -> list[str]:
@@ -99,7 +100,7 @@ class Uv:
 
 def _tidy(stderr: str) -> str:
     start = max(0, stderr.find("error: "))
-    return redact(stderr[start:].removeprefix("error: ")).strip()[:4000]
+    return redact(stderr[start:].removeprefix("error: ")).strip()
 
 
 def summary(message: str) -> str:

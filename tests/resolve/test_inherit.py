@@ -1,0 +1,107 @@
+import pytest
+from support import frameworks
+from support.shop import CUDA, installation
+
+from bisect_env.errors import NoSolution
+from bisect_env.model.environment import Distribution
+
+HOST = installation(
+    Distribution("torch", "2.11.0+cu130", ("numpy", "nvidia-cudnn-cu13==9.19.0.56", "lost>=1", "six<1")),
+    Distribution("nvidia-cudnn-cu13", "9.19.0.56"),
+    Distribution("jax", "0.11.2", ("jaxlib==0.11.2", "jax-cuda12-plugin; extra == 'cuda12'"), ("cuda12",)),
+    Distribution("jaxlib", "0.11.2"),
+    Distribution("numpy", "2.4.0"),
+    Distribution("six", "1.17", ("not a requirement",)),
+    Distribution("keras", "3.0.0"),
+    Distribution("odd", "not.a.version"),
+)
+
+
+@pytest.fixture
+def offline(shop):
+    shop.add_local("keras 3.0.0", ["numpy", "six", "namex"])
+    shop.add_local("keras 2.0.0", ["numpy<2", "six"])
+    shop.add_local("namex 1.0")
+    shop.add_local("six 1.18")
+    shop.use(offline=True)
+    return shop
+
+
+def laid_over(lock):
+    return {package.name: package.version for package in lock.packages}
+
+
+@pytest.mark.parametrize("framework", ["torch", "torch==2.11.0", "torch>=2", "jax"])
+def test_only_what_is_varied_or_missing_is_laid_over(offline, framework):
+    lock = offline.lock("keras=3.0.0", [framework], CUDA, inherited=HOST)
+    assert laid_over(lock) == {"keras": "3.0.0", "namex": "1.0"}
+    assert (lock.python, lock.target, lock.system.apt) == ("3.12", HOST.target, ())
+    assert (lock.inherited["torch"], lock.inherited["six"], "keras" in lock.inherited) == (
+        "2.11.0+cu130",
+        "1.17",
+        False,
+    )
+    assert lock.libraries == ({} if framework == "jax" else {"cudnn": "9.19.0.56"})
+    assert offline.index.requests == []
+
+
+def test_an_exact_pin_is_laid_over(offline):
+    assert laid_over(offline.lock("keras=3.0.0", ["six==1.18"], inherited=HOST))["six"] == "1.18"
+
+
+def test_an_inherited_package_makes_way_only_if_it_must_and_can(offline):
+    with pytest.raises(NoSolution, match=r"inherited numpy 2\.4\.0"):
+        offline.lock("keras=2.0.0", ["torch"], inherited=HOST)
+    offline.add_local("numpy 1.26")
+    lock = offline.lock("keras=2.0.0", ["torch"], inherited=HOST)
+    assert laid_over(lock) == {"keras": "2.0.0", "numpy": "1.26"}
+    assert lock.notes == ("has numpy 1.26 laid over the inherited 2.4.0",)
+    for held in ("numpy==2.4.0", "numpy>=2"):
+        with pytest.raises(NoSolution):
+            offline.lock("keras=2.0.0", [held], inherited=HOST)
+
+
+def test_a_framework_that_is_laid_over_brings_its_companions_for_the_hosts_cuda(shop):
+    frameworks.jax(shop)
+    host = installation(*HOST.distributions, Distribution("nvidia-cuda-runtime", "13.0.96"))
+    lock = shop.lock("jax=0.8.0", gpu=CUDA, inherited=host)
+    assert laid_over(lock) == dict.fromkeys(("jax", "jax-cuda13-plugin", "jaxlib"), "0.8.0")
+
+
+def test_cudnn_moves_under_an_inherited_framework(shop):
+    frameworks.nvidia(shop)
+    for framework in ("torch", "jax"):
+        lock = shop.lock("cudnn=9.28", [framework], CUDA, inherited=HOST)
+        assert laid_over(lock) == {"nvidia-cudnn-cu13": "9.28.1.4"}
+        assert (lock.libraries["cudnn"], lock.system.wheel_libraries) == ("9.28.1.4", True)
+    assert "cannot be moved" in shop.axis("cuda=13.0", ["torch"], CUDA, HOST).cells[0].excluded
+
+
+def in_image(shop, with_, image):
+    (cell,) = shop.axis("image=vendor/stack:1", with_).cells
+    return shop.resolver().lock(cell.request, lambda _: None, image)
+
+
+def test_with_changes_nothing_that_an_image_has(offline):
+    lock = in_image(offline, ["six==1.18", "namex", "torch"], HOST)
+    assert (laid_over(lock), lock.inherited["six"], lock.system.prebuilt) == ({"namex": "1.0"}, "1.17", True)
+    assert lock.notes == ("keeps its own six 1.17, which is not six==1.18",)
+    offline.add_local("picky 1.0", ["six>=1.18"])
+    with pytest.raises(NoSolution):
+        in_image(offline, ["picky"], HOST)
+
+
+def test_an_images_own_build_meets_the_requirement_of_the_framework(offline):
+    rocm = Distribution("tensorflow-rocm", "1.14.0")
+    lock = in_image(offline, ["tensorflow>=1.15"], installation(rocm, python="3.5"))
+    assert (lock.python, lock.packages, lock.versions) == ("3.5", (), {"tensorflow-rocm": "1.14.0"})
+    offline.add_local("addon 1.0", ["tensorflow>=1.14"])
+    assert laid_over(in_image(offline, ["addon"], installation(rocm))) == {"addon": "1.0"}
+
+
+def test_a_mixture_can_go_back_to_the_inherited_version(offline):
+    like = offline.lock("keras=3.0.0", ["six==1.18", "torch"], CUDA, inherited=HOST)
+    resolver = offline.resolver()
+    assert resolver.exact(like.versions, like, "3.12", HOST) == like
+    lock = resolver.exact(like.versions | {"six": "1.17"}, like, "3.12", HOST)
+    assert (laid_over(lock), lock.inherited["six"]) == ({"keras": "3.0.0", "namex": "1.0"}, "1.17")

@@ -1,0 +1,3 @@
+from support.shop import shop
+
+__all__ = ["shop"]
