@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
@@ -12,9 +12,10 @@ from bisect_env.model.environment import Gpu, Target
 from bisect_env.resolve import hardware
 from bisect_env.resolve.hardware import NAMES
 from bisect_env.resolve.libraries import Libraries, can_replace
-from bisect_env.resolve.requirements import public
+from bisect_env.resolve.requirements import extras_of
 from bisect_env.settings.catalog import Catalog
 from bisect_env.settings.facts import Build, Rule, within
+from bisect_env.settings.layers import package_name
 from bisect_env.supply.index import Index
 
 PLAIN = Build()
@@ -89,9 +90,16 @@ class Builds:
             names = " and ".join(NAMES[library] for library in needs.libraries)
             raise NoSolution(f"{names} cannot be moved under the inherited {plain}")
         major = re.sub(r"\D", "", wheels[0])
-        build = Build(cuda=found.get("cuda", major), cudnn=found["cudnn"]).model_copy(update={"wheel_libraries": True})
+        build = Build(cuda=found.get("cuda", major), cudnn=found["cudnn"])
         choice = replace(plain, build=build)
         return replace(choice, libraries={"cudnn": self._cudnn(choice, needs.gpu, needs)})
+
+    def needs_of(self, package: str, needs: Needs, wanted: Sequence[str]) -> Needs:
+        """Among the requirements `wanted`. A package for the CPU may serve beside a framework that uses the GPU."""
+        names = set(map(package_name, wanted))
+        if not self._catalog.uses_gpu([package]) and self._catalog.uses_gpu(names | {package}):
+            return Needs(None, as_named=needs.as_named)
+        return replace(needs, extras=extras_of(wanted, package))
 
     def usable(self, package: str, versions: Iterable[Version], needs: Needs) -> dict[Version, Choice]:
         """For a framework that is free to move. On CUDA it stays with the index's builds if it has any that fit."""
@@ -205,13 +213,10 @@ def _covers(build: Build, plain: Choice) -> bool:
 
 
 def _own_number(build: Build, version: Version, digits: int | None) -> Version | None:
-    if version.is_postrelease and digits:
+    if version.is_postrelease:
         return None
-    if digits is None:
-        return next((each for each in map(Version, build.releases) if each == public(version)), None)
-    return next(
-        (each for each in map(Version, build.releases) if each.release[:digits] == version.release[:digits]), None
-    )
+    same = (each for each in map(Version, build.releases) if each.release[:digits] == version.release[:digits])
+    return next(same, None)
 
 
 def _built_for(rows: list[Build], kind: str) -> str:

@@ -9,7 +9,7 @@ from packaging.version import Version
 from bisect_env.errors import NoSolution
 from bisect_env.model.environment import Cell, PythonOption, Request, System, Target
 from bisect_env.resolve import inherit, releases, requirements, wheels
-from bisect_env.resolve.builds import Builds, Choice
+from bisect_env.resolve.builds import Builds, Choice, Needs
 from bisect_env.resolve.draft import Draft
 from bisect_env.settings.catalog import Catalog
 from bisect_env.supply import pythons
@@ -125,7 +125,8 @@ class Layout:
         """The builds that the frameworks among the requirements are likely to get."""
         found = []
         for package in self._catalog.frameworks_among(draft.names).values():
-            needs, there = draft.needs(package), inherit.supplier(self._catalog, self._installed, package)
+            needs = self.builds.needs_of(package, Needs(draft.gpu, draft.libraries), draft.requirements)
+            there = inherit.supplier(self._catalog, self._installed, package)
             if self.is_inherited(draft, package):
                 found += [self.builds.inherited(there, self._installed, needs)] if there else []
             elif pinned := requirements.pins(draft.requirements).get(package):

@@ -30,7 +30,7 @@ class Companions:
         return solution if complete == solution.problem else self._relaxer.solve(complete)
 
     def led(self, problem: Problem) -> Problem:
-        """A pinned package that keeps step with a framework takes the framework along."""
+        """A pinned companion or follower takes a lead that is not pinned along."""
         pins = requirements.pins(problem.requirements)
         asked = self._catalog.frameworks_among({package_name(text) for text in problem.requirements})
         wanted = [
@@ -38,6 +38,12 @@ class Companions:
             for name, framework in self._catalog.frameworks.items()
             for follower in framework.in_step
             if follower in pins and not {name, *framework.packages} & {*pins, *problem.given}
+        ]
+        wanted += [
+            f"{lead}>={public(pins[name])}"
+            for lead, names in self._catalog.companions.items()
+            for name in names
+            if name in pins and lead not in {*pins, *problem.given} and requirements.named(problem.requirements, lead)
         ]
         return problem.requiring(*wanted)
 

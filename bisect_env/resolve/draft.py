@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from bisect_env.model.environment import Gpu
 from bisect_env.resolve import requirements
-from bisect_env.resolve.builds import Needs
 from bisect_env.settings.layers import package_name
 
 
@@ -29,9 +28,6 @@ class Draft:
     @property
     def names(self) -> set[str]:
         return set(map(package_name, self.requirements))
-
-    def needs(self, package: str) -> Needs:
-        return Needs(self.gpu, self.libraries, requirements.extras_of(self.requirements, package))
 
     def pinning(self, name: str, version: object, extras: Iterable[str] = ()) -> "Draft":
         pin = requirements.pin(name, version, {*extras, *requirements.extras_of(self.requirements, name)})

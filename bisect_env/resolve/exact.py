@@ -80,6 +80,7 @@ class Mixer:
     def _choice(self, framework: str, package: str, versions: Mapping[str, str], like: Lock) -> Choice:
         """The build that these very packages are, on the libraries of `like` where it has a choice."""
         version, builds = Version(versions[package]), self._frameworks.builds
+        needs = builds.needs_of(package, Needs(like.gpu), list(versions))
         same = [{name: f"=={like.libraries[name]}"} for name in ("cudnn", "rocm") if name in like.libraries]
         wheels = self._libraries.found_in(versions)
         if "cudnn" in wheels:
@@ -90,8 +91,8 @@ class Mixer:
             same = [{"cuda": f"=={Version(wheels['cuda']).major}.*"}]
         for wanted in same:
             with contextlib.suppress(NoSolution):
-                return _as_it_is(builds.choices(package, version, Needs(like.gpu, wanted)), versions, like)
-        return _as_it_is(builds.choices(package, version, Needs(like.gpu)), versions, like)
+                return _as_it_is(builds.choices(package, version, replace(needs, libraries=wanted)), versions, like)
+        return _as_it_is(builds.choices(package, version, needs), versions, like)
 
     def _placed(self, problem: Problem, choices: list[Choice], loose: Collection[str]) -> Problem:
         outfitter = self._frameworks.outfitter

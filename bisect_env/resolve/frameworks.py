@@ -21,6 +21,8 @@ from bisect_env.settings.catalog import Catalog
 from bisect_env.settings.layers import package_name
 from bisect_env.supply.index import Index
 
+UNREACHABLE = "its vendor's index could not be reached"
+
 
 @dataclass(frozen=True)
 class Built:
@@ -84,7 +86,7 @@ class Frameworks:
         for package in (each for each in packages if each not in problem.given):
             releases, version = self._index.releases(package), Version(solution.versions[package])
             wanted = [each for each in releases if requirements.accept(problem.requirements, package, each)]
-            usable = self.builds.usable(package, wanted, _for(problem, package, needs))
+            usable = self.builds.usable(package, wanted, self.builds.needs_of(package, needs, problem.requirements))
             if usable and version in releases and version not in usable:
                 limits.append(
                     package + ",".join(f"!={each}" for each in wanted if each not in usable and not each.is_prerelease)
@@ -99,7 +101,9 @@ class Frameworks:
     ) -> list[Choice]:
         if package in problem.given:
             return [self.builds.inherited(package, installed, needs)]
-        choices = self.builds.choices(package, Version(version), _for(problem, package, needs))
+        choices = self.builds.choices(
+            package, Version(version), self.builds.needs_of(package, needs, problem.requirements)
+        )
         if any(each.url for each in requirements.named(problem.requirements, package)):
             own = [each for each in choices if not each.build.is_vendors and each.installed[0] == package]
             return own or [Choice(choices[0].framework, package, choices[0].version)]
@@ -146,11 +150,18 @@ class Frameworks:
         """Only on the CPU does the next build do as well as the first."""
         if len(choices) == 1 or choices[0].build.device != "cpu":
             return choices[0], self._offer(choices[0], problem, sketch)
+        sources = self._index.sources
         for choice in choices[:-1]:
-            sources = self._index.sources
-            if not (choice.build.is_vendors and (sources.offline or not sources.vendor_indexes)):
-                with contextlib.suppress(Untestable, *[InfrastructureError] * choice.build.is_vendors):
-                    return choice, self._offer(choice, problem, sketch)
+            if choice.build.is_vendors and (sources.offline or not sources.vendor_indexes):
+                continue
+            try:
+                return choice, self._offer(choice, problem, sketch)
+            except Untestable:
+                pass
+            except InfrastructureError:
+                if not choice.build.is_vendors:
+                    raise
+                return replace(choices[-1], passed_over=UNREACHABLE), None
         return choices[-1], None
 
     def _offer(self, choice: Choice, problem: Problem, sketch: bool) -> Offer | None:
@@ -180,10 +191,6 @@ class Frameworks:
             )
         given = {**problem.given, offer.name: Distribution(offer.name, str(offer.version), tuple(sorted(needed)))}
         return replace(problem, given=given), offer
-
-
-def _for(problem: Problem, package: str, needs: Needs) -> Needs:
-    return replace(needs, extras=requirements.extras_of(problem.requirements, package))
 
 
 def _changes_nothing(solution: Solution, problem: Problem) -> bool:

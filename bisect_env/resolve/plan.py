@@ -142,6 +142,8 @@ class Planner:
                 bounded or bool(kind.spec.listed) or any(each.operator not in ("<", "!=") for each in kind.spec.range)
             )
         packages = [package for package in frameworks if not self._layout.is_inherited(first, package)]
+        if isinstance(kind, axes.LibraryKind):
+            packages = [package for package in packages if self._catalog.uses_gpu([package])]
         for package in packages:
             if package not in requirements.pins(first.requirements):
                 drafts = dict(

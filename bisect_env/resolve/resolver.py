@@ -10,7 +10,7 @@ from bisect_env.model.environment import Installation, Lock, Package, PythonOpti
 from bisect_env.resolve import inherit, releases, requirements
 from bisect_env.resolve.builds import Needs
 from bisect_env.resolve.exact import Mixer
-from bisect_env.resolve.frameworks import Built, Frameworks
+from bisect_env.resolve.frameworks import UNREACHABLE, Built, Frameworks
 from bisect_env.resolve.relax import Relaxer, Solution
 from bisect_env.resolve.solver import Problem, Solver
 from bisect_env.resolve.spec import AxisSpec
@@ -102,6 +102,11 @@ class Resolver:
         else:
             built = self._frameworks.solve(problem, needs, inherit.versions(installation), sketch=sketch)
         lock = self._assembled(built, needs, request.system, request.vendor, installation)
+        notes += [
+            f"has the usual build of {each}, as {UNREACHABLE}"
+            for each in built.choices
+            if each.passed_over == UNREACHABLE
+        ]
         return replace(lock, notes=(*notes, *_departures(built.solution, option), *lock.notes))
 
     def _assembled(

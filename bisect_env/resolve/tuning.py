@@ -40,8 +40,9 @@ class Tuner:
         from_wheels = self._libraries.found_in(solution.versions) if needs.gpu.kind == "cuda" else {}
         claims: list[tuple[str, str]] = []
         for choice in choices:
-            # A system's toolkit is what counts for a build that uses it, whatever wheels lie beside it.
-            known = {**choice.libraries, **from_wheels} if choice.build.libraries == "wheels" else choice.libraries
+            known = choice.libraries
+            if choice.build.libraries == "wheels":  # the facts stand in only for what a vendor's index would say
+                known = {**known, **from_wheels} if choice.build.is_vendors else from_wheels
             is_inherited = choice.package in solution.problem.given and choice.installed[0] == choice.package
             if not is_inherited and (obstacle := hardware.obstacle(self._catalog, needs.gpu, choice.build, known)):
                 raise NoSolution(f"{choice} {obstacle}")

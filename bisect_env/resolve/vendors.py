@@ -1,5 +1,6 @@
 """Finds a build on its vendor's own index."""
 
+import threading
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -26,7 +27,8 @@ class Vendors:
     def __init__(self, catalog: Catalog, index: Index) -> None:
         self._catalog = catalog
         self._index = index
-        self._failures: dict[str, InfrastructureError] = {}
+        self._failures: dict[str, str] = {}
+        self._lock = threading.Lock()
 
     def expected(self, choice: Choice, others: set[str]) -> Offer:
         """By the facts alone. `others` are the environment's other packages."""
@@ -61,14 +63,14 @@ class Vendors:
     def _releases(self, choice: Choice, name: str) -> Releases:
         """A vendor that cannot be reached is not waited for again."""
         place = _place(choice)
-        if place in self._failures:
-            raise self._failures[place]
-        try:
-            return self._index.releases_on(place, name, flat=not choice.build.index)
-        except InfrastructureError as failure:
-            hint = "Check the network, or set BISECT_ENV_NO_VENDOR_INDEXES=1 to keep to the configured indexes."
-            self._failures[place] = InfrastructureError(str(failure), hint)
-            raise self._failures[place] from None
+        with self._lock:
+            if place not in self._failures:
+                try:
+                    return self._index.releases_on(place, name, flat=not choice.build.index)
+                except InfrastructureError as failure:
+                    self._failures[place] = str(failure)
+        hint = "Check the network, or set BISECT_ENV_NO_VENDOR_INDEXES=1 to keep to the configured indexes."
+        raise InfrastructureError(self._failures[place], hint)
 
 
 def _place(choice: Choice) -> str:

@@ -36,8 +36,18 @@ def test_wheel_metadata_has_the_last_word(shop):
 
 def test_a_release_newer_than_the_facts_resolves_and_is_checked(shop):
     frameworks.nvidia(shop)
-    shop.add("torch 3.0", "2026-12-01", ["nvidia-cuda-runtime-cu12==12.8.90", "nvidia-cudnn-cu12==9.19.0.56"])
-    assert shop.lock("torch", gpu=CUDA).libraries == {"cuda": "12.8.90", "cudnn": "9.19.0.56"}
+    shop.add("jax 1.0", "2026-12-01", ["nvidia-cuda-runtime==13.0.96", "nvidia-cudnn-cu13==9.19.0.56"])
+    assert shop.lock("jax", gpu=CUDA).libraries == {"cuda": "13.0.96", "cudnn": "9.19.0.56"}
+    with pytest.raises(NoSolution, match="needs driver 580"):
+        shop.lock("jax", gpu=nvidia(driver="535"))
+
+
+def test_a_cpu_package_may_serve_beside_a_gpu_framework(shop):
+    frameworks.jax(shop)
+    shop.add("tensorflow-cpu 2.16.1")
+    like = shop.lock("jax=0.4.30", ["tensorflow-cpu"], CUDA)
+    assert {"jax-cuda12-plugin", "tensorflow-cpu"} <= like.versions.keys()
+    assert shop.resolver().exact(like.versions, like, like.python).key == like.key
 
 
 def test_the_cpu_takes_the_small_build_where_there_is_one(shop):
@@ -162,7 +172,11 @@ def test_the_cpu_falls_back_to_the_index_build(shop):
     shop.use(vendor_indexes=True)
     assert shop.lock("torch=2.4.1").versions["torch"] == "2.4.1"
     shop.vendor.status = 503
-    assert [lock.versions["torch"] for lock in shop.locks("torch=2.4.1,2.5.1")] == ["2.4.1", "2.5.1"]
+    shop.vendor.requests.clear()
+    locks = shop.locks("torch=2.4.1,2.5.1")
+    assert [lock.versions["torch"] for lock in locks] == ["2.4.1", "2.5.1"]
+    assert "could not be reached" in locks[1].notes[0]
+    assert len(shop.vendor.requests) == 4  # one round of attempts, not one for each release
 
 
 def test_a_gpu_build_out_of_reach_is_no_fact_about_the_version(shop):
@@ -206,4 +220,4 @@ def test_a_users_matrix_adds_a_framework_with_no_code(shop):
     shop.add("tinygrad 1.0", requires=["nvidia-cudnn-cu12==9.1.0.70; extra == 'gpu'"], extras=["gpu"])
     shop.learn("frameworks:\n  tinygrad:\n    builds: [{cuda: '12.1', cudnn: '9.1', extras: gpu}]\n")
     assert shop.catalog.uses_gpu(["tinygrad"])
-    assert shop.lock("cudnn=9.5", ["tinygrad"], CUDA).libraries == {"cuda": "12.1", "cudnn": "9.5.1.17"}
+    assert shop.lock("cudnn=9.5", ["tinygrad"], CUDA).libraries == {"cudnn": "9.5.1.17"}

@@ -94,3 +94,11 @@ def test_the_rocm_axis_is_planned_from_the_facts(shop):
     assert [cell.planned["rocm"] for cell in axis.cells] == ["6.1", "6.2"]
     assert "2.4.1 on 6.1, 2.5.1 on 6.2" in axis.notes[0]
     assert "built only for ROCm 6.1" in shop.axis("rocm=6.2", ["torch==2.4.1"], ROCM).cells[0].excluded
+
+
+def test_a_library_that_no_wheel_supplies_is_not_claimed(shop):
+    frameworks.nvidia(shop)
+    shop.add_local("torch 2.4.1")
+    assert shop.lock("torch", gpu=CUDA).libraries == {}
+    with pytest.raises(NoSolution, match="cannot be had"):
+        shop.lock("cudnn=9.5", ["torch"], CUDA)

@@ -131,6 +131,8 @@ def test_a_companion_is_never_newer_than_its_lead_however_that_came_in(shop):
     shop.add("lib 1.0", requires=["jax<0.4.21"])
     assert [lock.versions["jaxlib"] for lock in shop.locks("jax")] == ["0.4.20", "0.4.21"]
     assert shop.lock("lib").versions["jaxlib"] == "0.4.20"
+    with pytest.raises(NoSolution):
+        shop.lock("jaxlib=0.4.23", ["jax"], python="3.11")
     assert shop.lock("jax=0.4.22", ["jaxlib==0.4.20"]).versions["jaxlib"] == "0.4.20"
 
 
