@@ -31,7 +31,7 @@ def main(call: Call) -> int:
         sys.stdout.write(text)
     else:
         terminal.out(*map(redact, summary.lines(finding)), f"Results: {out}", *_next_step(call, finding))
-    if finding.interrupted:
+    if finding.stopped == "interrupted":
         return Interrupted.exit_code
     return INCONCLUSIVE if finding.outcome == "inconclusive" else 0
 
@@ -45,10 +45,8 @@ def _default_folder(question: Question) -> Path:
 
 
 def _next_step(call: Call, finding: Finding) -> list[str]:
-    if finding.interrupted:
-        return ["Next: the same command carries on from here."]
-    if not all(boundary.finished for boundary in finding.boundaries) or "ran out" in (finding.reason or ""):
-        return ["Next: the same command with a larger budget carries on from here."]
+    if finding.stopped:
+        return [f"Next: the same command{' with a larger budget' if finding.stopped == 'budget' else ''} carries on."]
     look_at = [boundary.before if boundary.direction == "fixed" else boundary.after for boundary in finding.boundaries]
     look_at += [each.value for each in reversed(finding.versions) if each.runs and finding.outcome != "none"]
     if not look_at or len({verdict.axis for verdict in finding.versions}) > 1:

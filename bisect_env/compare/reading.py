@@ -37,6 +37,10 @@ class Reading:
     def symptom(self) -> Symptom | None:
         return next((symptom for symptom in SYMPTOMS if symptom in self.symptoms), None)
 
+    def gravity(self, symptom: Symptom) -> tuple[int, ...]:
+        """Orders readings by one symptom: those without it first."""
+        return (symptom in self.symptoms, *self.severity.get(symptom, ()))
+
 
 @dataclass(frozen=True)
 class Judgement:

@@ -1,6 +1,6 @@
 """An edge of the search, in the user's terms."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from bisect_env.compare.judge import Reading
 from bisect_env.compare.results import first_beyond
@@ -28,8 +28,10 @@ def fault_at(evidence: Evidence, edge: Edge) -> tuple[Fault, Direction]:
     if edge.flaky:
         return _flaky(evidence, edge), "fixed" if edge.bad_side == "before" else "introduced"
     before, after = evidence.usual(edge.before), evidence.usual(edge.after)
-    symptom = next((kind for kind in SYMPTOMS if (kind in before.symptoms) != (kind in after.symptoms)), None)
-    side = edge.bad_side if symptom is None else "before" if symptom in before.symptoms else "after"
+    symptom = next((kind for kind in SYMPTOMS if before.gravity(kind) != after.gravity(kind)), None)
+    side = edge.bad_side
+    if symptom is not None:
+        side = "before" if before.gravity(symptom) > after.gravity(symptom) else "after"
     if side == "before":
         return Fault(symptom or "values", edge.before, edge.after, before), "fixed"
     return Fault(symptom or "values", edge.after, edge.before, after), "introduced" if side else "changed"
@@ -113,7 +115,7 @@ def common_fault(evidence: Evidence, goal: Goal) -> tuple[Fault, str]:
     rate = 1.0 if hits in (0, len(readings)) else hits / (len(readings) + 2)
     if shown.symptom:
         return Fault(shown.symptom, at, None, shown, rate), shown.symptoms[shown.symptom]
-    mask = replace(evidence.judgement.learned.mask, outputs=frozenset())
+    mask = evidence.judgement.learned.mask
     pairs = (evidence.judge.differences(shown.sample.base, other.sample.base, mask) for other in readings[1:])
     difference = first_beyond(each for found in pairs for each in found)
     detail = "fresh processes disagree" + (f": {describe(difference)}" if difference else "")

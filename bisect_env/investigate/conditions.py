@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from bisect_env.errors import Untestable
 from bisect_env.investigate.boundaries import Fault
 from bisect_env.investigate.experiment import Experiment
 from bisect_env.investigate.track import Track
@@ -14,12 +13,11 @@ from bisect_env.settings import values
 Switched = Callable[[Setup], Setup]
 
 
-def try_switches(track: Track, fault: Fault) -> dict[str, Answer]:
-    answers = {}
+def try_switches(track: Track, fault: Fault) -> Iterator[tuple[str, Answer]]:
     for name, switched in _switches(track, track.setups[fault.bad]):
-        answers[name] = _answer(track, fault, name, switched)
-        track.lab.watcher.say(f"{track.label(fault.bad)} with {name}: {answers[name].replace('-', ' ')}")
-    return answers
+        answer = _answer(track, fault, name, switched)
+        track.lab.watcher.say(f"{track.label(fault.bad)} with {name}: {answer.replace('-', ' ')}")
+        yield name, answer
 
 
 def cures(answers: Mapping[str, str]) -> tuple[str, ...]:
@@ -27,21 +25,15 @@ def cures(answers: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def _answer(track: Track, fault: Fault, name: str, switched: Switched) -> Answer:
-    lab, experiment = track.lab, Experiment(track, fault)
-    label, setup = f"{track.label(fault.bad)} with {name}", switched(track.setups[fault.bad])
-    answer = experiment.answer(label, setup, new_environment=False)
-    if answer != Answer.STILL_BAD or fault.good is None:
-        return answer
-    if not experiment.gives_a_third_result(lab.samples(label, setup, new_environment=False)):
-        return answer
-    # The switch changes the result itself, as dropout=0 does. It is a cure if the two sides then agree.
-    good_label, good = f"{track.label(fault.good)} with {name}", switched(track.setups[fault.good])
-    try:
-        while not (baseline := lab.samples(good_label, good, new_environment=False)):
-            lab.run(good, new_environment=False)
-    except Untestable:
-        return Answer.REFUSED
-    return experiment.answer(label, setup, new_environment=False, baseline=baseline)
+    def at(position: int) -> tuple[str, Setup]:
+        return f"{track.label(position)} with {name}", switched(track.setups[position])
+
+    experiment = Experiment(track, fault, new_environments=False)
+    answer = experiment.answer(at(fault.bad))
+    if answer == Answer.STILL_BAD and fault.good is not None and experiment.gives_a_third_result(at(fault.bad)):
+        # The switch changes the result itself, as dropout=0 does. It is a cure if the two sides then agree.
+        return experiment.answer(at(fault.bad), baseline=at(fault.good))
+    return answer
 
 
 def _switches(track: Track, bad: Setup) -> Iterator[tuple[str, Switched]]:

@@ -33,7 +33,7 @@ class _Inquest:
         self._bad = track.setups[fault.bad]
         self._bad_is_newer = fault.bad > fault.good
         self._swaps = Swaps(track.lab.bench, track.setups[fault.good].lock, self._bad.lock)
-        self._experiment = Experiment(track, fault)
+        self._experiment = Experiment(track, fault, new_environments=True)
         self._label = track.label(fault.bad)
         self._asked_for = {**track.setups[fault.good].lock.stands_for, **self._bad.lock.stands_for}
         self._sides = {
@@ -77,9 +77,13 @@ class _Inquest:
     def _narrowed(self, name: str, others: Moves, *, known: bool) -> Change | None:
         """Bisect between the two sides' releases of `name`. `known`: the good side's has been seen to cure."""
         good, bad = self._sides[name]
-        if good is None or bad is None or self._is_axis(name):
+        if good is None or bad is None:
             return None
-        releases = self._swaps.between(name, good, bad)
+        # What lies between two neighbours of the axis was skipped or has failed already, unless the axis is a list.
+        spent = {cell.value for cell in self._track.axis.cells} if self._is_axis(name) else set()
+        releases = [good, *(each for each in self._swaps.between(name, good, bad) if each not in spent), bad]
+        if spent and len(releases) == 2:
+            return replace(self._whole(name), untestable=self._boundary.untestable)
         answers = {0: Answer.CURED if known else Answer.REFUSED, len(releases) - 1: Answer.STILL_BAD}
         while True:
             cured = max((at for at, answer in answers.items() if answer == Answer.CURED), default=-1)
@@ -109,7 +113,7 @@ class _Inquest:
             setup = replace(self._bad, lock=self._swaps.lock(moves))
         except Untestable:
             return Answer.REFUSED
-        answer = self._experiment.answer(label, setup)
+        answer = self._experiment.answer((label, setup))
         self._track.lab.watcher.say(f"{label}: {answer.replace('-', ' ')}")
         return answer
 

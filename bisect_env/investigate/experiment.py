@@ -5,21 +5,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bisect_env.compare.judge import Reading
+from bisect_env.compare.results import first_beyond
 from bisect_env.errors import Untestable
 from bisect_env.investigate.boundaries import Fault
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.track import Track
-from bisect_env.model.run import Sample, Setup
+from bisect_env.model.run import Setup
 from bisect_env.search.subset import Answer
 
+Labelled = tuple[str, Setup]
 _RUNS_TO_CLEAR_A_STEADY_FAULT = 2
 _MOST_RUNS = 200
 
 
 class Experiment:
-    def __init__(self, track: Track, fault: Fault) -> None:
+    """Its setups are judged together with the search's own, at positions past the end of the axis."""
+
+    def __init__(self, track: Track, fault: Fault, *, new_environments: bool) -> None:
         self._track = track
         self._fault = fault
+        self._new = new_environments
         self._extra = track.evidence.size
         self._clean_runs = _RUNS_TO_CLEAR_A_STEADY_FAULT
         if fault.rate < 1:
@@ -27,64 +32,58 @@ class Experiment:
             allowed = (1 - track.goal.confidence) / 4
             self._clean_runs = min(_MOST_RUNS, math.ceil(math.log(allowed) / math.log(1 - max(fault.rate, 0.01))))
 
-    def answer(
-        self, label: str, setup: Setup, *, new_environment: bool = True, baseline: Sequence[Sample] = ()
-    ) -> Answer:
-        """`baseline` stands in for the good side's runs."""
-        lab = self._track.lab
-        lab.watcher.doing(f"trying {label}")
+    def answer(self, tried: Labelled, baseline: Labelled | None = None) -> Answer:
+        """`baseline` stands in for the good side."""
+        setups = dict(enumerate([tried, baseline] if baseline else [tried], self._extra))
+        good = self._extra + 1 if baseline else self._fault.good
+        self._track.lab.watcher.doing(f"trying {tried[0]}")
         while True:
-            samples = lab.samples(label, setup, new_environment=new_environment)
-            if samples and (answer := self._decide(samples, baseline)):
+            evidence = self._judged(list(setups.values()))
+            wanted = [at for at in setups if at not in evidence.samples or at in evidence.judgement.wanted]
+            if not wanted and (answer := self._decide(evidence, good)):
                 return answer
             try:
-                lab.run(setup, new_environment=new_environment)
+                self._track.lab.run(setups[wanted[0] if wanted else self._extra][1], new_environment=self._new)
             except Untestable:
                 return Answer.REFUSED
 
-    def gives_a_third_result(self, samples: Sequence[Sample]) -> bool:
+    def gives_a_third_result(self, tried: Labelled) -> bool:
         """It is bad only in that it differs from the good side, and it differs from the bad side too."""
-        evidence = self._with(samples, ())
-        if self._extra not in evidence.tested or self._fault.symptom != "values" or self._fault.good is None:
+        evidence = self._judged([tried])
+        if self._extra not in evidence.tested or self._fault.symptom != "values":
             return False
         known = {reading.group for reading in evidence.tested.get(self._fault.bad, ())}
         return any(each.group not in known and not each.symptoms for each in evidence.tested[self._extra])
 
-    def _with(self, samples: Sequence[Sample], baseline: Sequence[Sample]) -> Evidence:
+    def _judged(self, setups: Sequence[Labelled]) -> Evidence:
         known = self._track.evidence
-        added = {self._extra: samples} | ({self._extra + 1: baseline} if baseline else {})
-        return replace(known, size=known.size + len(added), samples={**known.samples, **added})
+        found = (self._track.lab.samples(*each, new_environment=self._new) for each in setups)
+        added = {at: samples for at, samples in enumerate(found, self._extra) if samples}
+        return replace(known, size=known.size + len(setups), samples={**known.samples, **added})
 
-    def _decide(self, samples: Sequence[Sample], baseline: Sequence[Sample]) -> Answer | None:
+    def _decide(self, evidence: Evidence, good: int | None) -> Answer | None:
         """None: another run is needed."""
-        evidence, symptom = self._with(samples, baseline), self._fault.symptom
-        good = self._extra + 1 if baseline else self._fault.good
         if self._extra not in evidence.tested or (good is not None and good not in evidence.tested):
             return Answer.REFUSED
-        if self._extra in evidence.judgement.wanted and symptom == "metric" and len(samples) < _MOST_RUNS:
-            return None
-        readings = evidence.tested[self._extra]
-        if self._shows(readings, None if good is None else evidence.usual(good)):
+        readings, clean = evidence.tested[self._extra], None if good is None else evidence.usual(good)
+        if any(self._shows(reading, clean) for reading in readings) or self._scatters(evidence, readings):
             return Answer.STILL_BAD
         # What ends early in another way may never have reached the fault.
-        expected = set() if good is None else set(evidence.usual(good).symptoms)
+        expected = set(clean.symptoms if clean else ())
         if any(not reading.finished and not set(reading.symptoms) <= expected for reading in readings):
             return Answer.REFUSED
         return Answer.CURED if len(readings) >= self._clean_runs else None
 
-    def _shows(self, readings: Sequence[Reading], clean: Reading | None) -> bool:
-        symptom, finished = self._fault.symptom, [reading for reading in readings if reading.finished]
-        if symptom == "unstable" and self._scatters(finished):
-            return True
-        if symptom == "values" and clean is not None:
-            # Held to the good side, unless that is right by its reference and this may be right in another way.
-            by_itself = clean.bad is False
-            return any("values" in each.symptoms if by_itself else each.group != clean.group for each in finished)
-        return any(symptom in reading.symptoms for reading in readings)
+    def _shows(self, reading: Reading, clean: Reading | None) -> bool:
+        symptom = self._fault.symptom
+        if clean is None:
+            return symptom in reading.symptoms
+        # Where the good side is right by its reference, this one may be right in another way.
+        if symptom == "values" and clean.bad is not False:
+            return reading.finished and reading.group != clean.group
+        return reading.gravity(symptom) > clean.gravity(symptom)
 
-    def _scatters(self, readings: Sequence[Reading]) -> bool:
-        """With no mask on returned values: where they vary on every version, the mask is the fault itself."""
-        judge, known = self._track.evidence.judge, self._track.evidence.judgement
-        mask = replace(known.learned.mask, outputs=frozenset()) if self._fault.good is None else known.learned.mask
-        pairs = (judge.differences(readings[0].sample.base, other.sample.base, mask) for other in readings[1:])
-        return any(difference.exceeds(known.noise) for found in pairs for difference in found)
+    def _scatters(self, evidence: Evidence, readings: Sequence[Reading]) -> bool:
+        runs, known = [reading.sample.base for reading in readings if reading.finished], evidence.judgement
+        found = (each for run in runs[1:] for each in evidence.judge.differences(runs[0], run, known.learned.mask))
+        return self._fault.symptom == "unstable" and first_beyond(found, known.noise) is not None

@@ -1,5 +1,6 @@
 """One `run` or `sweep`, from the first axis to the finding."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -72,7 +73,7 @@ class _Inquiry:
             notes=tuple(dict.fromkeys([*bench.notes, *self._notes])),
             probe=bench.question.probe.script,
             settings=_public(bench.settings),
-            interrupted=isinstance(self._stopped, Interrupted),
+            stopped="interrupted" if isinstance(self._stopped, Interrupted) else "budget" if self._stopped else None,
             seconds=round(self._lab.budget.seconds, 1),
         )
         return Record(finding, bench.question.probe, self._lab.trials(), tuple(self._sides))
@@ -114,36 +115,37 @@ class _Inquiry:
             return _Answer("inconclusive", remarks.doubt_in_words(track, conclusion.doubt), traceback)
         if conclusion.outcome == "found":
             return _Answer("found")
-        if conclusion.outcome == "everywhere" or evidence.judgement.learned.mask.outputs:
-            return self._everywhere(track)
+        if conclusion.outcome == "everywhere":
+            fault, detail = boundaries.common_fault(evidence, track.goal)
+            return _Answer("everywhere", detail, symptom=fault.symptom, tried=self._switches(track, fault))
         doubt = premises.why_not_none(evidence, self._bench.question.probe)
         return _Answer("inconclusive" if doubt else "none", doubt)
 
     def _explained(self, track: Track, fault: Fault, boundary: Boundary) -> Boundary:
-        if self._bench.settings.quick or self._stopped:
-            return boundary
-        try:
-            boundary = culprits.blame(track, fault, boundary)
-            tried = conditions.try_switches(track, fault)
-            return replace(boundary, cured_by=conditions.cures(tried), tried=tried)
-        except (OutOfBudget, Interrupted) as stop:
-            self._stop(stop)
-            return boundary
+        if self._may_go_on:
+            with self._until_stopped():
+                boundary = culprits.blame(track, fault, boundary)
+        tried = self._switches(track, fault)
+        return replace(boundary, cured_by=conditions.cures(tried), tried=tried)
 
-    def _everywhere(self, track: Track) -> _Answer:
-        fault, detail = boundaries.common_fault(track.evidence, track.goal)
-        answer = _Answer("everywhere", detail, symptom=fault.symptom)
-        try:
-            return (
-                answer if self._bench.settings.quick else replace(answer, tried=conditions.try_switches(track, fault))
-            )
-        except (OutOfBudget, Interrupted) as stop:
-            self._stop(stop)
-            return answer
+    def _switches(self, track: Track, fault: Fault) -> dict[str, str]:
+        tried: dict[str, str] = {}
+        if self._may_go_on:
+            with self._until_stopped():
+                tried.update(conditions.try_switches(track, fault))
+        return tried
 
-    def _stop(self, stop: OutOfBudget | Interrupted) -> None:
-        self._stopped = stop
-        self._notes.append(f"The search for culprits and cures is unfinished: {stop}. The same command carries on.")
+    @property
+    def _may_go_on(self) -> bool:
+        return not (self._bench.settings.quick or self._stopped)
+
+    @contextlib.contextmanager
+    def _until_stopped(self) -> Iterator[None]:
+        try:
+            yield
+        except (OutOfBudget, Interrupted) as stop:
+            self._stopped = stop
+            self._notes.append(f"The search for culprits and cures is unfinished: {stop}.")
 
     def _side(self, track: Track, fault: Fault, at: int) -> Trial:
         reading = fault.shown if at == fault.bad else track.evidence.usual(at)

@@ -52,6 +52,10 @@ class Lab:
             if new_environment and not self._runner.stored(setup, self.legs):
                 self.budget.refund(setup)
 
+    def give_up_the_cpu_twin(self) -> None:
+        self.legs = tuple(leg for leg in self.legs if leg.device != "cpu")
+        self.bench.note("The probe fails without a GPU, so the GPU was not compared with the CPU.")
+
     def trials(self) -> tuple[Trial, ...]:
         return tuple(
             Trial(label, setup, tuple(self._runner.stored(setup, self.legs))) for label, setup in self._labels.values()

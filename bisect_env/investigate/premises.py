@@ -40,8 +40,8 @@ def broken_probe(evidence: Evidence, criteria: Criteria) -> Raised | None:
 
 def only_errors_differ(evidence: Evidence, conclusion: Conclusion) -> bool:
     """Nothing else changed, while some versions raise and others do not."""
-    firsts = [evidence.first(at) for at in evidence.untestable]
-    raising = any(first and first.raised and first.raised.origin != "environment" for first in firsts)
+    readings = (reading for some in evidence.judgement.readings.values() for reading in some)
+    raising = any(each.untestable and each.raised and each.raised.origin != "environment" for each in readings)
     quiet = conclusion.outcome == "none" or (conclusion.outcome == "inconclusive" and not conclusion.edges)
     return quiet and raising and bool(evidence.tested) and not evidence.errors.signatures
 
@@ -53,14 +53,14 @@ def why_not_none(evidence: Evidence, probe: Probe) -> str | None:
     oldest, newest = first.base, last.base
     if len(evidence.tested) == 1 and not (probe.can_fail or newest.reference or len(last.legs) > 1):
         return "only one version was tested, and there is nothing to compare it with"
-    if judge.criteria.metric is None and not probe.can_fail and not newest.outputs:
-        tokens = judge.results.printed(newest).tokens
-        if not tokens:
+    if judge.criteria.metric is not None and evidence.judgement.notes:
+        return evidence.judgement.notes[0].removesuffix(".")
+    if judge.criteria.metric is None and not probe.can_fail:
+        if not newest.outputs and not judge.results.printed(newest).tokens:
             left = " that --match and --ignore leave" if judge.criteria.match or judge.criteria.ignore else ""
             return f"the probe prints nothing{left}, returns nothing, and has no assertion or exit"
-        numbers = [token for token in tokens if token.is_number]
-        if numbers and all(token.place in mask.places for token in numbers) and _varies(evidence):
-            return "every number that the probe prints varies from run to run: seed it, or name a cost with --metric"
+        if evidence.judgement.learned.nothing_left:
+            return "every number that the probe gives varies from run to run: seed it, or name a cost with --metric"
     if judge.criteria.watches("values") and not newest.reference:
         drift = first_beyond(judge.differences(oldest, newest, mask), evidence.judgement.noise)
         if drift:
@@ -68,5 +68,10 @@ def why_not_none(evidence: Evidence, probe: Probe) -> str | None:
     return None
 
 
-def _varies(evidence: Evidence) -> bool:
-    return any(len({reading.sample.base.stdout for reading in some}) > 1 for some in evidence.tested.values())
+def cannot_do_without_the_gpu(samples: Mapping[int, Sequence[Sample]], size: int) -> bool:
+    """On every version tried, the probe fails wherever the GPU is hidden from it, and on some not otherwise."""
+    pairs = [
+        pair for some in samples.values() for sample in some for pair in zip(sample.legs, sample.runs, strict=True)
+    ]
+    on_cpu, on_gpu = ([run.exit_code for leg, run in pairs if (leg.device == "cpu") == side] for side in (True, False))
+    return len(samples) >= min(size, 2) and bool(on_cpu) and 0 not in on_cpu and 0 in on_gpu

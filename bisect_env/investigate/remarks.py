@@ -47,9 +47,8 @@ def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
     if conclusion.outcome == "none" and (largest := _largest_tolerated(track)):
         yield f"The largest difference counts as rounding (--rtol 0 allows none): {describe(largest)}."
     if learned.left_out:
-        yield f"Left out of the printed output: {', '.join(sorted(learned.left_out))}."
-    if learned.mask.outputs and conclusion.outcome != "none":
-        yield f"Not compared, as they vary from run to run on every version: {', '.join(sorted(learned.mask.outputs))}."
+        yield f"Not compared: {', '.join(sorted(learned.left_out))}."
+    yield from evidence.judgement.notes
     for kind, floor in evidence.judgement.floors.items():
         yield f"Every tested version has an error floor of {floor:.1g} ({kind}), as TF32 gives; it is no boundary."
     runs = [run for readings in evidence.tested.values() for reading in readings for run in reading.sample.runs]

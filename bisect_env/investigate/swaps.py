@@ -41,9 +41,9 @@ class Swaps:
         return self._with_libraries(lock, moves)
 
     def between(self, name: str, good: str, bad: str) -> list[str]:
-        """The releases of `name` from `good` to `bad`, both included."""
+        """The releases of `name` between `good` and `bad`, in that order."""
         if name in LIBRARIES:
-            return [good, bad]
+            return []
         known = (
             map(Version, self._bench.question.catalog.pythons) if name == PYTHON else self._bench.index.releases(name)
         )
@@ -53,7 +53,7 @@ class Swaps:
             (each for each in inside if self._bench.settings.pre or not each.is_prerelease),
             reverse=Version(good) > Version(bad),
         )
-        return [good, *map(str, ordered), bad]
+        return list(map(str, ordered))
 
     def _with_libraries(self, lock: Lock, moves: Moves) -> Lock:
         """Libraries that are no package come as one prefix or image, so they move as one."""

@@ -92,10 +92,12 @@ class Track:
         return wanted
 
     def _judged(self) -> Evidence:
-        def under(rule: ErrorRule) -> Evidence:
-            return Evidence(len(self.cells), dict(self._samples), dict(self._failures), rule, self.lab.judge)
-
-        return under(ErrorRule(premises.stated_errors(self._samples, self.goal), self._any_error))
+        if self.lab.judge.criteria.check is None and premises.cannot_do_without_the_gpu(self._samples, len(self.cells)):
+            self.lab.give_up_the_cpu_twin()
+            for at in self._samples:
+                self._load(at, self.setups[at])
+        rule = ErrorRule(premises.stated_errors(self._samples, self.goal), self._any_error)
+        return Evidence(len(self.cells), dict(self._samples), dict(self._failures), rule, self.lab.judge)
 
     def _run_all(self, wanted: Sequence[int]) -> None:
         new = [at for at in wanted if at not in self._samples]

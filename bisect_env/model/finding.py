@@ -133,7 +133,8 @@ class Finding:
     notes: tuple[str, ...] = ()
     probe: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
-    interrupted: bool = False
+    stopped: Literal["interrupted", "budget"] | None = None
+    """Why it ended before all was done."""
     seconds: float = 0.0
     schema: int = 1
 

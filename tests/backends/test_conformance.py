@@ -129,5 +129,5 @@ def test_an_interrupt_ends_the_probe_and_keeps_what_is_known(either):
         process.send_signal(signal.SIGINT)
         result = json.loads(process.stdout.read())
     assert process.returncode == 130
-    assert (result["outcome"], result["interrupted"]) == ("inconclusive", True)
+    assert (result["outcome"], result["stopped"]) == ("inconclusive", "interrupted")
     assert [each["status"] for each in result["versions"]] == ["untested", "untested", "tested"]

@@ -1,6 +1,7 @@
 """The guilty dependency, and the switch that cures."""
 
 import math
+import sys
 
 from support.desk import PRINTS, culprits, edges, releases, returning, values
 
@@ -103,3 +104,42 @@ def test_a_frameworks_own_switches_are_tried_for_everywhere_too(desk):
     result = desk.run("--matrix", "matrix.yaml")
     assert (result["outcome"], result["cured_by"]) == ("everywhere", ["fusion off"])
     assert result["tried"]["LIB_THREADS=1"] == "still-bad"
+
+
+def test_a_listed_axis_is_bisected_between_its_values(desk):
+    desk.plant(values(*"11122"))
+    desk.write(PRINTS)
+    (boundary,) = desk.run(axis="lib=1.0,1.4")["boundaries"]
+    assert (boundary["before"], boundary["after"], culprits(boundary)) == ("1.0", "1.4", [("lib", "1.2", "1.3")])
+
+
+def test_a_timing_in_the_output_hides_no_cure(desk):
+    desk.plant(values("1", "2"), name="dep")
+    desk.plant(releases(USES_DEP, USES_DEP), requires=lambda version: [f"dep<={version}"])
+    desk.write(PRINTS + "print(__import__('random').random())")
+    assert culprits(desk.run()["boundaries"][0]) == [("dep", "1.0", "1.1")]
+
+
+def test_instability_everywhere_has_its_cure(desk):
+    desk.plant(values(*["[0.5 if 'SEEDED' in os.environ else random.random()] * 2"] * 2))
+    desk.write("import lib\ndef probe():\n    return {'y': lib.value()}")
+    result = desk.run("--try", "SEEDED=1", "--try", "OTHER=1")
+    assert (result["outcome"], result["symptom"], result["cured_by"]) == ("everywhere", "unstable", ["SEEDED=1"])
+
+
+def test_a_cost_that_rises_twice_has_two_boundaries_with_their_culprits(desk):
+    desk.plant(values("1", "10", "10"), name="dep")
+    own = [f"import dep\ndef value(): return {factor} * dep.value()" for factor in (1, 1, 10)]
+    desk.plant(releases(*own), requires=lambda version: [f"dep<={version}"])
+    desk.write(PRINTS)
+    result = desk.run("--metric", r"(\d+)")
+    assert [edge[2:] for edge in edges(result)] == [("metric", "introduced")] * 2
+    assert list(map(culprits, result["boundaries"])) == [[("dep", "1.0", "1.1")], [("lib", "1.1", "1.2")]]
+
+
+def test_python_can_be_the_culprit(desk):
+    desk.plant(values("sys.version_info[1]"))
+    desk.write(PRINTS)
+    older = f"3.{sys.version_info[1] - 1}"
+    result = desk.run("--with", "lib", axis=f"python={older},3.{sys.version_info[1]}")
+    assert culprits(result["boundaries"][0]) == [("python", older, f"3.{sys.version_info[1]}")]
