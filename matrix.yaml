@@ -126,6 +126,8 @@ frameworks:
     in-step: tf-keras # its metadata, from 2.15.1
     rules:
       - {versions: ">=2.6,<2.6.2", constraints: [keras<2.7, tensorflow-estimator<2.7], source: wheel metadata}
+      # Only the TFLite converter uses jax, and the index no longer has a jaxlib that a jax of that time accepts.
+      - {versions: "==2.12.*", without: jax, source: wheel metadata; the index's file list}
     builds:
       - {versions: ">=1.15", package: tensorflow-cpu, source: the index's file list}
       - source: build_info.py and cudnn_version.h in the wheels; tensorflow/docs install/source.md
@@ -174,14 +176,14 @@ frameworks:
               - {rocm: "4.1.1", releases: [1.15.11, 2.3.6, 2.4.2]}
               - {rocm: "4.1", releases: [1.15.10, 2.3.5, 2.4.1]}
               - {rocm: "4.0", releases: [1.15.9, 2.3.4, 2.4.0]}
-          - source: ROCm tensorflow-install.rst; 7.1 and later from image tags (second-hand)
+          - source: ROCm tensorflow-install.rst; 7.1 and later from image tags (second-hand); 7.x patches unverified
             image: rocm/dev-ubuntu-22.04:{rocm}-complete
             find-links: https://repo.radeon.com/rocm/manylinux/rocm-rel-{rocm}/
             rows:
-              - {rocm: "7.2", versions: ">=2.18,<2.21"}
-              - {rocm: "7.1", versions: ">=2.18,<2.21"}
+              - {rocm: "7.2", versions: ">=2.18.1,<2.21"}
+              - {rocm: "7.1", versions: ">=2.18.1,<2.21"}
               - {rocm: "7.14", versions: "==2.21.*", image: "rocm/dev-ubuntu-24.04:{rocm}-complete"}
-              - {rocm: "7.0", versions: ">=2.17,<2.20"}
+              - {rocm: "7.0", versions: ">=2.17.1,<2.20"}
               - {rocm: "6.4", releases: [2.16.2, 2.17.1, 2.18.1]}
               - {rocm: "6.3", releases: [2.15.1, 2.16.2, 2.17.0]}
               - {rocm: "6.2", releases: [2.14.1, 2.15.1, 2.16.1]}

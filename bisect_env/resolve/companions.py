@@ -21,13 +21,18 @@ class Companions:
         self._relaxer = relaxer
 
     def solve(self, problem: Problem) -> Solution:
+        """The solution's problem lacks what was added for companions, so that it can be changed and solved again."""
         asked = sorted({package_name(text) for text in problem.requirements})
         # A companion that is there from the start keeps the resolver from picking a lead that it cannot follow.
         early = [name for lead in asked for name in self._of(lead, problem) if name not in asked]
         posed = self._accompanied(problem.requiring(*early), requirements.pins(problem.requirements), {})
         solution = self._relaxer.solve(posed)
         complete = self._accompanied(solution.problem, solution.versions, solution.versions)
-        return solution if complete == solution.problem else self._relaxer.solve(complete)
+        added = {*posed.requirements, *complete.requirements[len(solution.problem.requirements) :]}
+        if complete != solution.problem:
+            solution = self._relaxer.solve(complete)
+        own = tuple(text for text in solution.problem.requirements if text in problem.requirements or text not in added)
+        return replace(solution, problem=replace(solution.problem, requirements=own))
 
     def led(self, problem: Problem) -> Problem:
         """A pinned companion or follower takes a lead that is not pinned along."""

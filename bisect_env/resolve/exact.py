@@ -104,7 +104,7 @@ class Mixer:
                 else None
             )
             problem = outfitter.with_system_cudnn(outfitter.placed(problem, choice, offer), choice)
-            problem = replace(problem, excludes=(*problem.excludes, *build.without))
+
             # Extras tie a framework to its plugins. That is wanted only where its companions are to follow it.
             if build.extras and set(self._catalog.companions.get(choice.package, ())) & set(loose):
                 problem = problem.requiring(f"{choice.package}[{','.join(build.extras)}]")

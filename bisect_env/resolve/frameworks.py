@@ -36,9 +36,9 @@ class Frameworks:
     def __init__(self, catalog: Catalog, index: Index, relaxer: Relaxer, target: Target) -> None:
         self.builds = Builds(catalog, index, target)
         self.outfitter = Outfitter(catalog, self.builds, target)
-        self.tuner = Tuner(catalog, self.builds.libraries, relaxer)
-        self.vendors = Vendors(catalog, index)
         self._companions = Companions(catalog, index, relaxer)
+        self.tuner = Tuner(catalog, self.builds.libraries, self._companions.solve)
+        self.vendors = Vendors(catalog, index)
         self._catalog = catalog
         self._index = index
         self._target = target
@@ -49,8 +49,11 @@ class Frameworks:
         pins = requirements.pins(problem.requirements)
         built = self._with_choices(problem, None, pins, needs, installed, sketch)
         while free := self._without_choice(built.solution.versions, built):
+            # One framework can depend on another, and rule it out, so those that were asked for come first.
+            free = [name for name in free if requirements.named(problem.requirements, name)] or free
             built = replace(built, solution=self._with_builds(built.solution, free, needs))
-            built = self._with_choices(built.solution.problem, built, built.solution.versions, needs, installed, sketch)
+            versions = {name: version for name, version in built.solution.versions.items() if name in free}
+            built = self._with_choices(built.solution.problem, built, versions, needs, installed, sketch)
         return replace(built, solution=self.tuner.tuned(built.solution, built.choices, needs))
 
     def _without_choice(self, names: Collection[str], built: Built | None) -> list[str]:

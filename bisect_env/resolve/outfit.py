@@ -28,7 +28,6 @@ class Outfitter:
         problem = replace(
             self.placed(problem, choice, offer),
             constraints=(*problem.constraints, *constraints),
-            excludes=(*problem.excludes, *build.without),
         )
         if not any(each.url for each in requirements.named(problem.requirements, name)):
             wanted.append(requirements.pin(name, version, build.extras))
@@ -40,6 +39,9 @@ class Outfitter:
 
     def placed(self, problem: Problem, choice: Choice, offer: Offer | None) -> Problem:
         """With the build's pages and image. Under another name, it also meets requirements of the framework's own."""
+        unwanted = [*choice.build.without, *(name for rule in self._builds.rules(choice) for name in rule.without)]
+        left_out = [name for name in unwanted if not requirements.named(problem.requirements, name)]
+        problem = replace(problem, excludes=tuple(dict.fromkeys((*problem.excludes, *left_out))))
         if choice.installed[0] != choice.framework:
             number = choice.version if choice.package == choice.framework else requirements.upstream(choice.version)
             given = {**problem.given, choice.framework: Distribution(choice.framework, str(number))}

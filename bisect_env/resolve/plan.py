@@ -65,8 +65,6 @@ class Planner:
         drafts, laid_out = {value: drafts[value] for value in fits}, list(fits.values())
         notes = [note for package in packages for note in remarks.on_holding(name, package, drafts, laid_out)]
         notes += remarks.on_builds(self._catalog, self._gpu, laid_out)
-        if is_package and self._settings.deps == "dated" and not self._inherited:
-            notes += remarks.on_dates(name, laid_out)
         if name == "python" and draft.names and not any(each.anchors for each in drafts.values()):
             notes.append("Each Python gets the newest packages that fit it; --with NAME==VERSION holds one.")
         good_at, bad_at = (None if label is None else list(drafts).index(label) for label in (good, bad))

@@ -34,17 +34,6 @@ def on_builds(catalog: Catalog, gpu: Gpu | None, fits: Sequence[Fit]) -> Iterato
         yield f"{choices[0].package} {first}{f' to {last}' if last != first else ''}: {remark}."
 
 
-def on_dates(axis: str, fits: Sequence[Fit]) -> Iterator[str]:
-    undated = [fit for fit in fits if not fit.excluded and not any(fit.cutoffs.values())]
-    if undated:
-        which = (
-            "its releases get"
-            if len(undated) == sum(not fit.excluded for fit in fits)
-            else f"{len(undated)} of its releases get"
-        )
-        yield f"The source of {axis} gives no upload times, so {which} the newest dependencies."
-
-
 def _on_build(catalog: Catalog, gpu: Gpu, choice: Choice) -> Iterator[str]:
     build = choice.build
     if choice.passed_over:

@@ -1,7 +1,7 @@
 """Moves the CUDA and cuDNN wheels of a solution to the versions that an axis or the GPU asks for."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from packaging.version import Version
@@ -11,17 +11,17 @@ from bisect_env.resolve import hardware, requirements
 from bisect_env.resolve.builds import Choice, Needs
 from bisect_env.resolve.hardware import NAMES
 from bisect_env.resolve.libraries import Libraries, can_replace
-from bisect_env.resolve.relax import Relaxer, Solution
+from bisect_env.resolve.relax import Solution
 from bisect_env.resolve.solver import Problem
 from bisect_env.settings.catalog import Catalog
 from bisect_env.settings.facts import within
 
 
 class Tuner:
-    def __init__(self, catalog: Catalog, libraries: Libraries, relaxer: Relaxer) -> None:
+    def __init__(self, catalog: Catalog, libraries: Libraries, solve: Callable[[Problem], Solution]) -> None:
         self._catalog = catalog
         self._libraries = libraries
-        self._relaxer = relaxer
+        self._solve = solve
 
     def tuned(self, solution: Solution, choices: Sequence[Choice], needs: Needs) -> Solution:
         if needs.gpu is None or needs.gpu.kind != "cuda":
@@ -61,9 +61,9 @@ class Tuner:
             return solution
         facts, problem = self._catalog.cuda, solution.problem
         toolkit = f"{facts.toolkit_wheel}[{','.join(facts.toolkit_extras)}]=={choice.libraries['cuda']}.*"
-        parts = self._relaxer.solve(Problem((toolkit,), problem.python, None, target=problem.target)).versions
+        parts = self._solve(Problem((toolkit,), problem.python, None, target=problem.target)).versions
         pins = [requirements.pin(name, version) for name, version in parts.items() if name in solution.versions]
-        return self._relaxer.solve(problem.not_given(parts).requiring(*pins))
+        return self._solve(problem.not_given(parts).requiring(*pins))
 
     def _with_cudnn(self, solution: Solution, choice: Choice, wanted: str) -> Solution:
         problem = solution.problem
@@ -80,11 +80,11 @@ class Tuner:
         pin = requirements.pin(names[0], nearest)
         problem = problem.not_given(names).requiring(pin)
         with contextlib.suppress(NoSolution):
-            return self._relaxer.solve(replace(problem, movable=frozenset()))
+            return self._solve(replace(problem, movable=frozenset()))
         # The framework pins its own cuDNN, which is then the one that it was built with.
         if not can_replace(present, nearest):
             raise NoSolution(f"{choice} needs cuDNN {requirements.series(present)} or a later {present.major}.x")
-        return self._relaxer.solve(replace(problem, overrides=(*problem.overrides, pin)))
+        return self._solve(replace(problem, overrides=(*problem.overrides, pin)))
 
 
 def _both(one: str | None, other: str) -> str:

@@ -122,6 +122,8 @@ class Rule(Entry):
     versions: Range = ""
     constraints: Many[Wanted] = ()
     apt: Many[Annotated[str, AfterValidator(values.apt_package)]] = ()
+    without: Many[Name] = ()
+    """Dependencies that are left out unless they are asked for."""
     glibc: Range = ""
     source: str = ""
 

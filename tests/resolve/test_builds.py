@@ -102,6 +102,17 @@ def test_a_free_framework_moves_to_a_release_that_the_host_can_run(shop):
     assert shop.lock("keras", ["torch"], nvidia("sm_90", "535")).versions["torch"] == "2.10.0"
 
 
+@pytest.mark.parametrize(("axis", "with_"), [("tensorflow=2.12.0", []), ("app", ["tensorflow<2.13"])])
+def test_a_dependency_that_a_rule_leaves_out_brings_no_second_cuda(shop, axis, with_):
+    frameworks.jax(shop)
+    shop.add("app 1.0", "2024-07-01")
+    shop.add("tensorflow 2.12.0", "2024-07-01", ["jax"], ["3.11"])
+    like = shop.lock(axis, with_, CUDA)
+    assert like.versions.keys() - {"app"} == {"tensorflow", "nvidia-cudnn-cu11", "nvidia-cuda-nvcc-cu11"}
+    assert shop.resolver().exact(like.versions, like, like.python).key == like.key
+    assert "jax" in shop.lock(axis, [*with_, "jax"]).versions
+
+
 def test_two_frameworks_share_one_cuda(shop):
     frameworks.torch(shop)
     frameworks.jax(shop)

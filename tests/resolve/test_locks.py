@@ -53,9 +53,9 @@ def test_a_release_candidate_is_no_way_to_meet_a_cutoff(shop):
     assert [lock.versions["dep"] for lock in shop.locks("lib")] == ["3", "3rc1"]
 
 
-def test_sources_without_times_give_the_newest_and_say_so(shop):
+def test_sources_without_times_give_the_newest(shop):
     shop.add("lib 1.0", None, ["dep"])
-    assert "no upload times" in shop.axis("lib").notes[0]
+    assert shop.lock("lib").cutoff is None
     assert shop.lock("lib").versions["dep"] == "6"
 
 
