@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from bisect_env.investigate.boundaries import Fault
-from bisect_env.investigate.experiment import Experiment
+from bisect_env.investigate.experiment import RUNS_TO_CLEAR_A_STEADY_FAULT, Experiment
 from bisect_env.investigate.track import Track
 from bisect_env.model.run import Setup
 from bisect_env.search.subset import Answer
@@ -14,7 +14,10 @@ Switched = Callable[[Setup], Setup]
 
 
 def try_switches(track: Track, fault: Fault) -> Iterator[tuple[str, Answer]]:
-    for name, switched in _switches(track, track.setups[fault.bad]):
+    bad = track.setups[fault.bad]
+    switches = dict(_switches(track, bad))
+    track.lab.run_ahead([switched(bad) for switched in switches.values()], RUNS_TO_CLEAR_A_STEADY_FAULT)
+    for name, switched in switches.items():
         answer = _answer(track, fault, name, switched)
         track.lab.watcher.say(f"{track.label(fault.bad)} with {name}: {answer.replace('-', ' ')}")
         yield name, answer

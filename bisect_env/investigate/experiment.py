@@ -14,7 +14,7 @@ from bisect_env.model.run import Setup
 from bisect_env.search.subset import Answer
 
 Labelled = tuple[str, Setup]
-_RUNS_TO_CLEAR_A_STEADY_FAULT = 2
+RUNS_TO_CLEAR_A_STEADY_FAULT = 2
 _MOST_RUNS = 200
 
 
@@ -26,7 +26,7 @@ class Experiment:
         self._fault = fault
         self._new = new_environments
         self._extra = track.evidence.size
-        self._clean_runs = _RUNS_TO_CLEAR_A_STEADY_FAULT
+        self._clean_runs = RUNS_TO_CLEAR_A_STEADY_FAULT
         if fault.rate < 1:
             # Several setups are tried, and one false cure among them names the wrong culprit.
             allowed = (1 - track.goal.confidence) / 4

@@ -1,7 +1,12 @@
 """Runs setups within the budget, and keeps what each of them gave."""
 
+import contextlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import Judge
+from bisect_env.errors import Untestable
 from bisect_env.investigate.bench import Bench
 from bisect_env.investigate.progress import Budget, Watcher
 from bisect_env.model.codec import digest
@@ -28,9 +33,8 @@ class Lab:
             ),
             bench.store.read,
         )
-        self.width = settings.jobs
-        if settings.metric is not None and settings.jobs > 1:
-            self.width = 1
+        self.width = bench.runner.width
+        if self.width < settings.jobs:
             bench.note("One thing ran at a time, whatever --jobs says, so that nothing disturbed the metric.")
         self._runner = bench.runner
         self._labels: dict[str, tuple[str, Setup]] = {}
@@ -43,14 +47,26 @@ class Lab:
                 self.budget.count(setup)
         return found
 
-    def run(self, setup: Setup, *, new_environment: bool = True) -> None:
-        """Add one sample."""
+    def run(self, setup: Setup, count: int = 1, *, new_environment: bool = True) -> None:
+        """Add `count` samples."""
         self.budget.spend(setup if new_environment else None)
         try:
-            self._runner.one_more(setup, self.legs)
+            self._runner.add(setup, self.legs, count)
         finally:
             if new_environment and not self._runner.stored(setup, self.legs):
                 self.budget.refund(setup)
+
+    def run_ahead(self, setups: Sequence[Setup], samples: int) -> None:
+        """Spare workers make the `samples` of each that will be asked for one by one. All share one environment."""
+
+        def top_up(setup: Setup) -> None:
+            with contextlib.suppress(Untestable):  # whoever asks for it meets this again
+                if (count := samples - len(self._runner.stored(setup, self.legs))) > 0:
+                    self.run(setup, count, new_environment=False)
+
+        if self.width > len(self.legs):
+            with ThreadPoolExecutor(self.width) as pool:
+                list(pool.map(top_up, setups))
 
     def give_up_the_cpu_twin(self) -> None:
         self.legs = tuple(leg for leg in self.legs if leg.device != "cpu")

@@ -1,6 +1,6 @@
 """Environments between the two sides of a boundary: the bad one, with some of its differences moved."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from packaging.version import Version
@@ -18,42 +18,45 @@ LIBRARIES = ("cuda", "cudnn", "rocm")
 class Swaps:
     def __init__(self, bench: Bench, good: Lock, bad: Lock) -> None:
         self._bench = bench
+        self._catalog = bench.question.catalog
         self._good = good
         self._bad = bad
+        # A GPU build on a CPU does no more than load these, and each is hundreds of megabytes.
+        varied = {*good.versions, *bad.versions} if bench.gpu is None else ()
+        self._passengers = set(filter(self._catalog.cuda.is_wheel, varied))
 
-    def lock(self, moves: Moves) -> Lock:
-        """Raises Untestable where the packages refuse the mixture."""
+    def suspects(self, names: Collection[str]) -> list[str]:
+        return [name for name in names if name not in self._passengers] or list(names)
+
+    def is_framework(self, name: str) -> bool:
+        return self._catalog.framework_of(name) is not None
+
+    def lock(self, moves: Moves, following: Iterable[str] = ()) -> Lock:
+        """Those in `following` move only as far as they must. Raises Untestable where the mixture is refused."""
         good, bad = self._good, self._bad
+        loose = {*following, *self._passengers} - moves.keys()
         packages = {name: version for name, version in moves.items() if name not in (PYTHON, *LIBRARIES)}
         versions = {name: version for name, version in (bad.versions | packages).items() if version}
         python = moves.get(PYTHON) or bad.python
-        # It names the address of a package that came from one, so it takes each from the side that has that version.
+        # A package that came from an address is taken from the side that has that version.
         theirs = {package.name: package for package in good.packages if versions.get(package.name) == package.version}
-        like = replace(bad, packages=tuple(({package.name: package for package in bad.packages} | theirs).values()))
-        lock = self._bench.locks.exact(versions, like, python)
+        known = {package.name: package for package in bad.packages} | theirs
+        like = replace(bad, packages=tuple(known.values()), overridden=(*bad.overridden, *good.overridden))
+        lock = self._bench.locks.exact(versions, like, python, loose)
         # What is needed although it was to go has come back, and must do so as the version that was there.
-        if back := {
-            name: bad.versions[name] for name in lock.versions.keys() - versions.keys() if name in bad.versions
-        }:
-            lock = self._bench.locks.exact(versions | back, like, python)
-        if lock.key == bad.key and not moves.keys() & LIBRARIES:
-            raise NoSolution("nothing could be moved")
+        if back := (lock.versions.keys() - versions.keys()) & bad.versions.keys():
+            lock = self._bench.locks.exact(versions | {name: bad.versions[name] for name in back}, like, python, loose)
         return self._with_libraries(lock, moves)
 
-    def between(self, name: str, good: str, bad: str) -> list[str]:
-        """The releases of `name` between `good` and `bad`, in that order."""
+    def between(self, name: str, one: str, other: str) -> list[str]:
+        """The releases of `name` that lie between two, from `one` towards `other`."""
         if name in LIBRARIES:
             return []
-        known = (
-            map(Version, self._bench.question.catalog.pythons) if name == PYTHON else self._bench.index.releases(name)
-        )
-        low, high = sorted(Version(Version(end).public) for end in (good, bad))
+        known = map(Version, self._catalog.pythons) if name == PYTHON else self._bench.index.releases(name)
+        low, high = sorted(Version(Version(end).public) for end in (one, other))
         inside = [each for each in known if low < Version(each.public) < high]
-        ordered = sorted(
-            (each for each in inside if self._bench.settings.pre or not each.is_prerelease),
-            reverse=Version(good) > Version(bad),
-        )
-        return list(map(str, ordered))
+        wanted = [each for each in inside if self._bench.settings.pre or not each.is_prerelease]
+        return list(map(str, sorted(wanted, reverse=Version(one) > Version(other))))
 
     def _with_libraries(self, lock: Lock, moves: Moves) -> Lock:
         """Libraries that are no package come as one prefix or image, so they move as one."""

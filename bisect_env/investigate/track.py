@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -89,7 +90,7 @@ class Track:
             self._any_error = True
             self.evidence = self._judged()
             return self._wanted()
-        return wanted
+        return search.with_repeats(evidence.history, self.goal, wanted, self.lab.width // len(self.lab.legs))
 
     def _judged(self) -> Evidence:
         if self.lab.judge.criteria.check is None and premises.cannot_do_without_the_gpu(self._samples, len(self.cells)):
@@ -101,21 +102,22 @@ class Track:
 
     def _run_all(self, wanted: Sequence[int]) -> None:
         new = [at for at in wanted if at not in self._samples]
-        with ThreadPoolExecutor(len(wanted)) as pool:
-            list(pool.map(self._run, wanted))
+        counts = Counter(wanted)
+        with ThreadPoolExecutor(len(counts)) as pool:
+            list(pool.map(self._run, counts, counts.values()))
         self.evidence = self._judged()
         described = {verdict.value: verdict for verdict in self.verdicts()} if new else {}
         for at in new:
             self.lab.watcher.say(f"{self.label(at)}: {verdicts.in_words(described[self.cells[at].value])}")
 
-    def _run(self, at: int) -> None:
+    def _run(self, at: int, count: int) -> None:
         began, known = time.monotonic(), len(self._samples.get(at, ()))
         try:
             if at not in self.setups:
                 self.lab.budget.spend(None)
                 self._load(at, Setup(self.lab.bench.locks.of(self.cells[at]), self.cells[at].env))
             if len(self._samples.get(at, ())) == known:
-                self.lab.run(self.setups[at])
+                self.lab.run(self.setups[at], count)
                 self._load(at, self.setups[at])
                 self._seconds[known == 0].append(time.monotonic() - began)
         except Untestable as failure:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.model.environment import Axis, Cell
-from bisect_env.model.finding import Status, Verdict
+from bisect_env.model.finding import SYMPTOMS, Status, Verdict
 from bisect_env.model.run import Setup
 from bisect_env.search import Edge, Goal
 
@@ -21,6 +21,9 @@ def along(
     """`cells` are those of `axis` that the search knows by position."""
     positions = {cell.value: at for at, cell in enumerate(cells)}
     statuses = _statuses(evidence, edges, goal)
+    # What the good versions show too is a floor, and no symptom.
+    good = [evidence.usual(at) for at, status in statuses.items() if status == "good"]
+    floor = {kind: min((each.gravity(kind) for each in good), default=(False,)) for kind in SYMPTOMS}
     found = []
     for cell in axis.cells:
         at = positions.get(cell.value, -1)
@@ -32,9 +35,13 @@ def along(
         elif at in evidence.untestable:
             verdict = replace(verdict, status="untestable", detail=evidence.untestable[at])
         elif at in evidence.tested:
-            shown = next((reading for reading in evidence.tested[at] if reading.symptom), evidence.usual(at))
-            detail = shown.symptoms[shown.symptom] if shown.symptom else None
-            verdict = replace(verdict, status=statuses[at], group=shown.group, symptom=shown.symptom, detail=detail)
+            verdict = replace(verdict, status=statuses[at], group=evidence.usual(at).group)
+            own = [
+                (kind, each) for kind in SYMPTOMS for each in evidence.tested[at] if each.gravity(kind) > floor[kind]
+            ]
+            if own:
+                kind, reading = own[0]
+                verdict = replace(verdict, symptom=kind, detail=reading.symptoms[kind])
         found.append(verdict)
     return tuple(found)
 

@@ -103,6 +103,8 @@ class Request:
     """Packages on an axis. They are installed even where an `Installation` has them."""
     choose_builds: bool = False
     """A framework may get its GPU extras, or be replaced by its build for the device. Else it is taken as named."""
+    as_found: bool = False
+    """Its pins describe an environment that existed, whatever the packages declare of each other."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,8 @@ class Lock:
     gpu: Gpu | None = None
     frameworks: tuple[str, ...] = ()
     """The frameworks' packages that its requirements lead to. An installation may hold others."""
+    overridden: tuple[str, ...] = ()
+    """Packages whose version stands against what another declares."""
 
     @property
     def versions(self) -> dict[str, str]:

@@ -54,7 +54,9 @@ class Mixer:
             python,
             like.cutoff,
             from_source=tuple(each.name for each in like.packages if each.from_source and not each.url),
-            overrides=tuple(requirements.pin(name, pins[name]) for name in pins if self._is_overridden(name, loose)),
+            overrides=tuple(
+                requirements.pin(name, pins[name]) for name in pins if self._is_overridden(name, like, loose)
+            ),
             find_links=like.vendor.find_links,
             given=given,
             movable=frozenset(loose),
@@ -66,8 +68,8 @@ class Mixer:
         self._check_cudnn(solution, choices, like)
         return Built(solution, tuple(choices))
 
-    def _is_overridden(self, name: str, loose: Collection[str]) -> bool:
-        return name not in loose and self._catalog.cuda.is_wheel(name)
+    def _is_overridden(self, name: str, like: Lock, loose: Collection[str]) -> bool:
+        return name not in loose and (name in like.overridden or self._catalog.cuda.is_wheel(name))
 
     def _choices(self, versions: Mapping[str, str], like: Lock, given: Collection[str]) -> list[Choice]:
         return [

@@ -41,7 +41,7 @@ class FilePlanner:
             raise UsageError(f"{labels[0]} and {labels[1]} name the same versions")
         differing = set(good.requirements) ^ set(bad.requirements)
         cells = [
-            Cell(name, value, Request(self._wanted(side), self._pythons(side, differing), gpu=self.gpu))
+            Cell(name, value, Request(self._wanted(side), self._pythons(side, differing), gpu=self.gpu, as_found=True))
             for value, side in zip(_short_names(labels), (good, bad), strict=True)
         ]
         return Axis(name, tuple(cells), good=0, bad=1, is_package=False, notes=(*good.notes, *bad.notes))

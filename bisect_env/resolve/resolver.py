@@ -11,7 +11,7 @@ from bisect_env.resolve import inherit, releases, requirements
 from bisect_env.resolve.builds import Needs
 from bisect_env.resolve.exact import Mixer
 from bisect_env.resolve.frameworks import UNREACHABLE, Built, Frameworks
-from bisect_env.resolve.relax import Relaxer, Solution
+from bisect_env.resolve.relax import Relaxer, Solution, named_in
 from bisect_env.resolve.solver import Problem, Solver
 from bisect_env.resolve.spec import AxisSpec
 from bisect_env.settings.catalog import Catalog
@@ -95,19 +95,37 @@ class Resolver:
         problem = Problem(request.requirements, option.version, option.cutoff, from_source=request.from_source)
         problem = replace(problem, find_links=request.vendor.find_links)
         needs, notes = Needs(request.gpu, request.libraries, as_named=not request.choose_builds), list[str]()
+        forced: tuple[str, ...] = ()
         if installation:
             problem, notes = inherit.on_top(problem, request, installation, self._catalog)
         if request.system.prebuilt and not needs.libraries and set(problem.requirements) <= problem.given.keys():
             built = Built(Solution(problem, ()))  # no need of uv, which cannot work for the oldest images' Python
         else:
-            built = self._frameworks.solve(problem, needs, inherit.versions(installation), sketch=sketch)
+            built, forced = self._solved(problem, needs, installation, sketch, request.as_found)
         lock = self._assembled(built, needs, request.system, request.vendor, installation)
         notes += [
             f"has the usual build of {each}, as {UNREACHABLE}"
             for each in built.choices
             if each.passed_over == UNREACHABLE
         ]
-        return replace(lock, notes=(*notes, *_departures(built.solution, option), *lock.notes))
+        if forced:
+            notes.append(f"keeps {', '.join(forced)} as listed, although their declared requirements conflict")
+        return replace(lock, notes=(*notes, *_departures(built.solution, option), *lock.notes), overridden=forced)
+
+    def _solved(
+        self, problem: Problem, needs: Needs, installation: Installation | None, sketch: bool, as_found: bool
+    ) -> tuple[Built, tuple[str, ...]]:
+        """Also the pins that had to be forced, as pip leaves them when one is upgraded past another's cap."""
+        pins, forced = requirements.pins(problem.requirements) if as_found else {}, list[str]()
+        while True:
+            overrides = (*problem.overrides, *(requirements.pin(name, pins[name]) for name in forced))
+            try:
+                attempt = replace(problem, overrides=overrides)
+                return self._frameworks.solve(attempt, needs, inherit.versions(installation), sketch=sketch), (*forced,)
+            except NoSolution as failure:
+                if not (more := (named_in(failure) & pins.keys()) - set(forced)):
+                    raise
+                forced += sorted(more)
 
     def _assembled(
         self, built: Built, needs: Needs, system: System, vendor: Vendor, installation: Installation | None

@@ -1,6 +1,7 @@
 """The order of the search's steps, and its answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from bisect_env.search import flaky, gaps, premise, steady
@@ -13,6 +14,17 @@ RERUN_SHARE = 0.08
 def plan(history: History, goal: Goal, width: int = 1) -> tuple[int, ...]:
     """Up to `width` distinct positions to run once more each, most useful first; none once the search is finished."""
     return _Search(history, goal).next_runs(max(width, 1))
+
+
+def with_repeats(history: History, goal: Goal, planned: Sequence[int], width: int) -> tuple[int, ...]:
+    """`planned`, filled up to `width` with the reruns that will be wanted next if each version repeats its result."""
+    batch, step = list(planned), planned
+    while step and len(batch) < width and all(history.runs.get(position) for position in step):
+        repeated = {position: [*history.runs[position], history.runs[position][-1]] for position in step}
+        history = replace(history, runs={**history.runs, **repeated})
+        step = [position for position in plan(history, goal, width - len(batch)) if history.runs.get(position)]
+        batch += step
+    return tuple(batch)
 
 
 def conclude(history: History, goal: Goal) -> Conclusion:

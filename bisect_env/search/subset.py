@@ -10,6 +10,9 @@ from enum import StrEnum
 from itertools import chain, combinations, islice
 from typing import Generic, TypeVar
 
+from bisect_env.search import gaps
+from bisect_env.search.history import History, Seen
+
 Difference = TypeVar("Difference", bound=Hashable)
 
 TRIES_TO_UNCOUPLE = 32
@@ -53,6 +56,23 @@ def find_culprits(
     `take_back` is never asked the same thing twice. `axis` is blamed only where the others do not explain the symptom.
     """
     return _Swaps(sorted(differences, key=lambda difference: difference == axis), take_back).blame(axis)
+
+
+def narrow(size: int, ask: Callable[[int], Answer], first_cures: bool) -> range | None:
+    """Bisect one culprit's releases, of which the last is bad: from the nearest that cures to the first that does not.
+
+    Unless `first_cures`, the first was refused, and the answer is None if no other cures either.
+    """
+    answers = {0: Answer.CURED if first_cures else Answer.REFUSED, size - 1: Answer.STILL_BAD}
+    while True:
+        cured = max((at for at, answer in answers.items() if answer == Answer.CURED), default=-1)
+        bad = min(at for at, answer in answers.items() if answer == Answer.STILL_BAD and at > cured)
+        refused = frozenset(at for at, answer in answers.items() if answer == Answer.REFUSED)
+        history = History(size, {at: [Seen(0)] for at in answers.keys() - refused}, refused)
+        stretches = gaps.worth_splitting(history, cured, bad) if cured >= 0 else gaps.beyond_the_ends(history)
+        if not (wanted := gaps.cuts(stretches, 1)):
+            return range(cured, bad + 1) if cured >= 0 else None
+        answers[wanted[0]] = ask(wanted[0])
 
 
 class _Swaps(Generic[Difference]):

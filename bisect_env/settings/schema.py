@@ -74,7 +74,7 @@ class Settings:
     base_image: str | None = _option(WHERE, "REF", "what images are built on (also BISECT_ENV_BASE_IMAGE)",
                                      values.image)
     bake: bool = _switch(WHERE, "put the packages in the image, where they are otherwise mounted")
-    jobs: int = _option(WHERE, "N", "versions to test at once", values.count, default=1)
+    jobs: int = _option(WHERE, "N", "probes to run at once", values.count, default=1)
 
     for_gpu: str | None = _option(PLANNING, "sm_90|gfx942", "the GPU to plan for", values.architecture)
     for_driver: str | None = _option(PLANNING, "V", "the NVIDIA driver to plan for", values.driver)

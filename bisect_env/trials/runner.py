@@ -3,6 +3,7 @@
 import signal
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from bisect_env.backends.base import Backend, Job, Supplies
@@ -37,6 +38,9 @@ class Runner:
     def __init__(self, probe: Probe, backend: Backend, store: Store, supplies: Supplies) -> None:
         self.started = 0
         """Probe processes, by this call."""
+        self.width = supplies.settings.jobs if supplies.settings.metric is None else 1
+        """How many run at once. Nothing runs beside a run whose cost is measured."""
+        self._room = threading.Semaphore(self.width)
         self._probe = probe
         self._backend = backend
         self._store = store
@@ -55,17 +59,22 @@ class Runner:
         by_leg = [self._known(setup, leg) for leg in legs]
         return [Sample(tuple(legs), runs) for runs in zip(*by_leg, strict=False)]
 
-    def one_more(self, setup: Setup, legs: Sequence[Leg]) -> None:
-        """Add a sample to those that `stored` gives."""
+    def add(self, setup: Setup, legs: Sequence[Leg], count: int = 1) -> None:
+        """Add `count` samples to those that `stored` gives."""
         whole = len(self.stored(setup, legs))
-        for leg in legs:
-            if len(known := self._known(setup, leg)) == whole:
-                runtime = self._backend.runtime(setup.lock)
+        missing = [leg for index in range(count) for leg in legs if len(self._known(setup, leg)) <= whole + index]
+        runtime = self._backend.runtime(setup.lock)
+        with ThreadPoolExecutor(self.width) as pool:
+            list(pool.map(lambda leg: self._add_run(setup, leg, runtime), missing))
+
+    def _add_run(self, setup: Setup, leg: Leg, runtime: str) -> None:
+        with self._room:
+            run = self._run(setup, leg)
+            if run.signal == signal.SIGKILL:  # perhaps only what else ran just then used up the memory
                 run = self._run(setup, leg)
-                if run.signal == signal.SIGKILL:  # perhaps only what else ran just then used up the memory
-                    run = self._run(setup, leg)
-                self._store.save_run(self._subject(setup, leg), runtime, run)
-                known.append(run)
+        with self._mutex:
+            self._store.save_run(self._subject(setup, leg), runtime, run)
+            self._known(setup, leg).append(run)
 
     def _subject(self, setup: Setup, leg: Leg) -> str:
         job = job_for(self._probe, setup, leg, self._supplies)

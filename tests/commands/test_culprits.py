@@ -4,6 +4,7 @@ import math
 import sys
 
 from support.desk import PRINTS, culprits, edges, releases, returning, values
+from support.index import LoopbackIndex
 
 USES_DEP = "import dep\ndef value(): return dep.value()"
 
@@ -143,3 +144,43 @@ def test_python_can_be_the_culprit(desk):
     older = f"3.{sys.version_info[1] - 1}"
     result = desk.run("--with", "lib", axis=f"python={older},3.{sys.version_info[1]}")
     assert culprits(result["boundaries"][0]) == [("python", older, f"3.{sys.version_info[1]}")]
+
+
+def test_a_dependency_that_cures_part_of_the_way_back_clears_the_axis(desk):
+    """Taking lib back cures as well, since the old one never calls dep."""
+    desk.plant(values(*"11122"), name="dep")
+    desk.plant(releases(returning("1"), USES_DEP), requires=lambda v: ["dep" if v == "1.0" else "dep>=1.1"])
+    desk.write(PRINTS)
+    with LoopbackIndex() as index:
+        for wheel in desk.wheels.iterdir():
+            index.add(wheel, "2024-01-01" if "-1.0-" in wheel.name else "2024-06-01")
+        desk.flags[-2:] = ["--index-url", index.url]
+        assert culprits(desk.run()["boundaries"][0]) == [("dep", "1.2", "1.3")]
+
+
+def test_a_group_is_bisected_by_its_lead(desk):
+    desk.plant(values(*"11122"), name="core")
+    uses_core = USES_DEP.replace("dep", "core")
+    desk.plant(releases(*[uses_core] * 5), name="api", requires=lambda version: [f"core=={version}"])
+    desk.write("import api\nprint(api.value())")
+    (boundary,) = freeze_files(desk, {"api": "1.0", "core": "1.0"}, {"api": "1.4", "core": "1.4"})["boundaries"]
+    assert (culprits(boundary), len(boundary["coupled"])) == ([("api", "1.2", "1.3"), ("core", "1.2", "1.3")], 1)
+
+
+def test_a_freeze_file_may_break_what_its_packages_declare(desk):
+    desk.plant(values(*"1122"), name="dep")
+    desk.plant(values("0", "0"), name="idle")
+    desk.plant(releases(USES_DEP), requires=lambda _: ["dep<1.1"])
+    desk.write(PRINTS)
+    result = freeze_files(
+        desk, {"lib": "1.0", "dep": "1.0", "idle": "1.0"}, {"lib": "1.0", "dep": "1.3", "idle": "1.1"}
+    )
+    assert culprits(result["boundaries"][0]) == [("dep", "1.1", "1.2")]
+    assert "conflict" in result["versions"][1]["notes"][0]
+
+
+def test_more_jobs_change_no_answer(desk):
+    desk.plant(values("1", "1", "1 if 'SAFE' in os.environ else 2"))
+    desk.write(PRINTS)
+    alone, together = (desk.run("--try=SAFE=1", "--try=OTHER=1", "--fresh", "--jobs", jobs) for jobs in (1, 8))
+    assert together["boundaries"] == alone["boundaries"]
