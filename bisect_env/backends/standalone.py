@@ -36,6 +36,7 @@ def write(folder: Path, title: str, lock: Lock, job: Job, supplies: Supplies) ->
         channel=conda.channel_url(),
         platform=_CONDA_PLATFORMS.get(lock.target.machine, f"linux-{lock.target.machine}"),
         python_specs=_python_specs(lock, supplies),
+        has_nvidia_wheels=any(package.name.startswith("nvidia-") for package in lock.packages),
         site=site_packages(lock.python),
         apt=sorted({*supplies.settings.apt, *lock.system.apt}),
         ca=bool(ca),
