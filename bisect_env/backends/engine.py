@@ -102,7 +102,7 @@ class Engine:
             )
             for event in events:
                 processes.check_interrupted()
-                log += event.get("stream", "").splitlines()
+                log += re.sub(r"\x1b\[\d+m", "", event.get("stream", "")).splitlines()
                 if "error" in event:
                     tail = "\n".join([*filter(str.strip, log), event["error"]][-_LOG_LINES:])
                     raise InfrastructureError(f"cannot build {tag}:\n{redact(tail)}")

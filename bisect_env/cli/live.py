@@ -37,6 +37,7 @@ def watching() -> Iterator[Watcher]:
     strip = Strip(console)
     with Live(console=console, get_renderable=strip.render, transient=True, redirect_stdout=False):
         yield strip
+    console.line()
 
 
 class Lines:

@@ -5,6 +5,7 @@ import sys
 
 from support.desk import PRINTS, culprits, edges, releases, returning, values
 from support.index import LoopbackIndex
+from support.wheels import make_wheel
 
 USES_DEP = "import dep\ndef value(): return dep.value()"
 
@@ -138,12 +139,17 @@ def test_a_cost_that_rises_twice_has_two_boundaries_with_their_culprits(desk):
     assert list(map(culprits, result["boundaries"])) == [[("dep", "1.0", "1.1")], [("lib", "1.1", "1.2")]]
 
 
-def test_python_can_be_the_culprit(desk):
-    desk.plant(values("sys.version_info[1]"))
-    desk.write(PRINTS)
-    older = f"3.{sys.version_info[1] - 1}"
-    result = desk.run("--with", "lib", axis=f"python={older},3.{sys.version_info[1]}")
-    assert culprits(result["boundaries"][0]) == [("python", older, f"3.{sys.version_info[1]}")]
+def test_python_is_blamed_where_a_release_needs_a_newer_one(desk):
+    minor = sys.version_info[1]
+    source = {"lib.py": returning("sys.version_info[1]")}
+    with LoopbackIndex() as index:
+        index.add(make_wheel(desk.wheels, "lib", "1.0", source), f"{2011 + minor}-06-01")
+        index.add(
+            make_wheel(desk.wheels, "lib", "1.1", source, requires_python=f">=3.{minor}"), f"{2012 + minor}-06-01"
+        )
+        desk.write(PRINTS)
+        desk.flags[-2:] = ["--index-url", index.url]
+        assert culprits(desk.run()["boundaries"][0]) == [("python", f"3.{minor - 1}", f"3.{minor}")]
 
 
 def test_a_dependency_that_cures_part_of_the_way_back_clears_the_axis(desk):

@@ -1,0 +1,97 @@
+"""Whole searches on a stand-in for NVIDIA's driver and cuDNN."""
+
+import pytest
+from gpu import standins
+from support.desk import culprits, edges, releases
+from support.wheels import make_wheel
+
+CUDNN = {"9.1.0.70": 90100, "9.2.0.82": 90200, "9.3.0.75": 90300, "9.4.0.58": 90400}
+MATRIX = """
+frameworks:
+  lib:
+    builds:
+      - {cuda: "12.4", cudnn: "9.1"}
+    switches:
+      - {devices: cuda, env: {LIB_TF32: "0"}}
+"""
+
+
+def framework(error):
+    """`error` is what the GPU adds, and may depend on `cudnn`."""
+    return f"""
+        import ctypes, os, cudnn_wheel
+        def compute(device):
+            if device == "cpu":
+                return 1.0
+            ctypes.CDLL("libcuda.so.1").use()
+            cudnn = ctypes.CDLL(cudnn_wheel.LIBRARY).cudnnGetVersion()
+            return 1.0 + ({error})
+    """
+
+
+@pytest.fixture
+def desk(desk, tmp_path):
+    standins.driver(tmp_path / "driver")
+    desk.write("#!/bin/sh\nexit 1", "bin/nvidia-smi").chmod(0o755)
+    desk.env.pop("CUDA_VISIBLE_DEVICES", None)
+    desk.env |= {"LD_LIBRARY_PATH": str(tmp_path / "driver"), "PATH": f"{desk.folder / 'bin'}:{desk.env['PATH']}"}
+    for release, number in CUDNN.items():
+        add_cudnn(desk, release, standins.cudnn(tmp_path / release / "libcudnn.so.9", number))
+    desk.write(MATRIX, "matrix.yaml")
+    desk.write("import lib\ndef probe(device):\n    return {'y': lib.compute(device)}")
+    desk.flags += ["--device", "auto", "--matrix", "matrix.yaml", "--min-rate", "0.99", "--jobs", "2"]
+    return desk
+
+
+def add_cudnn(desk, release, library):
+    make_wheel(desk.wheels, "nvidia-cudnn-cu12", release, {"cudnn_wheel.py": f"LIBRARY = {str(library)!r}"})
+
+
+def plant(desk, *errors, cudnn=lambda version: "9.1.0.70"):
+    desk.plant(releases(*map(framework, errors)), requires=lambda version: [f"nvidia-cudnn-cu12=={cudnn(version)}"])
+
+
+def test_a_floor_is_no_boundary_and_a_jump_above_it_is(desk):
+    plant(desk, "4e-4", "5e-4", "0.5")
+    result = desk.run("--quick")
+    assert result["device"] == {"kind": "cuda", "name": "Stand-in"}
+    assert edges(result) == [("1.1", "1.2", "devices", "introduced")]
+    assert [each["symptom"] for each in result["versions"]] == [None, None, "devices"]
+    assert "Stand-in, driver 555.42.06, cuDNN 9.1.0" in result["notes"][-1]
+
+
+def test_a_floor_alone_is_everywhere_and_has_its_cure(desk):
+    plant(desk, *["0 if 'LIB_TF32' in os.environ else 4e-4"] * 2)
+    result = desk.run()
+    assert (result["outcome"], result["symptom"], result["cured_by"]) == ("everywhere", "devices", ["LIB_TF32=0"])
+
+
+def test_cudnn_is_blamed_below_a_framework_that_pins_it(desk):
+    plant(desk, *["0.5 * (cudnn >= 90300)"] * 2, cudnn={"1.0": "9.1.0.70", "1.1": "9.4.0.58"}.get)
+    assert culprits(desk.run()["boundaries"][0]) == [("nvidia-cudnn-cu12", "9.2.0.82", "9.3.0.75")]
+
+
+def test_cudnn_is_an_axis_and_a_wrong_library_is_untestable(desk, tmp_path):
+    plant(desk, "0.5 * (cudnn >= 90300)")
+    add_cudnn(desk, "9.2.0.82", tmp_path / "9.4.0.58/libcudnn.so.9")
+    result = desk.run("--with", "lib==1.0", "--quick", axis="cudnn>=9")
+    assert edges(result) == [("9.1.0.70", "9.3.0.75", "devices", "introduced")]
+    assert "loaded cuDNN 9.4.0, not 9.2.0.82" in result["versions"][1]["detail"]
+
+
+def test_a_probe_that_leaves_the_gpu_idle_proves_nothing(desk):
+    plant(desk, "0", "0")
+    desk.write("import lib\nprint(lib.compute('cpu'))")
+    result = desk.run()
+    assert (result["outcome"], "did not use it" in result["reason"]) == ("inconclusive", True)
+
+
+def test_a_probe_that_insists_on_the_gpu_is_not_held_to_the_cpu(desk):
+    plant(desk, "0", "0.5")
+    desk.write("""
+        import os, lib
+        def probe():
+            assert os.environ["CUDA_VISIBLE_DEVICES"]
+            return lib.compute("cuda")
+    """)
+    assert edges(desk.run("--quick")) == [("1.0", "1.1", "values", "changed")]
