@@ -89,22 +89,22 @@ class DockerBackend:
         layout.assemble(root, lock, self._supplies, python, installation)
         workspace.lay_out(folder / "probe", job, lifeline=False)
 
-        def create() -> contextlib.AbstractContextManager[Container]:
-            image = self._runtimes.image(lock, root if self._bake else None)
+        def create(bake: bool) -> contextlib.AbstractContextManager[Container]:
+            image = self._runtimes.image(lock, root if bake else None)
             environment = self._variables(lock, job, root, image) | variables
             return self._engine.container(
-                image, command, environment=environment, **self._resources(lock, job, root), **options
+                image, command, environment=environment, **self._resources(lock, job, root, bake), **options
             )
 
         with contextlib.ExitStack() as held:
             try:
-                container = held.enter_context(create())
+                container = held.enter_context(create(self._bake))
             except Unmountable:
                 if installation is self._supplies.inherited is not None:
                     raise
                 self._bake = True
                 self._supplies.note("The engine cannot mount this host's files, so packages are baked into images.")
-                container = held.enter_context(create())
+                container = held.enter_context(create(bake=True))
             self._engine.put(container, {FOLDER.lstrip("/"): folder / "probe"})
             yield container
 
@@ -117,9 +117,9 @@ class DockerBackend:
         device = gpu.env if gpu else {"NVIDIA_VISIBLE_DEVICES": "void"}
         return {**workspace.VARIABLES, **device, **paths.variables(own.get("PATH", _USUAL_PATH), libraries)}
 
-    def _resources(self, lock: Lock, job: Job, root: Path) -> dict[str, Any]:
+    def _resources(self, lock: Lock, job: Job, root: Path, bake: bool) -> dict[str, Any]:
         shared = {path: path for path in self._runtimes.host_folders()}
-        if not self._bake:
+        if not bake:
             shared[ENV] = str(root)
             if libraries := layout.system_libraries(lock, self._supplies):
                 shared[layout.LIBRARIES_IN_IMAGE] = str(libraries.path)

@@ -15,6 +15,7 @@ from typing import Any
 import docker
 import docker.errors
 import requests
+import urllib3
 from docker.models.containers import Container
 from docker.models.images import Image
 
@@ -27,7 +28,7 @@ from bisect_env.supply.sources import redact
 NOBODY = 65534
 _CACHE_LABEL, _SESSION_LABEL = "bisect-env.cache", "bisect-env.session"
 _REQUEST_SECONDS = 600
-_FAILURES = (docker.errors.DockerException, requests.RequestException)
+_FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
 _LOG_LINES = 15
 
 
@@ -56,7 +57,8 @@ class Engine:
             self.client = docker.from_env(timeout=_REQUEST_SECONDS, max_pool_size=64)
             self.version: Mapping[str, Any] = self.client.version()
             for stray in self.client.containers.list(all=True, filters=self._own, ignore_removed=True):
-                if not cache.is_in_session(stray.labels.get(_SESSION_LABEL, "")):
+                # A container that the user starts from one of our images has the image's label, and no session.
+                if _SESSION_LABEL in stray.labels and not cache.is_in_session(stray.labels[_SESSION_LABEL]):
                     _remove(stray)
 
     @property

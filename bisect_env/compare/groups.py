@@ -32,12 +32,14 @@ def clusters(results: Sequence[Hashable | None], agree: Callable[[int, int], boo
 
 
 def labelled(readings: Sequence[Reading], clusters: Sequence[int | None]) -> list[Reading]:
-    """Fill in `group` and `bad`."""
+    """Fill in `group`, `result` and `bad`."""
     groups: dict[Hashable, int] = {}
     grouped = []
     for reading, cluster in zip(readings, clusters, strict=True):
         state = frozenset(reading.symptoms), frozenset(reading.severity.items()), cluster
-        grouped.append(reading if reading.untestable else replace(reading, group=groups.setdefault(state, len(groups))))
+        if not reading.untestable:
+            reading = replace(reading, group=groups.setdefault(state, len(groups)), result=cluster)
+        grouped.append(reading)
     # A symptom that every finished run shares (a floor) cannot tell one group from another.
     finished = [set(reading.symptoms) for reading in readings if reading.finished]
     shared = set.intersection(*finished) - {"values"} if finished and len(groups) > 1 else set()

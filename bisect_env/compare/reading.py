@@ -29,6 +29,8 @@ class Reading:
     finished: bool = False
     """The probe reached its end, so it has a result."""
     group: int = -1
+    result: int | None = None
+    """As `group`, but by its values alone."""
     bad: bool | None = None
     severity: Mapping[Symptom, tuple[int, ...]] = field(default_factory=dict)
     """Where one symptom comes in clearly different sizes: of two readings that have it, the larger is the worse."""

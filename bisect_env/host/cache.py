@@ -54,7 +54,7 @@ class Cache:
         return self._session.name
 
     def is_in_session(self, name: str) -> bool:
-        return bool(name) and (self._session.parent / name).is_dir()
+        return (self._session.parent / name).is_dir()
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -96,6 +96,10 @@ def _difference(evidence: Evidence, clean: Reading, fault: Fault) -> Difference 
 def changes(before: Lock, after: Lock) -> tuple[Change, ...]:
     """Packages, Python, and the GPU libraries that are no package."""
     old, new = ({**lock.versions, "python": lock.python} for lock in (before, after))
+    urls = [{package.name: package.url for package in lock.packages} for lock in (before, after)]
+    for name in urls[0].keys() & urls[1].keys():
+        if old[name] == new[name]:  # two commits can have one version
+            old[name], new[name] = urls[0][name] or old[name], urls[1][name] or new[name]
     if before.system.conda != after.system.conda or before.system.image != after.system.image:
         old, new = old | dict(before.libraries), new | dict(after.libraries)
     return tuple(

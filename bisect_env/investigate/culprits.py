@@ -4,12 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bisect_env.errors import Untestable
-from bisect_env.investigate.boundaries import Fault
+from bisect_env.investigate.boundaries import Fault, changes
 from bisect_env.investigate.experiment import Experiment
 from bisect_env.investigate.swaps import Moves, Swaps
 from bisect_env.investigate.track import Track
 from bisect_env.model.finding import Boundary, Change
 from bisect_env.search.subset import Answer, find_culprits, narrow
+from bisect_env.supply.sources import redact
 
 _MOST_NAMED = 4
 
@@ -43,11 +44,16 @@ class _Inquest:
         found = find_culprits(self._swaps.suspects(self._changes), self._take_back, self._axis)
         groups = [self._pinned_down(culprit.members, found.cures) for culprit in found.culprits]
         named = [[replace(each, name=self._as_asked(each.name)) for each in group] for group in groups]
+        guilty = list(zip(found.culprits, named, strict=True))
+        cures = (
+            [each.name for culprit, group in guilty if culprit.members[0] in cure for each in group]
+            for cure in found.cures
+        )
         return replace(
             self._boundary,
             culprits=tuple(dict.fromkeys(each for group in named for each in group)),
             coupled=tuple(tuple(each.name for each in group) for group in named if len(group) > 1),
-            together=len(found.cures) > 1,
+            cures=tuple(dict.fromkeys(map(tuple, cures))),
         )
 
     def _pinned_down(self, members: Sequence[str], cures: Sequence[Sequence[str]]) -> list[Change]:
@@ -99,14 +105,16 @@ class _Inquest:
         return answer
 
     def _ask(self, moves: Moves, following: Sequence[str] = ()) -> Answer:
-        named = [f"{name} {version}" if version else f"no {name}" for name, version in moves.items()]
-        more = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
-        label = f"{self._label} with {', '.join(named[:_MOST_NAMED])}{more}"
-        self._track.lab.watcher.doing(f"resolving {label}")
+        self._track.lab.watcher.doing(f"resolving a mixture for {self._label}")
         try:
             setup = replace(self._bad, lock=self._swaps.lock(moves, following))
         except Untestable:
             return Answer.REFUSED
+        if not (moved := changes(self._bad.lock, setup.lock)):
+            return Answer.STILL_BAD
+        named = [f"{each.name} {each.after}" if each.after else f"no {each.name}" for each in moved]
+        more = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
+        label = f"{self._label} with {redact(', '.join(named[:_MOST_NAMED]))}{more}"
         answer = self._experiment.answer((label, setup))
         self._track.lab.watcher.say(f"{label}: {answer.replace('-', ' ')}")
         return answer

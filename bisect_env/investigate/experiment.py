@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bisect_env.compare.endings import signature
 from bisect_env.compare.judge import Reading
 from bisect_env.compare.results import first_beyond
 from bisect_env.errors import Untestable
@@ -68,20 +69,30 @@ class Experiment:
         readings, clean = evidence.tested[self._extra], None if good is None else evidence.usual(good)
         if any(self._shows(reading, clean) for reading in readings) or self._scatters(evidence, readings):
             return Answer.STILL_BAD
-        # What ends early in another way may never have reached the fault.
-        expected = set(clean.symptoms if clean else ())
-        if any(not reading.finished and not set(reading.symptoms) <= expected for reading in readings):
-            return Answer.REFUSED
+        # One fault in place of another is no cure, and what ends early may never have reached the fault.
+        usual = clean or self._fault.shown
+        for reading in readings:
+            if any(reading.gravity(kind) > usual.gravity(kind) for kind in reading.symptoms) or self._other_error(
+                reading
+            ):
+                return Answer.REFUSED
         return Answer.CURED if len(readings) >= self._clean_runs else None
 
     def _shows(self, reading: Reading, clean: Reading | None) -> bool:
         symptom = self._fault.symptom
+        if self._other_error(reading):
+            return False
         if clean is None:
             return symptom in reading.symptoms
         # Where the good side is right by its reference, this one may be right in another way.
         if symptom == "values" and clean.bad is not False:
             return reading.finished and reading.group != clean.group
         return reading.gravity(symptom) > clean.gravity(symptom)
+
+    def _other_error(self, reading: Reading) -> bool:
+        """Mixtures raise all sorts of things."""
+        raised, known = reading.raised, self._fault.shown.raised
+        return bool(self._fault.symptom == "error" and raised and known and signature(raised) != signature(known))
 
     def _scatters(self, evidence: Evidence, readings: Sequence[Reading]) -> bool:
         runs, known = [reading.sample.base for reading in readings if reading.finished], evidence.judgement

@@ -42,7 +42,9 @@ def ask(name: str, args: Sequence[str], flags: layers.Layer, matrix_file: Path |
     if question.compares_files:
         if "axis" in flags:
             raise UsageError("--axis does not go with files for --good and --bad: the files say what varies")
-        return _checked(replace(question, settings=replace(settings, axis=())))
+        # Only a stack that was named: the files may hold several frameworks, and say nothing of which was in use.
+        env = matrix.catalog.stacks[stack].settings.get("env", {}) if stack and settings.stack else {}
+        return _checked(replace(question, settings=replace(settings, axis=(), env={**env, **settings.env})))
     if stack is not None:
         own = _stack_layer(matrix.catalog, stack, settings)
         merged = layers.merge(matrix.bundled_settings, own, *users)

@@ -1,9 +1,11 @@
 """What the user should know beside the answer, and why there is no answer when there is none."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 
 from bisect_env.compare import endings, proof
+from bisect_env.compare.results import first_beyond
 from bisect_env.compare.wording import describe
 from bisect_env.investigate.track import Track
 from bisect_env.model.finding import Difference
@@ -46,6 +48,7 @@ def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
     yield from _moved_ends(track)
     if conclusion.outcome == "none" and (largest := _largest_tolerated(track)):
         yield f"The largest difference counts as rounding (--rtol 0 allows none): {describe(largest)}."
+    yield from _hidden_changes(track)
     if learned.left_out:
         yield f"Not compared: {', '.join(sorted(learned.left_out))}."
     yield from evidence.judgement.notes
@@ -67,6 +70,20 @@ def _moved_ends(track: Track) -> Iterator[str]:
     for end, nearest in ((0, min(evidence.tested)), (evidence.size - 1, max(evidence.tested))):
         if end in evidence.untestable:
             yield f"{track.label(end)} cannot be tested, so that end moved in to {track.cells[nearest].value}."
+
+
+def _hidden_changes(track: Track) -> Iterator[str]:
+    evidence = track.evidence
+    finished = [at for at in evidence.tested if evidence.usual(at).finished]
+    for older, newer in itertools.pairwise(finished):
+        sides = evidence.usual(older), evidence.usual(newer)
+        if sides[0].result != sides[1].result and any(older < at < newer for at in evidence.tested):
+            found = evidence.judge.differences(
+                sides[0].sample.base, sides[1].sample.base, evidence.judgement.learned.mask
+            )
+            if difference := first_beyond(found, evidence.judgement.noise):
+                span = f"{track.label(older)} and {track.cells[newer].value}"
+                yield f"The values also change between {span}, where the probe does not finish: {describe(difference)}."
 
 
 def _largest_tolerated(track: Track) -> Difference | None:

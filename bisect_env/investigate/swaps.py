@@ -10,7 +10,7 @@ from bisect_env.investigate.bench import Bench
 from bisect_env.model.environment import Lock
 
 Moves = Mapping[str, str | None]
-"""The version to give each package, or `python`, or a GPU library. None takes a package away."""
+"""The version or address to give each package, or `python`, or a GPU library. None takes a package away."""
 PYTHON = "python"
 LIBRARIES = ("cuda", "cudnn", "rocm")
 
@@ -36,10 +36,10 @@ class Swaps:
         good, bad = self._good, self._bad
         loose = {*following, *self._passengers} - moves.keys()
         packages = {name: version for name, version in moves.items() if name not in (PYTHON, *LIBRARIES)}
+        theirs = {each.name: each for each in good.packages if moves.get(each.name, "") in (each.version, each.url)}
+        packages |= {name: package.version for name, package in theirs.items()}
         versions = {name: version for name, version in (bad.versions | packages).items() if version}
         python = moves.get(PYTHON) or bad.python
-        # A package that came from an address is taken from the side that has that version.
-        theirs = {package.name: package for package in good.packages if versions.get(package.name) == package.version}
         known = {package.name: package for package in bad.packages} | theirs
         like = replace(bad, packages=tuple(known.values()), overridden=(*bad.overridden, *good.overridden))
         lock = self._bench.locks.exact(versions, like, python, loose)
@@ -50,7 +50,7 @@ class Swaps:
 
     def between(self, name: str, one: str, other: str) -> list[str]:
         """The releases of `name` that lie between two, from `one` towards `other`."""
-        if name in LIBRARIES:
+        if name in LIBRARIES or "://" in one + other:
             return []
         known = map(Version, self._catalog.pythons) if name == PYTHON else self._bench.index.releases(name)
         low, high = sorted(Version(Version(end).public) for end in (one, other))

@@ -69,4 +69,10 @@ def _statuses(evidence: Evidence, edges: Sequence[Edge], goal: Goal) -> dict[int
             statuses[at] = "good"
         else:
             statuses[at] = "bad" if any(reading.bad for reading in readings) else "tested"
+    # Past a stretch that crashes, the result may no longer be the one that was good before it.
+    good = [at for at, status in statuses.items() if status == "good"]
+    for at in good:
+        own, baseline = evidence.usual(at), evidence.usual(goal.good if goal.good in good else good[0])
+        if own.bad is None and own.result != baseline.result:
+            statuses[at] = "bad" if goal.good in good else "tested"
     return statuses

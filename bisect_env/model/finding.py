@@ -79,8 +79,8 @@ class Boundary:
     new_warnings: tuple[str, ...] = ()
     coupled: tuple[tuple[str, ...], ...] = ()
     """Groups of culprits that could not be separated. At least one of each is guilty."""
-    together: bool = False
-    """The culprits are guilty only together: taking any one of them back cures."""
+    cures: tuple[tuple[str, ...], ...] = ()
+    """Sets of culprits whose taking back cures. With several, they are guilty only together."""
     tried: Mapping[str, str] = field(default_factory=dict)
     """Each switch: `cured`, `still-bad` or `refused`."""
     held: Mapping[str, str] = field(default_factory=dict)

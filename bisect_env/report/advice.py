@@ -1,54 +1,83 @@
 """Which versions to ask for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from packaging.version import InvalidVersion, Version
 
 from bisect_env.model.finding import Boundary, Change, Finding, Verdict
 
+Bound = tuple[str, str]
+
 
 @dataclass(frozen=True)
 class _Step:
-    change: Change
-    good_before: bool
-    good_after: bool
+    """A boundary between good and not good."""
+
+    changes: Sequence[Change]
+    """Together they cure it."""
+    to_good: bool
 
 
-def safe_ranges(finding: Finding) -> dict[str, list[str]]:
-    """For each culprit, the requirements that each keep clear of the fault. Every bound is a version that was run."""
-    steps: dict[str, list[_Step]] = {}
-    for step in _steps(finding):
-        steps.setdefault(step.change.name, []).append(step)
-    yanked = {(verdict.axis, verdict.value) for verdict in finding.versions if verdict.yanked}
-    return {name: list(_ranges(name, some, yanked)) for name, some in steps.items()}
+def alternatives(finding: Finding) -> list[str]:
+    """Each keeps clear of the fault by itself, and is bounded by versions that were run.
+
+    Of a grid, they speak for the line of the first boundary.
+    """
+    first = finding.boundaries[0]
+    if first.axis.startswith("env:"):
+        return []
+    known = {each.value: each for each in finding.versions if (each.axis, each.held) == (first.axis, first.held)}
+    line = [each for each in finding.boundaries if (each.axis, each.held) == (first.axis, first.held)]
+    steps = list(_steps(line, known))
+    yanked = {(first.axis, value) for value, verdict in known.items() if verdict.yanked}
+
+    def requirement(name: str, *bounds: Bound) -> str:
+        kept = [("==", bounds[0][1])] if len(bounds) == 2 and bounds[0][1] == bounds[1][1] else list(bounds)
+        kept += [("!=", version) for _, version in kept if (name, version) in yanked]
+        return name + ",".join(operator + version.partition("+")[0] for operator, version in kept)
+
+    names = {change.name for step in steps for change in step.changes}
+    if len(names) == 1 and all(_rises(step.changes[0]) for step in steps):
+        return [requirement(min(names), *bounds) for bounds in _stretches(steps)]
+    return [" and ".join(requirement(each.name, _bound(each, step.to_good)) for each in step.changes) for step in steps]
 
 
-def _steps(finding: Finding) -> Iterator[_Step]:
+def _steps(line: Sequence[Boundary], known: Mapping[str, Verdict]) -> Iterator[_Step]:
     """Where nothing says which side is right, the oldest behaviour counts as good."""
-    known = {(verdict.axis, verdict.value): verdict for verdict in finding.versions}
-    line = [
-        each
-        for each in finding.boundaries
-        if (each.axis, each.held) == (finding.boundaries[0].axis, finding.boundaries[0].held)
-    ]
+    oldest = known[line[0].before]
     for boundary in line:
-        oldest = known[line[0].axis, line[0].before]
-        sides = [_is_good(known[boundary.axis, value], oldest) for value in (boundary.before, boundary.after)]
-        for change in _pinned(boundary):
-            if _is_version(change.before) and _is_version(change.after):
-                yield _Step(change, sides[0], sides[1])
+        sides = [known[boundary.before], known[boundary.after]]
+        was, is_now = (each.status == "good" or (each.status, each.group) == ("tested", oldest.group) for each in sides)
+        changes = _cure(boundary)
+        if was != is_now and all(_is_version(each.before) and _is_version(each.after) for each in changes):
+            yield _Step(changes, is_now)
 
 
-def _pinned(boundary: Boundary) -> list[Change]:
-    """Coupled culprits follow the first of their group, and of those guilty only together one is enough."""
+def _cure(boundary: Boundary) -> list[Change]:
+    """Coupled culprits follow the first of their group."""
     followers = {name for group in boundary.coupled for name in group[1:]}
-    culprits = [change for change in boundary.culprits if change.name not in followers]
-    return culprits[: 1 if boundary.together else None] or [Change(boundary.axis, boundary.before, boundary.after)]
+    enough = boundary.cures[0] if boundary.cures else [each.name for each in boundary.culprits]
+    culprits = [each for each in boundary.culprits if each.name in enough and each.name not in followers]
+    return culprits or [Change(boundary.axis, boundary.before, boundary.after)]
 
 
-def _is_good(verdict: Verdict, oldest: Verdict) -> bool:
-    return verdict.status == "good" or (verdict.status == "tested" and verdict.group == oldest.group)
+def _stretches(steps: Sequence[_Step]) -> Iterator[list[Bound]]:
+    bounds: list[Bound] = []
+    for step in steps:
+        bounds.append(_bound(step.changes[0], step.to_good))
+        if not step.to_good or step is steps[-1]:
+            yield bounds
+            bounds = []
+
+
+def _bound(change: Change, to_good: bool) -> Bound:
+    return ">=" if to_good == _rises(change) else "<=", str(change.after if to_good else change.before)
+
+
+def _rises(change: Change) -> bool:
+    """The newer environment may well have the older release."""
+    return Version(str(change.before)) < Version(str(change.after))
 
 
 def _is_version(text: str | None) -> bool:
@@ -56,25 +85,3 @@ def _is_version(text: str | None) -> bool:
         return bool(Version(text or ""))
     except InvalidVersion:
         return False
-
-
-def _ranges(name: str, steps: list[_Step], yanked: set[tuple[str, str]]) -> Iterator[str]:
-    def requirement(*bounds: tuple[str, str | None]) -> str:
-        given = [(operator, version) for operator, version in bounds if version]
-        if len(given) == 2 and given[0][1] == given[1][1]:
-            given = [("==", given[0][1])]
-        given += [("!=", version) for _, version in given if (name, version) in yanked]
-        return name + ",".join(operator + version.partition("+")[0] for operator, version in given)
-
-    floor: str | None = None
-    for step in steps:
-        before, after = str(step.change.before), str(step.change.after)
-        if Version(before) > Version(after):  # the newer environment has the older release
-            yield requirement((">=", before) if step.good_before else ("<=", after))
-        elif step.good_before and not step.good_after:
-            yield requirement((">=", floor), ("<=", before))
-            floor = None
-        elif step.good_after and not step.good_before:
-            floor = after
-    if floor:
-        yield requirement((">=", floor))

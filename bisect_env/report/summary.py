@@ -47,14 +47,13 @@ def _without_a_boundary(finding: Finding) -> Iterator[str]:
 
 
 def _boundary(boundary: Boundary) -> Iterator[str]:
-    held = "".join(f" with {name} {value}" for name, value in boundary.held.items())
     what = (
         "values changed" if boundary.direction == "changed" else f"{_SYMPTOMS[boundary.symptom]}, {boundary.direction}"
     )
     if boundary.direction == "changed" and boundary.symptom != "values":
         what = f"a change in {_SYMPTOMS[boundary.symptom]}"
     sureness = f"confidence {boundary.confidence:g}" if boundary.finished else "the narrowest range known, unconfirmed"
-    yield f"{boundary.axis} {boundary.before} -> {boundary.after}{held}: {what} ({sureness})"
+    yield f"{boundary.axis} {boundary.before} -> {boundary.after}{_held(boundary)}: {what} ({sureness})"
     yield f"  {boundary.detail}"
     before, after = boundary.hits_before, boundary.hits_after
     yield f"  Seen in {before.hits} of {before.runs} runs before, and {after.hits} of {after.runs} after."
@@ -78,7 +77,7 @@ def _culprits(boundary: Boundary) -> Iterator[str]:
             "could not be separated"
             if boundary.coupled
             else "guilty only together"
-            if boundary.together
+            if len(boundary.cures) > 1
             else "each enough alone"
         )
         yield f"  Culprits ({how}): {named}"
@@ -102,7 +101,12 @@ def _cures(tried: Mapping[str, str]) -> Iterator[str]:
 def _pins(finding: Finding) -> Iterator[str]:
     unjudged = all(boundary.direction == "changed" for boundary in finding.boundaries)
     why = " (to keep the older behaviour: nothing says which side is right)" if unjudged else ""
-    yield from (f"Pin: {' or '.join(ranges)}{why}" for ranges in advice.safe_ranges(finding).values() if ranges)
+    if choices := advice.alternatives(finding):
+        yield f"Pin{_held(finding.boundaries[0])}: {' or '.join(choices)}{why}"
+
+
+def _held(boundary: Boundary) -> str:
+    return "".join(f" with {name} {value}" for name, value in boundary.held.items())
 
 
 def _tested_ranges(finding: Finding) -> str:

@@ -103,7 +103,8 @@ class _Reader:
             raise ValueError("does not name its package; write it as 'name @ URL'")
 
     def _requirement(self, line: str, place: str) -> None:
-        if local := re.match(rf"({_NAME})(?:\[.*\])?\s*@\s*((?:\w+\+)?file:.*|[./].*)", line):
+        local = re.match(rf"({_NAME})(?:\[.*\])?\s*@\s*((?:\w+\+)?file:\S*|[./].*)", line)
+        if local and not _is_a_wheel_at_hand(local[2]):
             self._listing.leave_out(local[1], _CONDA)
             return
         parsed = Requirement(line)
@@ -171,3 +172,8 @@ def _complaint(error: ValueError) -> str:
     if isinstance(error, InvalidRequirement):
         return "is not a requirement such as numpy==1.26.4"
     return str(error) if type(error) is ValueError else f"is not valid: {str(error).splitlines()[0]}"
+
+
+def _is_a_wheel_at_hand(url: str) -> bool:
+    path = local_path(url) if url.startswith("file:") else None
+    return path is not None and path.suffix == ".whl" and path.is_file()

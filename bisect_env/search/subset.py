@@ -31,10 +31,6 @@ class Culprit(Generic[Difference]):
     members: tuple[Difference, ...]
     """One guilty difference, or coupled ones of which at least one is guilty."""
 
-    @property
-    def separated(self) -> bool:
-        return len(self.members) == 1
-
 
 @dataclass(frozen=True)
 class Blame(Generic[Difference]):

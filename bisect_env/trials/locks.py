@@ -3,12 +3,16 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from packaging.requirements import Requirement
+
 from bisect_env.backends.base import Backend, Supplies
 from bisect_env.errors import NoSolution, Untestable
+from bisect_env.host import files
 from bisect_env.model.codec import digest
-from bisect_env.model.environment import Cell, Lock
+from bisect_env.model.environment import Cell, Lock, Request
 from bisect_env.resolve.resolver import Resolver
 from bisect_env.store import Store
+from bisect_env.supply.sources import local_path
 
 
 class Locks:
@@ -34,12 +38,13 @@ class Locks:
             raise Untestable(cell.excluded or "excluded")
         installation = self._backend.installation(request.system)
         return self._remembered(
-            self._question(cell), lambda: self._resolver.lock(request, self._backend.obtain_python, installation)
+            self._question(request), lambda: self._resolver.lock(request, self._backend.obtain_python, installation)
         )
 
     def stored(self, cell: Cell) -> Lock | NoSolution | None:
         """What is known without asking any index or pulling any image."""
-        return None if cell.request is None or cell.request.system.prebuilt else self._look_up(self._question(cell))
+        request = cell.request
+        return None if request is None or request.system.prebuilt else self._look_up(self._question(request))
 
     def exact(self, versions: Mapping[str, str], like: Lock, python: str, loose: Collection[str] = ()) -> Lock:
         """`like`, with other versions. Raises Untestable for a mixture that cannot be installed."""
@@ -53,9 +58,14 @@ class Locks:
 
         return self._remembered((versions, like, python, sorted(loose)), make)
 
-    def _question(self, cell: Cell) -> Any:
-        prebuilt = cell.request and cell.request.system.prebuilt and self._backend.installation(cell.request.system)
-        return cell.request, prebuilt and prebuilt.identity
+    def _question(self, request: Request) -> Any:
+        prebuilt = self._backend.installation(request.system) if request.system.prebuilt else None
+        paths = (local_path(url) for text in request.requirements if (url := Requirement(text).url))
+        return (
+            request,
+            prebuilt and prebuilt.identity,
+            *(files.sha256(path) for path in paths if path and path.is_file()),
+        )
 
     def _remembered(self, question: Any, make: Callable[[], Lock]) -> Lock:
         found = self._look_up(question)

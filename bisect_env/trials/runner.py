@@ -1,12 +1,12 @@
 """Runs the probe, and never starts a run that the store already holds."""
 
-import signal
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from bisect_env.backends.base import Backend, Job, Supplies
+from bisect_env.compare import endings
 from bisect_env.host import bundled, files, hardware
 from bisect_env.model.codec import digest
 from bisect_env.model.probe import Probe
@@ -53,6 +53,7 @@ class Runner:
             (probe.script, probe.args, probe.is_function),
             [files.sha256(path) for path in guest],
             hardware.cpu_identity(),
+            supplies.settings.metric is not None,  # only these ran alone, and with bytecode
         )
 
     def stored(self, setup: Setup, legs: Sequence[Leg]) -> list[Sample]:
@@ -70,11 +71,17 @@ class Runner:
     def _add_run(self, setup: Setup, leg: Leg, runtime: str) -> None:
         with self._room:
             run = self._run(setup, leg)
-            if run.signal == signal.SIGKILL:  # perhaps only what else ran just then used up the memory
+            if self._is_an_accident(run):
                 run = self._run(setup, leg)
         with self._mutex:
-            self._store.save_run(self._subject(setup, leg), runtime, run)
+            if not self._is_an_accident(run):
+                self._store.save_run(self._subject(setup, leg), runtime, run)
             self._known(setup, leg).append(run)
+
+    def _is_an_accident(self, run: Run) -> bool:
+        """Killed from outside or out of memory, perhaps only for what else ran just then."""
+        stderr = bytes(self._store.read(run.stderr)).decode(errors="replace") if run.signal else ""
+        return endings.ending(run, stderr).kind == "untestable" and run.exit_code != endings.SKIP_EXIT_CODE
 
     def _subject(self, setup: Setup, leg: Leg) -> str:
         job = job_for(self._probe, setup, leg, self._supplies)

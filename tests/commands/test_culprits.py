@@ -69,7 +69,7 @@ def test_two_changes_that_are_guilty_only_together(desk):
     desk.write("import one, two\nassert not (one.value() and two.value())")
     result = freeze_files(desk, *(dict.fromkeys(("one", "two", "idle"), version) for version in ("1.0", "1.2")))
     (boundary,) = result["boundaries"]
-    assert (sorted(culprits(boundary)), boundary["together"]) == ([("one", "1.1", "1.2"), ("two", "1.1", "1.2")], True)
+    assert (sorted(culprits(boundary)), len(boundary["cures"])) == ([("one", "1.1", "1.2"), ("two", "1.1", "1.2")], 2)
 
 
 def test_a_package_that_is_merely_there_can_be_guilty(desk):
@@ -190,3 +190,27 @@ def test_more_jobs_change_no_answer(desk):
     desk.write(PRINTS)
     alone, together = (desk.run("--try=SAFE=1", "--try=OTHER=1", "--fresh", "--jobs", jobs) for jobs in (1, 8))
     assert together["boundaries"] == alone["boundaries"]
+
+
+def test_two_files_of_one_version_are_a_difference(desk):
+    desk.plant(values("0", "0"), name="idle")
+    urls = [make_wheel(desk.folder / side, "lib", "1.0", {"lib.py": returning(side)}).as_uri() for side in "12"]
+    for name, url, idle in zip(("old.txt", "new.txt"), urls, ("1.0", "1.1"), strict=True):
+        desk.write(f"lib @ {url}\nidle=={idle}", name)
+    desk.write(PRINTS)
+    (boundary,) = desk.run("--good", "old.txt", "--bad", "new.txt", axis=None)["boundaries"]
+    assert culprits(boundary) == [("lib", *urls)]
+
+
+def test_a_wrong_value_is_no_cure_for_a_crash(desk):
+    desk.plant(values("1.0", "9.0 if 'OTHER' in os.environ else os.abort()"))
+    desk.write("import lib\ndef probe(): return lib.value()\ndef reference(): return 1.0")
+    assert desk.run("--try", "OTHER=1")["boundaries"][0]["tried"] == {"OTHER=1": "refused"}
+
+
+def test_another_exception_in_a_mixture_is_no_evidence(desk):
+    desk.plant(releases("", returning("1"), returning("int('x')")), name="dep")
+    desk.plant(releases(returning("1"), USES_DEP), requires=lambda version: ["dep<1.1" if version == "1.0" else "dep"])
+    desk.write(PRINTS)
+    (boundary,) = desk.run("--min-rate", "0.9")["boundaries"]
+    assert (boundary["symptom"], culprits(boundary)) == ("error", [("dep", "1.1", "1.2")])

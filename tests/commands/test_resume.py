@@ -1,7 +1,8 @@
 """The store, and budgets."""
 
 import pytest
-from support.desk import edges, values
+from support.desk import edges, returning, values
+from support.wheels import make_wheel
 
 STEP = [("1.5", "1.6", "values", "changed")]
 
@@ -58,3 +59,20 @@ def test_prune_keeps_the_runs_unless_told(desk):
     assert desk.run()["runs"] == 0
     assert desk.call("cache", "prune", "--all", "--json").json["bytes"]["store"] == 0
     assert desk.run()["runs"] > 0
+
+
+def test_a_wheel_that_is_named_by_path_is_read_again(desk):
+    desk.write("import dep, lib\nprint(lib.value() * dep.FACTOR)")
+    for factor, outcome in [(100, "found"), (0, "none")]:
+        wheel = make_wheel(desk.folder, "dep", "1.0", {"dep.py": f"FACTOR = {factor}"})
+        assert (
+            desk.run("--with", f"dep @ {wheel.as_uri()}", "--min-rate", "0.9", axis="lib=1.5,1.6")["outcome"] == outcome
+        )
+
+
+def test_a_kill_from_outside_is_not_remembered(desk):
+    flag = desk.write("", "killer")
+    desk.plant({"1.8": returning(f"os.kill(os.getpid(), signal.SIGTERM) if os.path.exists({str(flag)!r}) else 5")})
+    assert desk.run(axis="lib>=1.7")["versions"][-1]["status"] == "untestable"
+    flag.unlink()
+    assert desk.run(axis="lib>=1.7")["outcome"] == "found"

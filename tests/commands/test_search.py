@@ -186,3 +186,11 @@ def test_a_sweep_over_two_axes_tests_every_cell_once(desk):
         ("1.0", "1.1", "b"),
         ("a", "b", "1.1"),
     ]
+
+
+def test_values_that_change_under_a_crash_are_not_recommended(desk):
+    desk.plant(values("1", CRASH, "2"))
+    desk.write(PRINTS)
+    out = desk.ask("run", "--good", "1.0", "--bad", "1.2").out
+    assert "Pin: lib<=1.0\n" in out
+    assert "The values also change between lib 1.0 and 1.2" in out

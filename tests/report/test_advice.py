@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from bisect_env.model.finding import Boundary, Change, Device, Finding, Verdict
-from bisect_env.report.advice import safe_ranges
+from bisect_env.report.advice import alternatives
 
 STATUS = {"+": "good", "x": "bad"}
 
@@ -33,13 +35,31 @@ def finding(strip, yanked=(), culprits=()):
     ],
 )
 def test_the_ranges_shut_out_every_bad_version(strip, expected):
-    assert safe_ranges(finding(strip)) == {"lib": expected}
+    assert alternatives(finding(strip)) == expected
 
 
 def test_a_yanked_release_is_never_recommended():
-    assert safe_ranges(finding("++x", yanked=[1])) == {"lib": ["lib<=1,!=1"]}
+    assert alternatives(finding("++x", yanked=[1])) == ["lib<=1,!=1"]
 
 
 def test_the_culprit_is_pinned_and_not_the_axis():
-    assert safe_ranges(finding("+x", culprits=(Change("dep", "7.1", "7.2"),))) == {"dep": ["dep<=7.1"]}
-    assert safe_ranges(finding("+x", culprits=(Change("dep", "7.2", "7.1"),))) == {"dep": ["dep>=7.2"]}
+    assert alternatives(finding("+x", culprits=(Change("dep", "7.1", "7.2"),))) == ["dep<=7.1"]
+    assert alternatives(finding("+x", culprits=(Change("dep", "7.2", "7.1"),))) == ["dep>=7.2"]
+
+
+def test_a_whole_cure_is_pinned():
+    found = finding("+x", culprits=tuple(Change(name, "1", "2") for name in "abc"))
+    boundary = replace(found.boundaries[0], cures=(("a", "b"), ("c",)))
+    assert alternatives(replace(found, boundaries=(boundary,))) == ["a<=1 and b<=1"]
+
+
+def test_a_window_that_another_package_closes_has_two_ways_out():
+    found = finding("+x+")
+    closing = replace(found.boundaries[1], culprits=(Change("dep", "1.2", "1.0"),))
+    assert alternatives(replace(found, boundaries=(found.boundaries[0], closing))) == ["lib<=0", "dep<=1.0"]
+
+
+def test_other_lines_of_a_grid_do_not_count():
+    found = finding("+x")
+    others = [replace(each, held={"env:A": "1"}) for each in finding("x+").versions]
+    assert alternatives(replace(found, versions=(*found.versions, *others))) == ["lib<=0"]

@@ -62,7 +62,7 @@ def test_coupled_differences_end_as_one_group():
     for group in combinations(range(8), 3):
         found, _ = blame(8, {group[1]}.issubset, coupled(*group), axis=0)
         assert named(found) == [group]
-        assert not found.culprits[0].separated
+        assert len(found.culprits[0].members) > 1
 
 
 def test_innocent_coupled_groups_are_cleared():
