@@ -209,7 +209,7 @@ frameworks:
     built-with: [torchvision, torchaudio]
     gpu-parts: triton
     rules:
-      - {versions: ">=2.0", apt: g++, source: torch.compile builds its kernels with the system's compiler}
+      - {versions: ">=2.0", apt: [g++, openssl], source: torch.compile runs both; torch/_inductor/codecache.py}
       - {versions: ">=1.11,<1.13", glibc: "<2.41", source: conda-forge/pytorch-cpu-feedstock issue 350}
     builds:
       - source: pytorch/builder manywheel/; cuDNN versions are second-hand or unverified

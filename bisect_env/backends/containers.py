@@ -41,6 +41,18 @@ class DockerBackend:
         with guarded("ask the engine about GPUs", BackendUnavailable):
             self._gpu = passthrough.plan(self._engine.client, supplies.gpu) if supplies.gpu else None
         self.target = self._runtimes.target()
+        has_its_own_python = supplies.inherited or any(axis.startswith("image") for axis in supplies.settings.axis)
+        if supplies.settings.backend == "auto" and not has_its_own_python:
+            self._check_for_a_python()
+
+    def _check_for_a_python(self) -> None:
+        """Images take theirs from conda-forge, which a venv can often do without."""
+        supplies = self._supplies
+        if not any(supplies.conda.cached(pythons.specs(each), self.target) for each in supplies.catalog.pythons):
+            try:
+                self.obtain_python(pythons.RUNNING)
+            except (Untestable, InfrastructureError) as failure:
+                raise BackendUnavailable(f"there is no Python for an image ({failure})") from None
 
     def installation(self, system: System) -> Installation | None:
         return (

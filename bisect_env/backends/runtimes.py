@@ -11,7 +11,7 @@ from docker.models.images import Image
 from bisect_env.backends import base_image, layout, templates
 from bisect_env.backends.base import Supplies
 from bisect_env.backends.engine import Engine
-from bisect_env.errors import BackendUnavailable, Untestable
+from bisect_env.errors import BackendUnavailable, InfrastructureError, Untestable
 from bisect_env.host import bundled, files
 from bisect_env.model import codec
 from bisect_env.model.environment import Installation, Lock, Target
@@ -28,6 +28,7 @@ class Runtimes:
         self._engine = engine
         self._supplies = supplies
         self._base = base_image(supplies.settings, supplies.catalog)
+        self._no_apt = False
         self._images: dict[str, Image] = {}
 
     def target(self) -> Target:
@@ -59,12 +60,22 @@ class Runtimes:
             parts["libraries"] = libraries
         context: dict[str, Path | bytes] = {name: prefix.path for name, prefix in parts.items()}
         context |= {"env": baked} if baked else {}
-        # A runtime's own packages serve some probes only, and are not worth failing for with no network.
-        apt = sorted({*supplies.settings.apt, *(() if supplies.sources.offline else lock.system.apt)})
-        ca = templates.network_files(supplies.sources) if apt else {}
-        text = templates.render("runtime", base=base.id, supplied=list(context), apt=apt, ca=bool(ca))
-        key = text, [prefix.records for prefix in parts.values()], lock.key if baked else None
-        return self._built(f"py{lock.python}-{codec.digest(key)[:12]}", {"Dockerfile": text.encode(), **context, **ca})
+        records = [prefix.records for prefix in parts.values()]
+
+        def with_packages(apt: Sequence[str]) -> Image:
+            ca = templates.network_files(supplies.sources) if apt else {}
+            text = templates.render("runtime", base=base.id, supplied=list(context), apt=sorted({*apt}), ca=bool(ca))
+            name = f"py{lock.python}-{codec.digest(text, records, lock.key if baked else None)[:12]}"
+            return self._built(name, {"Dockerfile": text.encode(), **context, **ca})
+
+        # The packages that a framework brings serve some probes only, and are not worth failing for.
+        if lock.system.apt and not (supplies.sources.offline or lock.system.prebuilt or self._no_apt):
+            try:
+                return with_packages([*supplies.settings.apt, *lock.system.apt])
+            except InfrastructureError:
+                self._no_apt = True
+                supplies.note(f"The image lacks {', '.join(lock.system.apt)}, which apt could not install.")
+        return with_packages(supplies.settings.apt)
 
     def host_folders(self) -> list[str]:
         """What `--inherit` mounts: the installation, and the system that it was linked against."""

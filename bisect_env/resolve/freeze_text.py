@@ -14,6 +14,7 @@ from bisect_env.errors import UsageError
 from bisect_env.resolve import markers
 from bisect_env.resolve.listing import EDITABLE, LOCAL, Listing, without_secrets
 from bisect_env.settings.yamlfile import read_text
+from bisect_env.supply.sources import local_path
 
 MAX_MIB = 32
 _LONGEST_LINE = 4000

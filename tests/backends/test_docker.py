@@ -112,3 +112,11 @@ def test_prebuilt_images_are_an_axis(docker_desk, prebuilt):
     result = docker_desk.run("--with", "other", axis=f"image={','.join(prebuilt)}")
     assert edges(result) == [(prebuilt[1], prebuilt[2], "values", "changed")]
     assert {"name": "lib", "before": "2.0", "after": "3.0", "untestable": []} in result["boundaries"][0]["changes"]
+
+
+def test_auto_falls_back_offline_when_an_image_would_have_no_python(docker_desk, tmp_path):
+    docker_desk.plant(values("1", "2"))
+    docker_desk.write(PRINTS)
+    docker_desk.env["BISECT_ENV_CACHE"] = str(tmp_path / "empty")
+    result = docker_desk.run("--backend", "auto", "--offline")
+    assert (result["backend"], result["outcome"]) == ("venv", "found")
