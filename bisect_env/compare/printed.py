@@ -19,8 +19,15 @@ _LINE_LIMIT = 160
 
 
 def compare(
-    name: str, expected: Printed, actual: Printed, criteria: Criteria, masked: Collection[Place] = ()
+    name: str,
+    expected: Printed,
+    actual: Printed,
+    criteria: Criteria,
+    masked: Collection[Place] = (),
+    *,
+    rounded: bool = True,
 ) -> Difference | None:
+    """`rounded`: a number may be off by one in its last digit, as it was cut short to be printed."""
     decimals: list[tuple[Token, Token]] = []
     for left, right in zip(expected.tokens, actual.tokens, strict=False):
         if left.place in masked and right.place is not None and left.is_finite == right.is_finite:
@@ -38,7 +45,9 @@ def compare(
         return None
     rtol = criteria.rtol_for("float32")
     slack = [
-        _finer_digit(left, right) + rtol * expected.measures_error(left) if rtol and left.text != right.text else 0.0
+        _finer_digit(left, right) + rtol * expected.measures_error(left)
+        if rounded and rtol and left.text != right.text
+        else 0.0
         for left, right in decimals
     ]
     values = np.array([[float(token.text) for token in pair] for pair in decimals]).T

@@ -117,9 +117,11 @@ class Results:
         if sides[0][1] == sides[1][1]:
             return None
         plain = Criteria(rtol=self._criteria.rtol, atol=self._criteria.atol)
-        texts = [(tokens.read(data.decode(errors="replace"), plain), versions_of(run)) for run, data in sides]
+        texts = [
+            (tokens.read(data.decode(errors="replace"), plain, returned=True), versions_of(run)) for run, data in sides
+        ]
         left, right = (text.without_devices() if hide_devices else text for text, _ in texts)
-        return printed.compare(name, left, right, plain, printed.version_places(texts))
+        return printed.compare(name, left, right, plain, printed.version_places(texts), rounded=False)
 
 
 def versions_of(run: Run) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -88,16 +89,17 @@ def plain(text: str) -> str:
     return _ESCAPES.sub("", text)
 
 
-def scrub(text: str) -> tuple[str, frozenset[str]]:
+def scrub(text: str, kinds: Iterable[str] = NOISE) -> tuple[str, frozenset[str]]:
     left_out = set()
-    for name, pattern in NOISE.items():
-        text, count = pattern.subn(" ", text)
+    for name in kinds:
+        text, count = NOISE[name].subn(" ", text)
         if count:
             left_out.add(name)
     return text, frozenset(left_out)
 
 
-def read(text: str, criteria: Criteria, *, truncated: bool = False) -> Printed:
+def read(text: str, criteria: Criteria, *, truncated: bool = False, returned: bool = False) -> Printed:
+    """A time that `probe()` has `returned` is a result."""
     if truncated:
         text = _both_ends(text)
     text = plain(text)
@@ -110,7 +112,7 @@ def read(text: str, criteria: Criteria, *, truncated: bool = False) -> Printed:
     left_out: set[str] = set()
     seen: Counter[str] = Counter()
     for number, line in enumerate(lines):
-        line, names = scrub(line)
+        line, names = scrub(line, ("temporary paths", "addresses") if returned else NOISE)
         left_out |= names
         tokens += _tokens(line, number, seen)
     return Printed(tuple(lines), tuple(tokens), frozenset(left_out))

@@ -43,7 +43,7 @@ class _Inquest:
     def verdict(self) -> Boundary:
         found = find_culprits(self._swaps.suspects(self._changes), self._take_back, self._axis)
         groups = [self._pinned_down(culprit.members, found.cures) for culprit in found.culprits]
-        named = [[replace(each, name=self._as_asked(each.name)) for each in group] for group in groups]
+        named = [list(map(self._for_the_user, group)) for group in groups]
         guilty = list(zip(found.culprits, named, strict=True))
         cures = (
             [each.name for culprit, group in guilty if culprit.members[0] in cure for each in group]
@@ -84,11 +84,27 @@ class _Inquest:
             return replace(change, untestable=self._boundary.untestable)
         step = 1 if self._bad_is_newer else -1
         releases = [change.before, *inside, change.after][::step]
-        span = narrow(len(releases), lambda at: self._ask({**others, name: releases[at]}, following), known)
+        unlike_either: set[int] = set()
+
+        def ask(at: int, third: Answer) -> Answer:
+            answer, is_a_third = self._try({**others, name: releases[at]}, following)
+            unlike_either.update([at] if is_a_third else [])
+            return third if is_a_third else answer
+
+        # First where the bad side's own result begins. If what comes before is not good either, then where that does.
+        span = narrow(len(releases), lambda at: ask(at, Answer.CURED), known)
+        if span and span[0] in unlike_either:
+            span = narrow(span[0] + 1, lambda at: ask(at, Answer.STILL_BAD), known)
         if span is None:
             return None
         before, *untestable, after = [releases[at] for at in span][::step]
         return Change(name, before, after, tuple(untestable))
+
+    def _for_the_user(self, change: Change) -> Change:
+        yanked = tuple(
+            each for each in (change.before, change.after) if each and self._swaps.is_yanked(change.name, each)
+        )
+        return replace(change, name=self._as_asked(change.name), yanked=yanked)
 
     def _as_asked(self, name: str) -> str:
         return self._asked_for.get(name, name)
@@ -99,22 +115,23 @@ class _Inquest:
         }
 
     def _take_back(self, names: Collection[str]) -> Answer:
-        answer = self._ask(self._back(names))
+        answer, _ = self._try(self._back(names))
         if answer == Answer.STILL_BAD:
             self._cleared.update(names)
         return answer
 
-    def _ask(self, moves: Moves, following: Sequence[str] = ()) -> Answer:
+    def _try(self, moves: Moves, following: Sequence[str] = ()) -> tuple[Answer, bool]:
+        """Also whether it is bad with a result that neither side has."""
         self._track.lab.watcher.doing(f"resolving a mixture for {self._label}")
         try:
             setup = replace(self._bad, lock=self._swaps.lock(moves, following))
         except Untestable:
-            return Answer.REFUSED
+            return Answer.REFUSED, False
         if not (moved := changes(self._bad.lock, setup.lock)):
-            return Answer.STILL_BAD
+            return Answer.STILL_BAD, False
         named = [f"{each.name} {each.after}" if each.after else f"no {each.name}" for each in moved]
         more = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
         label = f"{self._label} with {redact(', '.join(named[:_MOST_NAMED]))}{more}"
         answer = self._experiment.answer((label, setup))
         self._track.lab.watcher.say(f"{label}: {answer.replace('-', ' ')}")
-        return answer
+        return answer, answer == Answer.STILL_BAD and self._experiment.gives_a_third_result((label, setup))

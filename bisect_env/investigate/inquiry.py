@@ -102,12 +102,11 @@ class _Inquiry:
         self._notes += remarks.notes(track, conclusion)
         if track.broken:
             return _Answer("inconclusive", remarks.broken_in_words(track, track.broken), track.broken.traceback)
-        if conclusion.outcome == "found" or conclusion.doubt == Doubt.UNFINISHED:
+        if conclusion.doubt != Doubt.TOO_NOISY:
             for edge in conclusion.edges:
                 fault, direction = boundaries.fault_at(evidence, edge)
-                self._boundaries.append(
-                    self._explained(track, fault, boundaries.describe_edge(track, edge, fault, direction))
-                )
+                boundary = boundaries.describe_edge(track, edge, fault, direction)
+                self._boundaries.append(boundary if conclusion.doubt else self._explained(track, fault, boundary))
                 self._sides.append(Sides(*(self._side(track, fault, at) for at in (edge.before, edge.after))))
         if conclusion.outcome == "inconclusive":
             raised = [first.raised for at in evidence.untestable if (first := evidence.first(at)) and first.raised]

@@ -1,18 +1,22 @@
 """Checks that the question makes sense: which exceptions count, and whether the probe can show anything at all."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Literal
 
 from bisect_env.compare import endings
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.results import first_beyond
 from bisect_env.compare.wording import describe
 from bisect_env.investigate.evidence import Evidence
+from bisect_env.model.finding import Status
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Raised, Sample
-from bisect_env.search import Conclusion, Goal
+from bisect_env.search import Conclusion, Count, Edge, Goal
 
 # An old and a new release that both lack what the probe uses are common, so a library's error needs more witnesses.
 _WITNESSES = {"probe": 3, "environment": 3, "library": 5}
+_BAD_SIDE: Mapping[tuple[bool, bool], Literal["before", "after"]] = {(True, False): "before", (False, True): "after"}
 
 
 def stated_errors(samples: Mapping[int, Sequence[Sample]], goal: Goal) -> frozenset[str]:
@@ -46,6 +50,18 @@ def only_errors_differ(evidence: Evidence, conclusion: Conclusion) -> bool:
     return quiet and raising and bool(evidence.tested) and not evidence.errors.signatures
 
 
+def hidden_edges(evidence: Evidence, edges: Sequence[Edge], statuses: Mapping[int, Status]) -> Iterator[Edge]:
+    """Changes of values across a stretch in which the probe does not finish."""
+    confidence = min(edge.confidence for edge in edges)
+    for older, newer in pairwise(at for at in evidence.tested if evidence.usual(at).finished):
+        under_a_fault = any(older < at < newer for at in evidence.tested)
+        if under_a_fault and evidence.usual(older).result != evidence.usual(newer).result:
+            side = _BAD_SIDE.get((statuses[older] == "bad", statuses[newer] == "bad"))
+            before, after = (len(evidence.tested[at]) for at in (older, newer))
+            counts = Count(before * (side == "before"), before), Count(after * (side != "before"), after)
+            yield Edge(older, newer, side, confidence, count_before=counts[0], count_after=counts[1])
+
+
 def why_not_none(evidence: Evidence, probe: Probe) -> str | None:
     """The search saw no change. What would keep that from meaning that there is none?"""
     judge, mask = evidence.judge, evidence.judgement.learned.mask
@@ -56,11 +72,13 @@ def why_not_none(evidence: Evidence, probe: Probe) -> str | None:
     if judge.criteria.metric is not None and evidence.judgement.notes:
         return evidence.judgement.notes[0].removesuffix(".")
     if judge.criteria.metric is None and not probe.can_fail:
-        if not newest.outputs and not judge.results.printed(newest).tokens:
-            left = " that --match and --ignore leave" if judge.criteria.match or judge.criteria.ignore else ""
-            return f"the probe prints nothing{left}, returns nothing, and has no assertion or exit"
         if evidence.judgement.learned.nothing_left:
             return "every number that the probe gives varies from run to run: seed it, or name a cost with --metric"
+        if not newest.outputs and all(token.place in mask.places for token in judge.results.printed(newest).tokens):
+            left = " that is compared" if judge.results.printed(newest).lines or judge.criteria.match else ""
+            return f"the probe prints nothing{left}, returns nothing, and has no assertion or exit"
+        if not newest.outputs and newest.truncated and judge.criteria.watches("values"):
+            return "the probe prints so much that only the start and the end were compared, and they show no change"
     if judge.criteria.watches("values") and not newest.reference:
         drift = first_beyond(judge.differences(oldest, newest, mask), evidence.judgement.noise)
         if drift:

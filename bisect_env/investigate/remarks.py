@@ -1,11 +1,10 @@
 """What the user should know beside the answer, and why there is no answer when there is none."""
 
-import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 from bisect_env.compare import endings, proof
-from bisect_env.compare.results import first_beyond
 from bisect_env.compare.wording import describe
 from bisect_env.investigate.track import Track
 from bisect_env.model.finding import Difference
@@ -23,7 +22,7 @@ def doubt_in_words(track: Track, doubt: Doubt | None) -> str:
         bad = track.label(goal.bad)
         if goal.bad in evidence.untestable:
             return f"{bad} was called bad and cannot be tested ({evidence.untestable[goal.bad]})"
-        return f"{bad} was called bad, but in {len(evidence.tested[goal.bad])} runs it did as the other versions do"
+        return f"{bad} was called bad, but in {len(evidence.tested[goal.bad])} runs it showed no fault"
     if doubt == Doubt.GOOD_UNTESTABLE and goal.good is not None:
         why = evidence.untestable[goal.good]
         return f"{track.label(goal.good)} was called good and cannot be tested ({why}), and nothing else is known good"
@@ -48,7 +47,7 @@ def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
     yield from _moved_ends(track)
     if conclusion.outcome == "none" and (largest := _largest_tolerated(track)):
         yield f"The largest difference counts as rounding (--rtol 0 allows none): {describe(largest)}."
-    yield from _hidden_changes(track)
+    yield from _surprises(track, conclusion)
     if learned.left_out:
         yield f"Not compared: {', '.join(sorted(learned.left_out))}."
     yield from evidence.judgement.notes
@@ -72,18 +71,16 @@ def _moved_ends(track: Track) -> Iterator[str]:
             yield f"{track.label(end)} cannot be tested, so that end moved in to {track.cells[nearest].value}."
 
 
-def _hidden_changes(track: Track) -> Iterator[str]:
-    evidence = track.evidence
-    finished = [at for at in evidence.tested if evidence.usual(at).finished]
-    for older, newer in itertools.pairwise(finished):
-        sides = evidence.usual(older), evidence.usual(newer)
-        if sides[0].result != sides[1].result and any(older < at < newer for at in evidence.tested):
-            found = evidence.judge.differences(
-                sides[0].sample.base, sides[1].sample.base, evidence.judgement.learned.mask
-            )
-            if difference := first_beyond(found, evidence.judgement.noise):
-                span = f"{track.label(older)} and {track.cells[newer].value}"
-                yield f"The values also change between {span}, where the probe does not finish: {describe(difference)}."
+def _surprises(track: Track, conclusion: Conclusion) -> Iterator[str]:
+    shown = [each for each in track.verdicts() if each.symptom]
+    good = None if track.goal.good is None else track.cells[track.goal.good].value
+    for verdict in shown:
+        if verdict.value == good and verdict.status == "bad":
+            yield f"{verdict.axis} {good} was called good, and shows this: {verdict.detail}."
+    ways = {(each.symptom, re.sub(r"[-+]?\d[\w.+-]*", "", each.detail or "")): each for each in shown}
+    if conclusion.outcome == "everywhere" and len(ways) > 1:
+        some = "; ".join(f"{each.value}: {each.detail}" for each in list(ways.values())[:3])
+        yield f"They do not all fail in the same way. {some}."
 
 
 def _largest_tolerated(track: Track) -> Difference | None:

@@ -31,6 +31,10 @@ class Swaps:
     def is_framework(self, name: str) -> bool:
         return self._catalog.framework_of(name) is not None
 
+    def is_yanked(self, name: str, version: str) -> bool:
+        releases = {} if name in (PYTHON, *LIBRARIES) else self._bench.index.releases(name)
+        return any(str(each) == version and all(file.yanked for file in files) for each, files in releases.items())
+
     def lock(self, moves: Moves, following: Iterable[str] = ()) -> Lock:
         """Those in `following` move only as far as they must. Raises Untestable where the mixture is refused."""
         good, bad = self._good, self._bad

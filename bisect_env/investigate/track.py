@@ -17,6 +17,7 @@ from bisect_env.model.environment import Axis
 from bisect_env.model.finding import Verdict
 from bisect_env.model.run import Raised, Sample, Setup
 from bisect_env.search import Conclusion, Doubt, Goal
+from bisect_env.search.premise import clean_runs
 
 _CONFIRMING_RUNS = 8
 
@@ -53,7 +54,16 @@ class Track:
 
     def conclusion(self) -> Conclusion:
         found = search.conclude(self.evidence.history, self.goal)
-        return Conclusion("inconclusive", found.edges, Doubt.UNFINISHED) if self.stopped else found
+        if self.stopped:
+            return Conclusion("inconclusive", found.edges, Doubt.UNFINISHED)
+        if found.outcome != "found":
+            return found
+        statuses = verdicts.statuses_of(self.evidence, found.edges, self.goal)
+        hidden = premises.hidden_edges(self.evidence, found.edges, statuses)
+        edges = tuple(sorted([*found.edges, *hidden], key=lambda edge: (edge.before, edge.after)))
+        if self.goal.bad in statuses and statuses[self.goal.bad] != "bad":
+            return Conclusion("inconclusive", edges, Doubt.BAD_NOT_REPRODUCED)
+        return Conclusion("found", edges)
 
     def verdicts(self) -> tuple[Verdict, ...]:
         edges = search.conclude(self.evidence.history, self.goal).edges
@@ -86,11 +96,19 @@ class Track:
         if asked := [at for at in evidence.judgement.wanted if at in evidence.tested]:
             return asked[: self.lab.width]
         wanted = search.plan(evidence.history, self.goal, self.lab.width)
+        if not wanted and self._bad_end_needs_more_runs():
+            wanted = (self.goal.bad or 0,)
         if not wanted and not self._any_error and premises.only_errors_differ(evidence, self.conclusion()):
             self._any_error = True
             self.evidence = self._judged()
             return self._wanted()
         return search.with_repeats(evidence.history, self.goal, wanted, self.lab.width // len(self.lab.legs))
+
+    def _bad_end_needs_more_runs(self) -> bool:
+        """The user has seen it fail. Before that is denied, it gets the runs that a rare fault needs to show."""
+        runs = len(self._samples.get(-1 if self.goal.bad is None else self.goal.bad, ()))
+        denied = self.goal.bad in self.evidence.tested and self.conclusion().doubt == Doubt.BAD_NOT_REPRODUCED
+        return denied and runs < clean_runs(self.goal, caution=4)
 
     def _judged(self) -> Evidence:
         if self.lab.judge.criteria.check is None and premises.cannot_do_without_the_gpu(self._samples, len(self.cells)):

@@ -20,7 +20,7 @@ def along(
 ) -> tuple[Verdict, ...]:
     """`cells` are those of `axis` that the search knows by position."""
     positions = {cell.value: at for at, cell in enumerate(cells)}
-    statuses = _statuses(evidence, edges, goal)
+    statuses = statuses_of(evidence, edges, goal)
     # What the good versions show too is a floor, and no symptom.
     good = [evidence.usual(at) for at, status in statuses.items() if status == "good"]
     floor = {kind: min((each.gravity(kind) for each in good), default=(False,)) for kind in SYMPTOMS}
@@ -55,7 +55,7 @@ def result_letter(verdict: Verdict) -> str:
     return chr(ord("A") + (verdict.group or 0) % 26)
 
 
-def _statuses(evidence: Evidence, edges: Sequence[Edge], goal: Goal) -> dict[int, Status]:
+def statuses_of(evidence: Evidence, edges: Sequence[Edge], goal: Goal) -> dict[int, Status]:
     """A version is on the side of the nearest edge, unless its own runs say that it is bad."""
     statuses: dict[int, Status] = {}
     for at, readings in evidence.tested.items():
@@ -69,10 +69,16 @@ def _statuses(evidence: Evidence, edges: Sequence[Edge], goal: Goal) -> dict[int
             statuses[at] = "good"
         else:
             statuses[at] = "bad" if any(reading.bad for reading in readings) else "tested"
-    # Past a stretch that crashes, the result may no longer be the one that was good before it.
-    good = [at for at, status in statuses.items() if status == "good"]
-    for at in good:
-        own, baseline = evidence.usual(at), evidence.usual(goal.good if goal.good in good else good[0])
-        if own.bad is None and own.result != baseline.result:
-            statuses[at] = "bad" if goal.good in good else "tested"
-    return statuses
+    return statuses | _by_result(evidence, goal, statuses)
+
+
+def _by_result(evidence: Evidence, goal: Goal, statuses: Mapping[int, Status]) -> dict[int, Status]:
+    """Labels speak for all versions with the same values. Past a crash, those may differ from the good ones."""
+    results = {at: usual.result for at in evidence.tested if (usual := evidence.usual(at)).result is not None}
+    unjudged = [at for at in results if evidence.usual(at).bad is None and statuses[at] != "bad"]
+    if goal.good in results:
+        return {at: "good" if results[at] == results[goal.good] else "bad" for at in unjudged}
+    accused = results[goal.bad] if goal.bad in results and len(set(results.values())) > 1 else None
+    good = [results[at] for at in results if statuses[at] == "good" and results[at] != accused]
+    changed: dict[int, Status] = {at: "tested" for at in unjudged if good and results[at] != good[0]}
+    return changed | {at: "bad" for at in unjudged if results[at] == accused}

@@ -49,6 +49,8 @@ class Change:
     after: str | None
     untestable: tuple[str, ...] = ()
     """Of a culprit: the releases in between, which could not be tried."""
+    yanked: tuple[str, ...] = ()
+    """Of a culprit: those of `before` and `after` that their makers have withdrawn."""
 
 
 @dataclass(frozen=True)

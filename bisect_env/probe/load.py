@@ -82,6 +82,8 @@ def _package_data(sources: Mapping[Path, Source], folder: Path) -> data.Files:
 def _entry_point(path: Path, source: Source, params: Collection[str]) -> ast.FunctionDef | None:
     function = source.function("probe")
     if function is None:
+        if source.has_coroutine("probe") and not source.uses("probe"):
+            raise UsageError(f"{path.name}: probe() is async", "Make it a plain function that calls asyncio.run().")
         return None
     missing = [name for name, required in _parameters(function).items() if required and name not in [*params, *OFFERED]]
     if not missing:

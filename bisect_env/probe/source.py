@@ -43,6 +43,9 @@ class Source:
         found = [node for node in self._tree.body if isinstance(node, ast.FunctionDef) and node.name == name]
         return found[-1] if found else None
 
+    def has_coroutine(self, name: str) -> bool:
+        return any(isinstance(node, ast.AsyncFunctionDef) and node.name == name for node in self._tree.body)
+
     def uses(self, name: str) -> bool:
         return any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(self._tree))
 

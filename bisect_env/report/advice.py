@@ -20,7 +20,7 @@ class _Step:
 
 
 def alternatives(finding: Finding) -> list[str]:
-    """Each keeps clear of the fault by itself, and is bounded by versions that were run.
+    """Each keeps clear of the fault by itself, and is bounded by versions that were run, yanked ones excepted.
 
     Of a grid, they speak for the line of the first boundary.
     """
@@ -31,22 +31,32 @@ def alternatives(finding: Finding) -> list[str]:
     line = [each for each in finding.boundaries if (each.axis, each.held) == (first.axis, first.held)]
     steps = list(_steps(line, known))
     yanked = {(first.axis, value) for value, verdict in known.items() if verdict.yanked}
+    yanked |= {(each.name, version) for step in steps for each in step.changes for version in each.yanked}
 
     def requirement(name: str, *bounds: Bound) -> str:
-        kept = [("==", bounds[0][1])] if len(bounds) == 2 and bounds[0][1] == bounds[1][1] else list(bounds)
-        kept += [("!=", version) for _, version in kept if (name, version) in yanked]
+        """Empty where the only release that it would allow is yanked."""
+        if len(bounds) == 2 and bounds[0][1] == bounds[1][1]:
+            return "" if (name, bounds[0][1]) in yanked else f"{name}=={bounds[0][1]}"
+        kept = [(operator[0] if (name, version) in yanked else operator, version) for operator, version in bounds]
         return name + ",".join(operator + version.partition("+")[0] for operator, version in kept)
 
     names = {change.name for step in steps for change in step.changes}
     if len(names) == 1 and all(_rises(step.changes[0]) for step in steps):
-        return [requirement(min(names), *bounds) for bounds in _stretches(steps)]
-    return [" and ".join(requirement(each.name, _bound(each, step.to_good)) for each in step.changes) for step in steps]
+        found = [requirement(min(names), *bounds) for bounds in _stretches(steps)]
+    else:
+        found = [
+            " and ".join(requirement(each.name, _bound(each, step.to_good)) for each in step.changes) for step in steps
+        ]
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def _steps(line: Sequence[Boundary], known: Mapping[str, Verdict]) -> Iterator[_Step]:
     """Where nothing says which side is right, the oldest behaviour counts as good."""
     oldest = known[line[0].before]
     for boundary in line:
+        # One that spans others lies under their fault, and they have the sides that matter.
+        if any(other is not boundary and other.after in boundary.untestable for other in line):
+            continue
         sides = [known[boundary.before], known[boundary.after]]
         was, is_now = (each.status == "good" or (each.status, each.group) == ("tested", oldest.group) for each in sides)
         changes = _cure(boundary)

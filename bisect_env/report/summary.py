@@ -89,7 +89,10 @@ def _culprits(boundary: Boundary) -> Iterator[str]:
 
 def _change(change: Change) -> str:
     span = f" (or one between: {_listed(change.untestable)})" if change.untestable else ""
-    return f"{change.name} {change.before or 'absent'} -> {change.after or 'absent'}{span}"
+    before, after = (
+        f"{each} (yanked)" if each in change.yanked else each or "absent" for each in (change.before, change.after)
+    )
+    return f"{change.name} {before} -> {after}{span}"
 
 
 def _cures(tried: Mapping[str, str]) -> Iterator[str]:

@@ -111,7 +111,7 @@ def test_prebuilt_images_are_an_axis(docker_desk, prebuilt):
     docker_desk.write("import lib, other\nprint(lib.value() + other.value())")
     result = docker_desk.run("--with", "other", axis=f"image={','.join(prebuilt)}")
     assert edges(result) == [(prebuilt[1], prebuilt[2], "values", "changed")]
-    assert {"name": "lib", "before": "2.0", "after": "3.0", "untestable": []} in result["boundaries"][0]["changes"]
+    assert [each["after"] for each in result["boundaries"][0]["changes"] if each["name"] == "lib"] == ["3.0"]
 
 
 def test_auto_falls_back_offline_when_an_image_would_have_no_python(docker_desk, tmp_path):

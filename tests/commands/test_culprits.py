@@ -3,6 +3,7 @@
 import math
 import sys
 
+import pytest
 from support.desk import PRINTS, culprits, edges, releases, returning, values
 from support.index import LoopbackIndex
 from support.wheels import make_wheel
@@ -214,3 +215,10 @@ def test_another_exception_in_a_mixture_is_no_evidence(desk):
     desk.write(PRINTS)
     (boundary,) = desk.run("--min-rate", "0.9")["boundaries"]
     assert (boundary["symptom"], culprits(boundary)) == ("error", [("dep", "1.1", "1.2")])
+
+
+@pytest.mark.parametrize(("history", "expected"), [("133122", ("1.3", "1.4")), ("113322", ("1.1", "1.2"))])
+def test_a_third_result_inside_a_culprit(desk, history, expected):
+    desk.plant(values(*history), name="dep")
+    desk.write("import dep\nprint(dep.value())")
+    assert culprits(freeze_files(desk, {"dep": "1.0"}, {"dep": "1.5"})["boundaries"][0]) == [("dep", *expected)]

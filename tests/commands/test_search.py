@@ -93,8 +93,9 @@ def test_everywhere_says_what_all_show(desk):
         (["sys.exit(125)"] * 2, PRINTS, [], "no version of lib could be tested"),
         (["random.random()"] * 2, PRINTS, [], "varies from run to run"),
         (["1"], PRINTS, [], "only one version"),
+        (["1", "1"], "import lib\nprint(lib.__version__)", [], "prints nothing that is compared"),
     ],
-    ids=["bad is not", "silent", "good untestable", "nothing testable", "unseeded", "one version"],
+    ids=["bad is not", "silent", "good untestable", "nothing testable", "unseeded", "one version", "versions only"],
 )
 def test_a_false_premise_is_inconclusive(desk, history, probe, flags, reason):
     desk.plant(values(*history))
@@ -193,4 +194,33 @@ def test_values_that_change_under_a_crash_are_not_recommended(desk):
     desk.write(PRINTS)
     out = desk.ask("run", "--good", "1.0", "--bad", "1.2").out
     assert "Pin: lib<=1.0\n" in out
-    assert "The values also change between lib 1.0 and 1.2" in out
+    assert "lib 1.0 -> 1.2: wrong values, introduced" in out
+
+
+@pytest.mark.parametrize(
+    ("history", "labels"),
+    [(["1", CRASH, "1"], ["--bad", "1.2"]), ([CRASH, "1"], ["--good", "1.0", "--bad", "1.1"])],
+    ids=["another fault", "labels reversed"],
+)
+def test_other_boundaries_do_not_stand_in_for_the_stated_fault(desk, history, labels):
+    desk.plant(values(*history))
+    desk.write(PRINTS)
+    result = desk.run(*labels, *QUICKLY)
+    assert (result["outcome"], "was called bad" in result["reason"], bool(edges(result))) == (
+        "inconclusive",
+        True,
+        True,
+    )
+
+
+def test_only_what_the_good_end_gives_is_recommended(desk):
+    desk.plant(values(*"123"))
+    desk.write(PRINTS)
+    assert "Pin: lib>=1.2\n" in desk.ask("run", "--good", "1.2", "--bad", "1.0").out
+
+
+@pytest.mark.parametrize("texts", [("2024-01-01 01:00:00", "2025-06-09 02:00:00"), ("limit=0.5", "limit=0.6")])
+def test_returned_text_is_a_result(desk, texts):
+    desk.plant(values(*map(repr, texts)))
+    desk.write("import lib\ndef probe():\n    return lib.value()")
+    assert edges(desk.run()) == [("1.0", "1.1", "values", "changed")]

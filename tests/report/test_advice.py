@@ -39,7 +39,9 @@ def test_the_ranges_shut_out_every_bad_version(strip, expected):
 
 
 def test_a_yanked_release_is_never_recommended():
-    assert alternatives(finding("++x", yanked=[1])) == ["lib<=1,!=1"]
+    assert alternatives(finding("++x", yanked=[1])) == ["lib<1"]
+    assert alternatives(finding("x+x", yanked=[1])) == []
+    assert alternatives(finding("x+", culprits=(Change("dep", "7.1", "7.2", yanked=("7.2",)),))) == ["dep>7.2"]
 
 
 def test_the_culprit_is_pinned_and_not_the_axis():
