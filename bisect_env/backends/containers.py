@@ -20,6 +20,7 @@ from bisect_env.errors import BackendUnavailable, InfrastructureError, Untestabl
 from bisect_env.host import processes
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Installation, Lock, System
+from bisect_env.settings.layers import axis_names
 from bisect_env.supply import pythons
 
 ENV, FOLDER = "/opt/env", "/probe"
@@ -41,7 +42,7 @@ class DockerBackend:
         with guarded("ask the engine about GPUs", BackendUnavailable):
             self._gpu = passthrough.plan(self._engine.client, supplies.gpu) if supplies.gpu else None
         self.target = self._runtimes.target()
-        has_its_own_python = supplies.inherited or any(axis.startswith("image") for axis in supplies.settings.axis)
+        has_its_own_python = supplies.inherited or "image" in axis_names(supplies.settings)
         if supplies.settings.backend == "auto" and not has_its_own_python:
             self._check_for_a_python()
 
@@ -112,7 +113,7 @@ class DockerBackend:
             try:
                 container = held.enter_context(create(self._bake))
             except Unmountable:
-                if installation is self._supplies.inherited is not None:
+                if self._supplies.inherited:
                     raise
                 self._bake = True
                 self._supplies.note("The engine cannot mount this host's files, so packages are baked into images.")

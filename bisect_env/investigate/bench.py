@@ -11,18 +11,18 @@ from bisect_env import backends
 from bisect_env.backends import workspace
 from bisect_env.backends.base import Backend, Supplies
 from bisect_env.errors import UsageError
-from bisect_env.host import bundled, gpus, hardware, processes
+from bisect_env.host import bundled, hardware, processes
 from bisect_env.host.cache import Cache
+from bisect_env.investigate import device
 from bisect_env.investigate import question as questions
 from bisect_env.investigate.question import Question
 from bisect_env.model import codec
-from bisect_env.model.environment import Gpu, Installation, Target
+from bisect_env.model.environment import Installation, Target
 from bisect_env.model.finding import Device
 from bisect_env.resolve.frozen import FilePlanner
 from bisect_env.resolve.plan import Planner
 from bisect_env.resolve.resolver import Resolver
 from bisect_env.resolve.solver import Solver
-from bisect_env.settings import layers
 from bisect_env.store import Store
 from bisect_env.supply import sources
 from bisect_env.supply.conda import Conda
@@ -52,7 +52,7 @@ class Bench:
         self.inherited = _describe(question.settings.inherit) if question.settings.inherit else None
         self.question = questions.complete(question, self._exists, self.note)
         self.settings = self.question.settings
-        self.gpu = self._choose_gpu(planning)
+        self.gpu = (device.to_plan_for if planning else device.to_run_on)(self.question, tell)
         packages = Packages(self._uv, self.cache, always_compile=self.settings.metric is not None)
         conda = Conda(self.sources, self.cache)
         self.supplies = Supplies(
@@ -121,33 +121,6 @@ class Bench:
     def _exists(self, name: str) -> bool:
         installed = self.inherited and any(each.name == name for each in self.inherited.distributions)
         return bool(installed or self.index.releases(name))
-
-    def _choose_gpu(self, planning: bool) -> Gpu | None:
-        settings = self.settings
-        if not planning and (settings.for_gpu or settings.for_driver):
-            raise UsageError("--for-gpu and --for-driver plan for another host: they go with `matrix` and `build`")
-        if settings.device == "cpu":
-            return None
-        varied = [layers.leading_name([axis]) for axis in settings.axis]
-        needed = next((name for name in varied if name in ("cuda", "cudnn", "rocm")), None)
-        kind = settings.device.partition(":")[0] if settings.device != "auto" else needed
-        if planning and (kind or settings.for_gpu or settings.for_driver):
-            amd = kind == "rocm" or (settings.for_gpu or "").startswith("gfx")
-            planned = Gpu("rocm" if amd else "cuda", architecture=settings.for_gpu, driver=settings.for_driver)
-            here = [gpu for gpu in gpus.detect() if gpu.kind == planned.kind]
-            return here[0] if here and not (settings.for_gpu or settings.for_driver) else planned
-        if kind:
-            return gpus.choose(settings.device if settings.device != "auto" else "rocm" if kind == "rocm" else "cuda")
-        return self._any_gpu([*varied, *map(layers.package_name, settings.with_)])
-
-    def _any_gpu(self, packages: list[str]) -> Gpu | None:
-        found, catalog = gpus.detect(), self.question.catalog
-        imported = [name for module in self.question.probe.imports for name in catalog.providers(module)]
-        if found and (self.settings.check == "devices" or catalog.uses_gpu([*packages, *imported])):
-            self._tell(f"Using the GPU {found[0].name}; --device cpu keeps to the CPU.")
-            return found[0]
-        self._tell(f"Using the CPU, as {'no package here is known to use a GPU' if found else 'there is no GPU'}.")
-        return None
 
 
 def _describe(python: str) -> Installation:

@@ -58,9 +58,11 @@ class _Inquest:
 
     def _pinned_down(self, members: Sequence[str], cures: Sequence[Sequence[str]]) -> list[Change]:
         """One culprit, or a group that cannot be separated with its lead first."""
-        uncleared = [name for name in self._swaps.suspects(self._changes) if name not in self._cleared]
+        stuck = members if len(members) > 1 else ()
+        if self._axis in members:
+            stuck = [name for name in self._swaps.suspects(self._changes) if name not in self._cleared]
         # What cannot go all the way back may cure part of the way, and is then the culprit in the others' place.
-        for name in uncleared if self._axis in members else members if len(members) > 1 else ():
+        for name in stuck:
             if name != self._axis and (alone := self._narrowed(name, {}, known=False)):
                 return [alone]
         company = self._back(set(next(cure for cure in cures if members[0] in cure)) - set(members))

@@ -1,15 +1,21 @@
 """What a search tells whoever is watching, and what it may spend."""
 
+import math
 import threading
 import time
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Protocol
 
 from bisect_env.errors import BisectEnvError
 from bisect_env.model.codec import digest
 from bisect_env.model.finding import Verdict
 from bisect_env.model.run import Setup
+from bisect_env.search import Goal, History, conclude
 from bisect_env.settings.schema import Settings
+
+_CONFIRMING_RUNS = 8
 
 
 class Watcher(Protocol):
@@ -21,6 +27,26 @@ class Watcher(Protocol):
 
     def doing(self, text: str) -> None:
         """What is going on, until the next call of this or of `show`."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """The seconds that each step took."""
+
+    builds: list[float] = field(default_factory=list)
+    reruns: list[float] = field(default_factory=list)
+
+    def seconds_left(self, history: History, goal: Goal, width: int) -> float | None:
+        """Bisection where a change is known; else every version, which is the most that it can take."""
+        if not self.builds:
+            return None
+        edges = conclude(history, goal).edges
+        builds: float = history.size - len(history.runs) - len(history.untestable)
+        if edges and not goal.every:
+            builds = sum(math.log2(len(edge.untested) + 1) for edge in edges)
+        done = sum(edge.count_before.runs + edge.count_after.runs - 2 for edge in edges if not edge.untested)
+        reruns = max(1, _CONFIRMING_RUNS * max(len(edges), 1) - done)
+        return (builds * fmean(self.builds) + reruns * fmean(self.reruns or self.builds)) / width
 
 
 class OutOfBudget(BisectEnvError):

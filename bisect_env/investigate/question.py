@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.model.probe import Probe
 from bisect_env.probe import imports, load
@@ -74,7 +76,7 @@ def complete(question: Question, exists: Callable[[str], bool], note: Callable[[
 
 
 def _declared(settings: Settings) -> set[str]:
-    return {*map(layers.package_name, settings.with_), *(layers.leading_name([axis]) for axis in settings.axis)}
+    return {*map(layers.package_name, settings.with_), *layers.axis_names(settings)}
 
 
 def _stack_layer(known: Catalog, stack: str, settings: Settings) -> layers.Layer:
@@ -100,8 +102,10 @@ def _checked(question: Question) -> Question:
             raise UsageError(f"'{name}' is a parameter for probe(), which {probe.script} does not define")
         if name not in probe.parameters and not probe.takes_any:
             raise UsageError(f"probe() has no parameter '{name}'", did_you_mean(name, probe.parameters))
-    varied = {layers.leading_name([axis]) for axis in settings.axis}
+    varied = set(layers.axis_names(settings))
+    if "image" in varied and settings.inherit:
+        raise UsageError("--inherit does not go with an image= axis: each image has its own installation")
     for module in probe.local_modules:
-        if varied & {layers.leading_name([module]), *question.catalog.providers(module)}:
+        if varied & {canonicalize_name(module), *question.catalog.providers(module)}:
             raise UsageError(f"'{module}' beside the probe would hide the package that is varied", "Rename that file.")
     return question

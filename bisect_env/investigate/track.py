@@ -1,6 +1,5 @@
 """Searches one axis: asks the search what to run, runs it, and judges everything again."""
 
-import math
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,14 +11,12 @@ from bisect_env.errors import Interrupted, NoSolution, Untestable
 from bisect_env.investigate import premises, verdicts
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.lab import Lab
-from bisect_env.investigate.progress import OutOfBudget
+from bisect_env.investigate.progress import OutOfBudget, Pace
 from bisect_env.model.environment import Axis
 from bisect_env.model.finding import Verdict
 from bisect_env.model.run import Raised, Sample, Setup
 from bisect_env.search import Conclusion, Doubt, Goal
 from bisect_env.search.premise import clean_runs
-
-_CONFIRMING_RUNS = 8
 
 
 class Track:
@@ -38,7 +35,7 @@ class Track:
         self._samples: dict[int, list[Sample]] = {}
         self._failures = {at: cell.excluded for at, cell in enumerate(self.cells) if cell.excluded}
         self._any_error = False
-        self._seconds: dict[bool, list[float]] = {True: [], False: []}  # by whether the environment was new
+        self._pace = Pace()
         self.evidence = self._judged()
 
     def search(self) -> None:
@@ -137,24 +134,10 @@ class Track:
             if len(self._samples.get(at, ())) == known:
                 self.lab.run(self.setups[at], count)
                 self._load(at, self.setups[at])
-                self._seconds[known == 0].append(time.monotonic() - began)
+                (self._pace.reruns if known else self._pace.builds).append(time.monotonic() - began)
         except Untestable as failure:
             self._failures[at] = str(failure)
 
     def _show(self, running: Sequence[int]) -> None:
-        self.lab.watcher.show(self.verdicts(), [self.cells[at].value for at in running], self._seconds_left())
-
-    def _seconds_left(self) -> float | None:
-        """Bisection where a change is known; else every version, which is the most that it can take."""
-        if not self._seconds[True]:
-            return None
-        build, rerun = (
-            sum(times) / len(times) for times in (self._seconds[True], self._seconds[False] or self._seconds[True])
-        )
-        history, edges = self.evidence.history, search.conclude(self.evidence.history, self.goal).edges
-        untried = history.size - len(history.runs) - len(history.untestable)
-        builds = sum(math.log2(len(edge.untested) + 1) for edge in edges) if edges and not self.goal.every else untried
-        done = sum(
-            len(history.runs[edge.before]) + len(history.runs[edge.after]) - 2 for edge in edges if not edge.untested
-        )
-        return builds * build / self.lab.width + max(1, _CONFIRMING_RUNS * max(len(edges), 1) - done) * rerun
+        left = self._pace.seconds_left(self.evidence.history, self.goal, self.lab.width)
+        self.lab.watcher.show(self.verdicts(), [self.cells[at].value for at in running], left)

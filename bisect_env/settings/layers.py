@@ -38,7 +38,7 @@ def parse(
 def merge(*weakest_first: Layer) -> Settings:
     merged: dict[str, Any] = {}
     for layer in weakest_first:
-        if "axis" in layer and "axis" in merged and leading_name(layer["axis"]) != leading_name(merged["axis"]):
+        if "axis" in layer and "axis" in merged and _leading_name(layer["axis"]) != _leading_name(merged["axis"]):
             merged = {name: value for name, value in merged.items() if name not in ("good", "bad", "skip")}
         for name, value in layer.items():
             merged[name] = _combined(name, merged[name], value) if name in merged else value
@@ -49,7 +49,11 @@ def package_name(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
 
-def leading_name(axes: Sequence[str]) -> str:
+def axis_names(settings: Settings) -> list[str]:
+    return [_leading_name([axis]) for axis in settings.axis]
+
+
+def _leading_name(axes: Sequence[str]) -> str:
     return canonicalize_name(re.split(r"[^\w.:-]", axes[0])[0]) if axes else ""
 
 

@@ -11,7 +11,7 @@ from bisect_env.host import bundled, files, hardware
 from bisect_env.model.codec import digest
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Leg, Run, Sample, Setup
-from bisect_env.settings.layers import leading_name
+from bisect_env.settings.layers import axis_names
 from bisect_env.store import Store
 from bisect_env.trials import records
 
@@ -114,7 +114,7 @@ class Runner:
     def _intended(self, setup: Setup, leg: Leg) -> dict[str, str]:
         if leg.device == "cpu":
             return {"device": leg.device}
-        varied = {leading_name([axis]) for axis in self._supplies.settings.axis} & setup.lock.libraries.keys()
+        varied = setup.lock.libraries.keys() & axis_names(self._supplies.settings)
         return {"device": leg.device, **setup.lock.libraries, **({"varied": max(varied)} if varied else {})}
 
 
