@@ -173,7 +173,7 @@ def test_a_vendor_supplies_its_build_and_nothing_else(shop):
     shop.use(vendor_indexes=True)
     lock = shop.lock("torch=2.4.1")
     assert lock.versions == {"sympy": "1.0", "torch": "2.4.1+cpu"}
-    assert (lock.vendor.find_links, lock.system.apt) == ((f"{shop.vendor.address}/whl/cpu/torch/",), ("g++",))
+    assert (lock.vendor.find_links, lock.system.apt) == ((f"{shop.vendor.address}/whl/cpu/torch/",), ("g++", "openssl"))
 
 
 def test_the_cpu_falls_back_to_the_index_build(shop):
