@@ -98,7 +98,9 @@ def prebuilt(docker_desk, engine):
         wheel = make_wheel(folder, "lib", version, {"lib/__init__.py": returning(value)})
         (folder / "Dockerfile").write_text(
             f"FROM {base}\nENV PATH=/opt/python/bin:$PATH\nCOPY {wheel.name} /\n"
-            f"RUN python -m zipfile -e /{wheel.name} /opt/python/lib/python{runtime}/site-packages\n"
+            # The engine may hold runtime images that an earlier test run built on these very images.
+            f"RUN cd /opt/python/lib/python{runtime}/site-packages && rm -rf lib lib-*.dist-info"
+            f" && python -m zipfile -e /{wheel.name} .\n"
             'ENTRYPOINT ["echo", "a banner"]\n'
         )
         tags.append(engine.images.build(path=str(folder), tag=f"bisect-env-test-vendor:{version}", rm=True)[0].tags[0])
