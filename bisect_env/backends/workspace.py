@@ -9,7 +9,7 @@ from bisect_env.host import bundled
 from bisect_env.model.probe import Probe
 
 SUPERVISOR = "guest/supervise.py"
-RESULTS = ("stdout", "stderr", "arrays", "returned.json", "raised.json", "status.json")
+RESULTS = ("stdout", "stderr", "arrays", "returned.json", "raised.json", "status.json", "files", "extras.json")
 VARIABLES = {
     "LANG": "C.UTF-8",
     "MPLBACKEND": "agg",
@@ -36,6 +36,9 @@ def lay_out(folder: Path, job: Job, *, lifeline: bool) -> None:
         "params": job.params,
         "env": job.env,
         "after_import": job.after_import,
+        "command": job.probe.command,
+        "seed": job.seed,
+        "keep": job.keep,
         "device": job.gpu.kind if job.gpu else "cpu",
         "timeout": job.timeout,
         "lifeline": lifeline,

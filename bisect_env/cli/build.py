@@ -16,7 +16,7 @@ from bisect_env.investigate.question import ask
 from bisect_env.model.environment import Cell, Lock, Target
 from bisect_env.model.run import Leg, Setup
 from bisect_env.report.folder import file_name
-from bisect_env.trials.runner import job_for
+from bisect_env.trials.jobs import job_for
 
 
 def main(call: Call) -> int:

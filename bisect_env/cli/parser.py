@@ -17,6 +17,8 @@ class Call:
     module: str
     subject: str
     """The command's own argument, such as the probe."""
+    others: tuple[str, ...]
+    """Further ones, where it takes several."""
     words: tuple[str, ...]
     """All that stood between the command and `--`."""
     args: tuple[str, ...]
@@ -25,6 +27,10 @@ class Call:
     at: tuple[str, ...]
     render_only: bool
     everything: bool
+    check_installed: bool
+    format: str
+    vendor: str | None
+    verify: bool
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,14 @@ _COMMANDS = {
     "matrix": _Command("matrix", "list what would be tested, and why the rest is excluded; installs nothing"),
     "build": _Command("build", "write the Dockerfile of each --at version, and build its image"),
     "shell": _Command("shell", "open a shell in the environment of the --at version"),
+    "pin": _Command("pin", "print constraints that keep clear of the fault", "RESULTS", ("json",)),
+    "report": _Command(
+        "report",
+        "write the evidence bundle for a vendor",
+        "RESULTS",
+        ("backend", "device", "base_image", "index_url", "extra_index_url", "find_links", "offline", "out", "json"),
+    ),
+    "merge": _Command("merge", "combine the results of several machines", "RESULTS", ("out", "json")),
     "new": _Command("new", "write a probe to start from", "NAME", ("stack", "axis")),
     "doctor": _Command(
         "doctor",
@@ -51,7 +65,11 @@ _COMMANDS = {
     ),
     "cache": _Command("cache", "show the cache or, with `cache prune`, shrink it", None, ("json",)),
 }
-_SUBJECTS = {"PROBE": "a Python script; its own arguments go after --", "NAME": "the file to write"}
+_SUBJECTS = {
+    "PROBE": "a Python script; its own arguments go after --",
+    "RESULTS": "a folder that `run` or `sweep` wrote",
+    "NAME": "the file to write",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -85,6 +103,7 @@ def parse(words: Sequence[str]) -> Call:
         command=found.command,
         module=_COMMANDS[found.command].module,
         subject=given.get("subject", ""),
+        others=tuple(given.get("others", ())),
         words=tuple(words[1:split]),
         args=tuple(words[split + 1 :]),
         flags=layers.parse(raw, lambda key: f"--{key}"),
@@ -92,6 +111,10 @@ def parse(words: Sequence[str]) -> Call:
         at=tuple(given.get("at", ())),
         render_only=given.get("render_only", False),
         everything=given.get("all", False),
+        check_installed=given.get("check_installed", False),
+        format=given.get("format", "constraints"),
+        vendor=given.get("vendor"),
+        verify=given.get("verify", False),
     )
 
 
@@ -108,7 +131,7 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
         )
         if command.subject:
             parser.add_argument("subject", metavar=command.subject, help=_SUBJECTS[command.subject])
-        if name != "cache":
+        if name not in ("cache", "pin", "merge"):
             parser.add_argument("--matrix", type=Path, metavar="FILE", help="settings and stacks, in YAML")
         _add_settings(parser, name, command)
     for name in ("build", "shell"):
@@ -116,6 +139,15 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
             "--at", action="append", metavar="VALUE", required=True, help="a value of the axis"
         )
     by_command["build"].add_argument("--render-only", action="store_true", help="only write; needs no engine")
+    by_command["pin"].add_argument(
+        "--check", action="store_true", dest="check_installed", help="exit 4 if this environment is affected"
+    )
+    by_command["pin"].add_argument(
+        "--format", default="constraints", metavar="constraints|pyproject|conda|renovate", help="what to print"
+    )
+    by_command["report"].add_argument("--vendor", metavar="NAME", help="whose form to fill (default: the culprit's)")
+    by_command["report"].add_argument("--verify", action="store_true", help="rebuild both sides and run repro.py")
+    by_command["merge"].add_argument("others", nargs="+", metavar="RESULTS", help="those of other machines")
     by_command["cache"].add_argument("subject", nargs="?", default="show", choices=["show", "prune"])
     by_command["cache"].add_argument("--all", action="store_true", help="prune the stored runs and locks too")
     return top, by_command

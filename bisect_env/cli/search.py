@@ -13,7 +13,7 @@ from bisect_env.investigate.inquiry import investigate
 from bisect_env.investigate.question import Question, ask
 from bisect_env.model.codec import digest
 from bisect_env.model.finding import Finding
-from bisect_env.report import folder, summary
+from bisect_env.report import folder, privacy, summary
 from bisect_env.supply.sources import redact
 
 INCONCLUSIVE = 3
@@ -25,7 +25,7 @@ def main(call: Call) -> int:
     folder.check(out)
     with live.watching() as watcher, open_bench(question, watcher.say) as bench:
         record = investigate(bench, watcher, every=call.command == "sweep")
-        text = folder.write(out, record, bench.store, redact)
+        text = folder.write(out, record, bench.store, privacy.scrubber(bench.settings))
     finding = record.finding
     if question.settings.json:
         sys.stdout.write(text)

@@ -7,7 +7,7 @@ from bisect_env.investigate.bench import open_bench
 from bisect_env.investigate.points import cell_at
 from bisect_env.investigate.question import ask
 from bisect_env.model.run import Leg, Setup
-from bisect_env.trials.runner import job_for
+from bisect_env.trials.jobs import job_for
 
 
 def main(call: Call) -> int:

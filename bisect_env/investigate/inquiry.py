@@ -13,11 +13,13 @@ from bisect_env.investigate.boundaries import Fault
 from bisect_env.investigate.lab import Lab
 from bisect_env.investigate.progress import OutOfBudget, Watcher
 from bisect_env.investigate.track import Track
-from bisect_env.model.finding import Boundary, Finding, Outcome, Record, Sides, Symptom
+from bisect_env.model.finding import Boundary, Finding, Outcome, Symptom
+from bisect_env.model.record import Record, Sides
 from bisect_env.model.run import Trial
 from bisect_env.search import Doubt
 from bisect_env.settings.schema import OPTIONS, OUTPUT, SOURCES, Settings, key_of
 from bisect_env.supply.sources import redact
+from bisect_env.trials import jobs
 
 _STRONGEST_FIRST: tuple[Outcome, ...] = ("found", "inconclusive", "everywhere", "none")
 
@@ -72,6 +74,7 @@ class _Inquiry:
             tried=answer.tried,
             notes=tuple(dict.fromkeys([*bench.notes, *self._notes])),
             probe=bench.question.probe.script,
+            probe_digest=jobs.probe_digest(bench.question.probe, bench.settings),
             settings=_public(bench.settings),
             stopped="interrupted" if isinstance(self._stopped, Interrupted) else "budget" if self._stopped else None,
             seconds=round(self._lab.budget.seconds, 1),

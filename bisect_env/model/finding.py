@@ -4,9 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from bisect_env.model.probe import Probe
-from bisect_env.model.run import Trial
-
 Symptom = Literal["crash", "hang", "exit", "error", "devices", "variants", "metric", "unstable", "values"]
 SYMPTOMS: tuple[Symptom, ...] = (
     "crash", "hang", "exit", "error", "devices", "variants", "metric", "unstable", "values",
@@ -89,6 +86,10 @@ class Boundary:
     """Where the other axes stood."""
     finished: bool = True
     """False: the search was stopped, and this is only the narrowest range known."""
+    stream_changed: bool = False
+    """Seeded generators give other draws on the two sides, so different values need not be wrong ones."""
+    tests: tuple[str, ...] = ()
+    """Under pytest: those whose result changes here."""
 
 
 @dataclass(frozen=True)
@@ -134,27 +135,10 @@ class Finding:
     tried: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     probe: str = ""
+    probe_digest: str = ""
+    """Equal where the script, its data, its arguments and its parameters are."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     stopped: Literal["interrupted", "budget"] | None = None
     """Why it ended before all was done."""
     seconds: float = 0.0
     schema: int = 1
-
-
-@dataclass(frozen=True)
-class Sides:
-    """The run that stands for each side of a boundary."""
-
-    before: Trial
-    after: Trial
-
-
-@dataclass(frozen=True)
-class Record:
-    """A finding, and the evidence for it."""
-
-    finding: Finding
-    probe: Probe
-    trials: tuple[Trial, ...]
-    sides: tuple[Sides, ...]
-    """One for each boundary."""

@@ -12,6 +12,8 @@ class Probe:
     files: Mapping[str, Path]
     """The script and its data: path in the run's folder, to where it is now."""
     args: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+    """If given, this is run in the script's place, with `args` after it."""
     imports: frozenset[str] = frozenset()
     """Top-level names of the third-party modules that it cannot do without."""
     local_modules: frozenset[str] = frozenset()

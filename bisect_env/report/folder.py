@@ -13,7 +13,7 @@ from bisect_env.compare.results import array
 from bisect_env.errors import UsageError
 from bisect_env.host import files
 from bisect_env.model import codec
-from bisect_env.model.finding import Record
+from bisect_env.model.record import Record
 from bisect_env.model.run import Run, Trial
 from bisect_env.store import Store
 

@@ -11,8 +11,8 @@ Shape = Literal["one", "switch", "many", "pairs", "lists"]
 """`pairs` are NAME=VALUE; `lists` are NAME=A,B."""
 _EMPTY: dict[Shape, type] = {"switch": bool, "many": tuple, "pairs": dict, "lists": dict}
 
-VARIES, HELD, WHERE, PLANNING, SOURCES, JUDGING, BUDGET, OUTPUT = (
-    "what varies", "what is held", "where it runs", "planning for another host",
+VARIES, HELD, KINDS, WHERE, PLANNING, SOURCES, JUDGING, BUDGET, OUTPUT = (
+    "what varies", "what is held", "other kinds of probe", "where it runs", "planning for another host",
     "sources", "judging", "budget", "output",
 )  # fmt: skip
 
@@ -67,6 +67,13 @@ class Settings:
     inherit: str | None = _option(HELD, "PYTHON", "lay the varied packages over this Python's own")
     apt: tuple[str, ...] = _option(HELD, "PKG", "a system package for the image", values.apt_package, "many")
 
+    cmd: str | None = _option(KINDS, "COMMAND", "a command to run in place of PROBE")
+    project: str | None = _option(KINDS, "DIR", "run in a copy of this project, with its dependencies", is_path=True)
+    fetch: bool = _switch(KINDS, "run once with the network, and give what that downloads to every later run")
+    no_seed: bool = _switch(KINDS, "leave Python, numpy and the framework unseeded")
+    output: tuple[str, ...] = _option(KINDS, "GLOB", "files that the probe writes, to compare and keep", shape="many")
+    bad_if: tuple[str, ...] = _option(KINDS, "TEST", r"what bad means, such as 'accuracy: (\S+) < 0.5'", shape="many")
+
     backend: str = _option(WHERE, "auto|docker|venv", "auto takes docker where it works",
                            values.choice("auto", "docker", "venv"), default="auto")
     device: str = _option(WHERE, "auto|cpu|cuda[:N]|rocm[:N]", "auto takes a GPU if there is one", values.device,
@@ -75,6 +82,8 @@ class Settings:
                                      values.image)
     bake: bool = _switch(WHERE, "put the packages in the image, where they are otherwise mounted")
     jobs: int = _option(WHERE, "N", "probes to run at once", values.count, default=1)
+    ray: str | None = _option(WHERE, "ADDRESS", "send the runs to this Ray cluster")
+    gpu_model: str | None = _option(WHERE, "NAME", "the cluster's GPUs to use, such as A100")
 
     for_gpu: str | None = _option(PLANNING, "sm_90|gfx942", "the GPU to plan for", values.architecture)
     for_driver: str | None = _option(PLANNING, "V", "the NVIDIA driver to plan for", values.driver)
@@ -100,6 +109,8 @@ class Settings:
     min_rate: float = _option(JUDGING, "P", "the rarest fault to rule out", values.share, default=0.2)
     try_: tuple[str, ...] = _option(JUDGING, "K=V", "a variable (upper case) or parameter that might cure it",
                                     values.matching(values.VARIABLE + "=.*", "NAME=VALUE"), "many")
+    baseline: str | None = _option(JUDGING, "RESULTS", "hold outputs to those in another machine's results",
+                                   is_path=True)
 
     max_builds: int | None = _option(BUDGET, "N", "stop after this many environments", values.count)
     max_time: float | None = _option(BUDGET, "S", "start nothing after this many seconds", values.positive)

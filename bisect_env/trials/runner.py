@@ -5,33 +5,15 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from bisect_env.backends.base import Backend, Job, Supplies
+from bisect_env.backends.base import Backend, Supplies
 from bisect_env.compare import endings
-from bisect_env.host import bundled, files, hardware
+from bisect_env.host import hardware
 from bisect_env.model.codec import digest
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Leg, Run, Sample, Setup
 from bisect_env.settings.layers import axis_names
 from bisect_env.store import Store
-from bisect_env.trials import records
-
-# These two are not part of a run.
-_NOT_IN_A_RUN = ("compile_tree.py", "describe.py")
-
-
-def job_for(probe: Probe, setup: Setup, leg: Leg, supplies: Supplies) -> Job:
-    settings = supplies.settings
-    needed = supplies.catalog.environment(setup.lock.versions, leg.device)
-    return Job(
-        probe,
-        settings.timeout,
-        gpu=None if leg.device == "cpu" else supplies.gpu,
-        # Frameworks call AMD's GPUs "cuda" too.
-        offered={"device": "cpu" if leg.device == "cpu" else "cuda", "gpu": supplies.gpu is not None},
-        params={**settings.param, **leg.variant, **setup.params},
-        env={**needed, **settings.env, **setup.env},
-        after_import=setup.after_import,
-    )
+from bisect_env.trials import jobs, records
 
 
 class Runner:
@@ -47,11 +29,9 @@ class Runner:
         self._supplies = supplies
         self._runs: dict[str, list[Run]] = {}
         self._mutex = threading.Lock()
-        guest = [path for path in sorted(bundled.GUEST.glob("*.py")) if path.name not in _NOT_IN_A_RUN]
         self._context = digest(
-            {name: files.sha256(path) for name, path in probe.files.items()},
-            (probe.script, probe.args, probe.is_function),
-            [files.sha256(path) for path in guest],
+            jobs.probe_digest(probe, supplies.settings),
+            jobs.guest_digest(),
             hardware.cpu_identity(),
             supplies.settings.metric is not None,  # only these ran alone, and with bytecode
         )
@@ -84,10 +64,8 @@ class Runner:
         return endings.ending(run, stderr).kind == "untestable" and run.exit_code != endings.SKIP_EXIT_CODE
 
     def _subject(self, setup: Setup, leg: Leg) -> str:
-        job = job_for(self._probe, setup, leg, self._supplies)
-        offered = {name: value for name, value in job.offered.items() if self._probe.is_function}
-        gpu = job.gpu and replace(job.gpu, id="")
-        return digest(self._context, setup.lock.key, gpu, offered, job.params, job.env, job.after_import, leg.copy)
+        job = jobs.job_for(self._probe, setup, leg, self._supplies)
+        return digest(self._context, setup.lock.key, jobs.key(job), leg.copy)
 
     def _known(self, setup: Setup, leg: Leg) -> list[Run]:
         subject, settings = self._subject(setup, leg), self._supplies.settings
@@ -102,7 +80,7 @@ class Runner:
         return self._runs[subject]
 
     def _run(self, setup: Setup, leg: Leg) -> Run:
-        job = job_for(self._probe, setup, leg, self._supplies)
+        job = jobs.job_for(self._probe, setup, leg, self._supplies)
         with self._supplies.cache.scratch() as folder:
             self._backend.run(setup.lock, job, folder)
             with self._mutex:

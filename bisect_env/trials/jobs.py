@@ -1,0 +1,46 @@
+"""What one probe process is given, and a key that covers all of it."""
+
+from dataclasses import replace
+
+from bisect_env.backends.base import Job, Supplies
+from bisect_env.host import bundled, files
+from bisect_env.model.codec import digest
+from bisect_env.model.probe import Probe
+from bisect_env.model.run import Leg, Setup
+from bisect_env.settings.schema import Settings
+
+_NOT_IN_A_RUN = ("compile_tree.py", "describe.py")
+
+
+def job_for(probe: Probe, setup: Setup, leg: Leg, supplies: Supplies) -> Job:
+    settings = supplies.settings
+    needed = supplies.catalog.environment(setup.lock.versions, leg.device)
+    return Job(
+        probe,
+        settings.timeout,
+        gpu=None if leg.device == "cpu" else supplies.gpu,
+        # Frameworks call AMD's GPUs "cuda" too.
+        offered={"device": "cpu" if leg.device == "cpu" else "cuda", "gpu": supplies.gpu is not None},
+        params={**settings.param, **leg.variant, **setup.params},
+        env={**needed, **settings.env, **setup.env},
+        after_import=setup.after_import,
+        seed=not settings.no_seed,
+        keep=settings.output,
+    )
+
+
+def probe_digest(probe: Probe, settings: Settings) -> str:
+    """The same on every machine."""
+    contents = {name: files.sha256(path) for name, path in probe.files.items()}
+    return digest(contents, probe.script, probe.args, probe.command, probe.is_function, settings.param)
+
+
+def guest_digest() -> str:
+    return digest([files.sha256(path) for path in sorted(bundled.GUEST.glob("*.py")) if path.name not in _NOT_IN_A_RUN])
+
+
+def key(job: Job) -> str:
+    """All of a job but its probe, and its timeout, which is held against each stored run."""
+    offered = job.offered if job.probe.is_function else {}
+    gpu = job.gpu and replace(job.gpu, id="")
+    return digest(gpu, offered, job.params, job.env, job.after_import, job.seed, job.keep)
