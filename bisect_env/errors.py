@@ -24,6 +24,14 @@ class InfrastructureError(BisectEnvError):
     """The network, the disk or the engine failed. It stops the search and is never a fact about a version."""
 
 
+class DiskFull(InfrastructureError):
+    def __init__(self, detail: str = "") -> None:
+        super().__init__(
+            f"the disk is full{detail and ': '}{detail}",
+            "Make room, or set BISECT_ENV_CACHE to a larger disk. The same command resumes.",
+        )
+
+
 class BackendUnavailable(InfrastructureError):
     """A backend cannot work on this machine, so `auto` takes the next."""
 

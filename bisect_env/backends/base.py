@@ -53,6 +53,12 @@ class Backend(Protocol):
 
     name: str
     target: Target
+    hardware: str
+    """Names the processor: runs on one say nothing of another."""
+    width: int
+    """How many probes it does well to run at once."""
+    gpus: tuple[Gpu, ...]
+    """Each is for one job at a time. Empty where there is none, or the backend hands them out itself."""
 
     def installation(self, system: System) -> Installation | None:
         """What is installed before any lock is: `--inherit`'s Python, or a prebuilt image's."""
@@ -62,6 +68,9 @@ class Backend(Protocol):
 
     def runtime(self, lock: Lock) -> str:
         """Get ready what lies below the packages, and name it: runs on one runtime say nothing of another."""
+
+    def prepare(self, lock: Lock) -> None:
+        """Fetch what a run will need, since one is likely."""
 
     def run(self, lock: Lock, job: Job, folder: Path) -> None:
         """Leave what the guest wrote in `folder`/out."""

@@ -15,9 +15,10 @@ from docker.types import Mount
 from bisect_env.backends import layout, passthrough, workspace
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.engine import Engine, Unmountable, guarded
+from bisect_env.backends.local import OnThisHost
 from bisect_env.backends.runtimes import Runtimes
 from bisect_env.errors import BackendUnavailable, InfrastructureError, Untestable, UsageError
-from bisect_env.host import processes
+from bisect_env.host import hardware, processes
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Installation, Lock, System
 from bisect_env.settings.layers import axis_names
@@ -29,18 +30,18 @@ _GRACE_SECONDS = 120
 _ANY_SHELL = 'exec "$(command -v bash || command -v sh)"'
 
 
-class DockerBackend:
+class DockerBackend(OnThisHost):
     name = "docker"
 
     def __init__(self, supplies: Supplies) -> None:
-        self._supplies = supplies
+        super().__init__(supplies)
         self._engine = Engine(supplies.cache)
         self._runtimes = Runtimes(self._engine, supplies)
         self._bake = supplies.settings.bake or not self._engine.is_local
         if supplies.inherited and (self._bake or supplies.settings.apt):
             raise BackendUnavailable("--inherit mounts this host's system: no --bake, no --apt, no remote engine")
         with guarded("ask the engine about GPUs", BackendUnavailable):
-            self._gpu = passthrough.plan(self._engine.client, supplies.gpu) if supplies.gpu else None
+            self._ways_in = {gpu: passthrough.plan(self._engine.client, gpu) for gpu in self.gpus}
         self.target = self._runtimes.target()
         has_its_own_python = supplies.inherited or "image" in axis_names(supplies.settings)
         if supplies.settings.backend == "auto" and not has_its_own_python:
@@ -123,7 +124,7 @@ class DockerBackend:
 
     def _variables(self, lock: Lock, job: Job, root: Path, image: Image) -> dict[str, str]:
         own = dict(entry.partition("=")[::2] for entry in image.attrs["Config"].get("Env") or ())
-        gpu = self._gpu if job.gpu else None
+        gpu = self._way_in(job)
         paths = layout.search_paths(root, ENV, lock, layout.LIBRARIES_IN_IMAGE if lock.system.conda else None)
         libraries = [*(gpu.library_path if gpu else ()), own.get("LD_LIBRARY_PATH", "")]
         # Where NVIDIA's runtime is the engine's default, a vendor's image asks for every GPU by this variable.
@@ -138,17 +139,23 @@ class DockerBackend:
                 shared[layout.LIBRARIES_IN_IMAGE] = str(libraries.path)
             _open_to_all(root)
         mounts = [Mount(target, source, type="bind", read_only=True) for target, source in shared.items()]
-        options: dict[str, Any] = {"working_dir": f"{FOLDER}/work", "mounts": mounts, "shm_size": _memory() // 2}
+        options: dict[str, Any] = {
+            "working_dir": f"{FOLDER}/work",
+            "mounts": mounts,
+            "shm_size": hardware.memory() // 2,
+        }
         cores = sorted(os.sched_getaffinity(0))
         if self._engine.is_local and len(cores) != os.cpu_count():
             options["cpuset_cpus"] = ",".join(map(str, cores))
-        if job.gpu and self._gpu:
-            options |= {**self._gpu.options, "mounts": [*mounts, *self._gpu.mounts]}
+        if gpu := self._way_in(job):
+            options |= {**gpu.options, "mounts": [*mounts, *gpu.mounts]}
         return options
 
-
-def _memory() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    def _way_in(self, job: Job) -> passthrough.Passthrough | None:
+        if job.gpu and job.gpu not in self._ways_in:
+            with guarded("ask the engine about GPUs"):
+                self._ways_in[job.gpu] = passthrough.plan(self._engine.client, job.gpu)
+        return self._ways_in[job.gpu] if job.gpu else None
 
 
 def _open_to_all(root: Path) -> None:

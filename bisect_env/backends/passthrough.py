@@ -3,14 +3,14 @@
 import re
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from bisect_env.errors import BackendUnavailable
-from bisect_env.host import amd, nvidia
+from bisect_env.host import amd, gpus, nvidia
 from bisect_env.model.environment import Gpu
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def plan(client: "docker.DockerClient", gpu: Gpu) -> Passthrough:
     # Podman's Docker API accepts a request for a GPU and ignores it.
     if not is_podman and _has_toolkit(info):
         return _toolkit(gpu)
-    if not is_podman and _has_cdi_device(info, gpu):
+    if not is_podman and all(_has_cdi_device(info, each) for each in gpu.members):
         return _cdi(gpu)
     return _nvidia_device_files(gpu)
 
@@ -92,7 +92,7 @@ def _has_cdi_device(info: Mapping[str, Any], gpu: Gpu) -> bool:
 def _toolkit(gpu: Gpu) -> Passthrough:
     from docker.types import DeviceRequest
 
-    request = DeviceRequest(device_ids=[gpu.id], capabilities=[["gpu", "compute", "utility"]])
+    request = DeviceRequest(device_ids=[each.id for each in gpu.members], capabilities=[["gpu", "compute", "utility"]])
     # An image that wants a newer driver has to fail in the probe, as one version, and not in the engine.
     env = {"CUDA_VISIBLE_DEVICES": gpu.id, "NVIDIA_DISABLE_REQUIRE": "true"}
     return Passthrough("toolkit", {"device_requests": [request], **_groups(_present(gpu))}, env=env)
@@ -101,13 +101,19 @@ def _toolkit(gpu: Gpu) -> Passthrough:
 def _cdi(gpu: Gpu) -> Passthrough:
     from docker.types import DeviceRequest
 
-    request = DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={gpu.id}"])
+    request = DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={each.id}" for each in gpu.members])
     options = {"device_requests": [request], **_groups(_present(gpu))}
     return Passthrough("CDI", options, env={"CUDA_VISIBLE_DEVICES": gpu.id})
 
 
 def _present(gpu: Gpu) -> list[Path]:
-    return [path for path in nvidia.device_files(gpu) if path.exists()]
+    return [path for path in _files(gpu, nvidia.device_files) if path.exists()]
+
+
+def _files(gpu: Gpu, of_one: Callable[[Gpu], list[Path]]) -> list[Path]:
+    """None, unless each member has its own."""
+    found = [of_one(each) for each in gpu.members]
+    return list(dict.fromkeys(path for some in found for path in some)) if all(found) else []
 
 
 def _nvidia_device_files(gpu: Gpu) -> Passthrough:
@@ -115,7 +121,7 @@ def _nvidia_device_files(gpu: Gpu) -> Passthrough:
 
     if gpu.id.startswith("MIG-"):
         raise BackendUnavailable("a MIG slice reaches a container only through the toolkit or CDI", _USE_TOOLKIT)
-    files = nvidia.device_files(gpu)
+    files = _files(gpu, nvidia.device_files)
     if not files:
         raise BackendUnavailable(f"the driver does not say which device file is {gpu.name} ({gpu.id})", _USE_TOOLKIT)
     if missing := [str(path) for path in files if not path.exists()]:
@@ -135,13 +141,13 @@ def _nvidia_device_files(gpu: Gpu) -> Passthrough:
 
 
 def _amd_device_files(gpu: Gpu) -> Passthrough:
-    files = amd.device_files(gpu)
+    files = _files(gpu, amd.device_files)
     if not files:
         raise BackendUnavailable(
             f"this user cannot open /dev/kfd and the render node of {gpu.name}",
             "Load the amdgpu driver, and join the group of those files, usually render or video.",
         )
-    return Passthrough("AMD device files", _devices(files), env={"HIP_VISIBLE_DEVICES": "0"})
+    return Passthrough("AMD device files", _devices(files), env={"HIP_VISIBLE_DEVICES": gpus.numbered_afresh(gpu)})
 
 
 def _devices(files: list[Path]) -> dict[str, Any]:

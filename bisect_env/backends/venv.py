@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bisect_env.backends import layout, workspace
 from bisect_env.backends.base import Job, Supplies
+from bisect_env.backends.local import OnThisHost
 from bisect_env.errors import InfrastructureError, Untestable, UsageError
 from bisect_env.host import gpus, hardware, processes
 from bisect_env.model.codec import digest
@@ -18,14 +19,14 @@ from bisect_env.supply import pythons
 _PASSED_ON = re.compile(r"OMP_NUM_THREADS|OPENBLAS_\w+|MKL_\w+")
 
 
-class VenvBackend:
+class VenvBackend(OnThisHost):
     name = "venv"
 
     def __init__(self, supplies: Supplies) -> None:
         if supplies.settings.apt:
             raise UsageError("--apt needs the docker backend", "Install those packages on this host, and leave it out.")
+        super().__init__(supplies)
         self.target = hardware.target()
-        self._supplies = supplies
         self._passed_on = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
 
     def installation(self, system: System) -> Installation | None:

@@ -63,7 +63,7 @@ _COMMANDS = {
         None,
         ("base_image", "index_url", "extra_index_url", "find_links", "offline", "json"),
     ),
-    "cache": _Command("cache", "show the cache or, with `cache prune`, shrink it", None, ("json",)),
+    "cache": _Command("cache", "show the cache or, with `cache prune`, shrink it", None, ("cache_size", "json")),
 }
 _SUBJECTS = {
     "PROBE": "a Python script; its own arguments go after --",

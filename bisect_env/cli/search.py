@@ -14,9 +14,11 @@ from bisect_env.investigate.question import Question, ask
 from bisect_env.model.codec import digest
 from bisect_env.model.finding import Finding
 from bisect_env.report import folder, privacy, summary
+from bisect_env.settings.schema import Settings
 from bisect_env.supply.sources import redact
 
 INCONCLUSIVE = 3
+_NOT_OF_THE_QUESTION = ("json", "fresh", "quick", "jobs", "share_gpus", "max_builds", "max_time", "cache_size")
 
 
 def main(call: Call) -> int:
@@ -38,7 +40,7 @@ def main(call: Call) -> int:
 
 def _default_folder(question: Question) -> Path:
     """One for each question, so that asking another does not overwrite it."""
-    asked = replace(question.settings, json=False, fresh=False, quick=False, jobs=1, max_builds=None, max_time=None)
+    asked = replace(question.settings, **{name: getattr(Settings(), name) for name in _NOT_OF_THE_QUESTION})
     return Path(
         "bisect-results", f"{folder.file_name(Path(question.name).stem)}-{digest(asked, question.probe.args)[:6]}"
     )

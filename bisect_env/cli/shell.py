@@ -1,5 +1,7 @@
 """`shell`."""
 
+from dataclasses import replace
+
 from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
@@ -21,7 +23,6 @@ def main(call: Call) -> int:
             f"{cell.axis} {cell.value} on Python {setup.lock.python} ({bench.backend.name}),"
             f" in a copy of {probe.script} and its data. Changes are lost on exit."
         )
+        job = job_for(probe, setup, Leg(bench.device.kind), bench.supplies)
         with bench.cache.scratch() as folder:
-            return bench.backend.shell(
-                setup.lock, job_for(probe, setup, Leg(bench.device.kind), bench.supplies), folder
-            )
+            return bench.backend.shell(setup.lock, replace(job, gpu=next(iter(bench.backend.gpus), job.gpu)), folder)

@@ -1,13 +1,14 @@
 """The GPUs that this process was given, and how to hand one of them to a probe."""
 
 import re
+from dataclasses import replace
 
 from bisect_env.errors import UsageError
 from bisect_env.host import amd, nvidia
 from bisect_env.host.nvidia import driver_library_path
 from bisect_env.model.environment import Gpu
 
-__all__ = ["choose", "detect", "driver_library_path", "visibility"]
+__all__ = ["choose", "detect", "driver_library_path", "numbered_afresh", "teams", "visibility"]
 
 _VENDORS = {"cuda": "NVIDIA", "rocm": "AMD"}
 
@@ -36,10 +37,26 @@ def choose(device: str) -> Gpu:
     return chosen
 
 
+def teams(first: Gpu, size: int, *, only: bool) -> tuple[Gpu, ...]:
+    """The GPUs of the model of `first`, `size` to a team. With `only`, just the team that it leads."""
+    alike = [gpu for gpu in detect() if replace(gpu, id="") == replace(first, id="") and gpu != first]
+    ids = [gpu.id for gpu in (first, *alike)]
+    if size > len(ids):
+        raise UsageError(f"--gpus {size}: this process has only {len(ids)} of the model {first.name}")
+    if size > 1 and first.id.startswith("MIG-"):
+        raise UsageError(f"--gpus {size}: a process can use only one MIG slice")
+    found = [replace(first, id=",".join(ids[at : at + size])) for at in range(0, len(ids) - size + 1, size)]
+    return tuple(found[:1] if only else found)
+
+
+def numbered_afresh(gpu: Gpu) -> str:
+    return ",".join(map(str, range(len(gpu.members))))
+
+
 def visibility(gpu: Gpu | None) -> dict[str, str]:
     """The variables under which a process on this host sees `gpu` alone, or no GPU."""
     if gpu is not None and gpu.kind == "rocm":
         # HIP counts within what ROCr lets through. It reads CUDA_VISIBLE_DEVICES too, so that is left alone.
-        return {"ROCR_VISIBLE_DEVICES": gpu.id, "HIP_VISIBLE_DEVICES": "0"}
+        return {"ROCR_VISIBLE_DEVICES": gpu.id, "HIP_VISIBLE_DEVICES": numbered_afresh(gpu)}
     # HIP takes an empty list for no list.
     return {"CUDA_VISIBLE_DEVICES": gpu.id if gpu else "", "HIP_VISIBLE_DEVICES": "-1"}

@@ -2,14 +2,45 @@
 
 import os
 import platform
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from bisect_env.errors import BisectEnvError
 from bisect_env.model.environment import Target
 
+_CONTROL_GROUPS = Path("/sys/fs/cgroup")
+
 
 def cores() -> int:
     return len(os.sched_getaffinity(0))
+
+
+def usable_cores() -> int:
+    """A container or a batch job may see more cores than it gets the time of."""
+    quotas = [int(words[0]) // int(words[1]) for words in _limits("cpu.max")]
+    return max(1, min([cores(), *quotas]))
+
+
+def memory() -> int:
+    limits = [int(words[0]) for name in ("memory.max", "memory/memory.limit_in_bytes") for words in _limits(name)]
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *limits])
+
+
+def _limits(name: str) -> Iterator[list[str]]:
+    """The words of the file `name` in this process's control group and in those above it, where it sets a limit."""
+    own = re.search(r"(?m)^0::/(.*)", _text(Path("/proc/self/cgroup")))
+    group = Path(own[1] if own else "")
+    for folder in (group, *group.parents):
+        if (words := _text(_CONTROL_GROUPS / folder / name).split()) and words[0].isdecimal():
+            yield words
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
 
 
 def cpu_field(*names: str) -> str:

@@ -34,7 +34,7 @@ class Lab:
             bench.store.read,
         )
         self.width = bench.runner.width
-        if self.width < settings.jobs:
+        if self.width < (settings.jobs or 1):
             bench.note("One thing ran at a time, whatever --jobs says, so that nothing disturbed the metric.")
         self._runner = bench.runner
         self._labels: dict[str, tuple[str, Setup]] = {}

@@ -71,6 +71,10 @@ class Track:
             [self.axis.name, self.cells[at].value, *(f"{name} {value}" for name, value in self.held.items())]
         )
 
+    @property
+    def _width(self) -> int:
+        return self.lab.bench.runner.samples_at_once(self.lab.legs)
+
     def _recall(self) -> None:
         for at, cell in enumerate(self.cells):
             lock = self.lab.bench.locks.stored(cell)
@@ -91,15 +95,15 @@ class Track:
         if self.broken:
             return ()
         if asked := [at for at in evidence.judgement.wanted if at in evidence.tested]:
-            return asked[: self.lab.width]
-        wanted = search.plan(evidence.history, self.goal, self.lab.width)
+            return asked[: self._width]
+        wanted = search.plan(evidence.history, self.goal, self._width)
         if not wanted and self._bad_end_needs_more_runs():
             wanted = (self.goal.bad or 0,)
         if not wanted and not self._any_error and premises.only_errors_differ(evidence, self.conclusion()):
             self._any_error = True
             self.evidence = self._judged()
             return self._wanted()
-        return search.with_repeats(evidence.history, self.goal, wanted, self.lab.width // len(self.lab.legs))
+        return search.with_repeats(evidence.history, self.goal, wanted, self._width)
 
     def _bad_end_needs_more_runs(self) -> bool:
         """The user has seen it fail. Before that is denied, it gets the runs that a rare fault needs to show."""
@@ -139,5 +143,5 @@ class Track:
             self._failures[at] = str(failure)
 
     def _show(self, running: Sequence[int]) -> None:
-        left = self._pace.seconds_left(self.evidence.history, self.goal, self.lab.width)
+        left = self._pace.seconds_left(self.evidence.history, self.goal, self._width)
         self.lab.watcher.show(self.verdicts(), [self.cells[at].value for at in running], left)

@@ -1,7 +1,7 @@
 """From a point on an axis (Cell), through what it asks for (Request), to what is installed (Lock)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from bisect_env.model.codec import digest
@@ -25,7 +25,11 @@ class Gpu:
     """Such as sm_90 or gfx942."""
     driver: str | None = None
     id: str = ""
-    """What names it to the driver."""
+    """What names it to the driver. A team of like GPUs, for one probe, has their ids with commas between."""
+
+    @property
+    def members(self) -> tuple["Gpu", ...]:
+        return tuple(replace(self, id=each) for each in self.id.split(","))
 
 
 @dataclass(frozen=True)

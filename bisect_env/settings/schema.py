@@ -81,7 +81,9 @@ class Settings:
     base_image: str | None = _option(WHERE, "REF", "what images are built on (also BISECT_ENV_BASE_IMAGE)",
                                      values.image)
     bake: bool = _switch(WHERE, "put the packages in the image, where they are otherwise mounted")
-    jobs: int = _option(WHERE, "N", "probes to run at once", values.count, default=1)
+    jobs: int | None = _option(WHERE, "N", "probes to run at once (default: by cores, memory and GPUs)", values.count)
+    gpus: int | None = _option(WHERE, "N", "GPUs for each probe (default: 1)", values.count)
+    share_gpus: bool = _switch(WHERE, "let several probes use one GPU at once")
     ray: str | None = _option(WHERE, "ADDRESS", "send the runs to this Ray cluster")
     gpu_model: str | None = _option(WHERE, "NAME", "the cluster's GPUs to use, such as A100")
 
@@ -116,6 +118,8 @@ class Settings:
     max_time: float | None = _option(BUDGET, "S", "start nothing after this many seconds", values.positive)
     quick: bool = _switch(BUDGET, "find the boundaries only: no culprit, no conditions")
     fresh: bool = _switch(BUDGET, "ignore stored runs and locks")
+    cache_size: int = _option(BUDGET, "SIZE", "what the cache may hold (default: 50GB)", values.size,
+                              default=50 * 10**9)
 
     out: str | None = _option(OUTPUT, "DIR", "the folder to write", is_path=True)
     json: bool = _switch(OUTPUT, "print JSON, and nothing else, on stdout")

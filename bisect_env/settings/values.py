@@ -92,6 +92,14 @@ def metric(value: str) -> str:
     return text(value)
 
 
+def size(value: str) -> int:
+    """Bytes. A small bare number is refused, as it was surely meant in some unit."""
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(i)?)?(b)?", value.strip().lower(), re.ASCII)
+    if not match or (0 < float(match[1]) < 1000 and not match[2] and not match[4]):
+        raise ValueError("expected a size such as 20GB or 500MB")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
+
+
 def variable_value(value: str) -> str:
     if "\0" in value:
         raise ValueError("a variable cannot hold a NUL")

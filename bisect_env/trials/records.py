@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from bisect_env.errors import InfrastructureError, Untestable
+from bisect_env.errors import DiskFull, Untestable
 from bisect_env.model import codec
 from bisect_env.model.run import Output, Raised, Run
 from bisect_env.store import Store
@@ -42,9 +42,7 @@ def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str]
         raise Untestable("the probe destroyed the record of its own run")
     raised = _read(Raised, out / "raised.json")
     if raised and _DISK_FULL.search(raised.message):
-        raise InfrastructureError(
-            "the disk is full", "Make room, as with `bisect-env cache prune`. The command resumes."
-        )
+        raise DiskFull
     returned = _read(_Returned, out / "returned.json") or _Returned()
     described = [*returned.outputs, *returned.reference]
     if described and not (_is_plain(out / "arrays") and all(_fits(each, out / "arrays") for each in described)):

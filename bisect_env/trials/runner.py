@@ -1,5 +1,6 @@
 """Runs the probe, and never starts a run that the store already holds."""
 
+import contextlib
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,22 +8,24 @@ from dataclasses import replace
 
 from bisect_env.backends.base import Backend, Supplies
 from bisect_env.compare import endings
-from bisect_env.host import hardware
+from bisect_env.errors import DiskFull
 from bisect_env.model.codec import digest
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Leg, Run, Sample, Setup
 from bisect_env.settings.layers import axis_names
 from bisect_env.store import Store
 from bisect_env.trials import jobs, records
+from bisect_env.trials.seats import Seat, Seats
 
 
 class Runner:
     def __init__(self, probe: Probe, backend: Backend, store: Store, supplies: Supplies) -> None:
         self.started = 0
         """Probe processes, by this call."""
-        self.width = supplies.settings.jobs if supplies.settings.metric is None else 1
-        """How many run at once. Nothing runs beside a run whose cost is measured."""
-        self._room = threading.Semaphore(self.width)
+        settings = supplies.settings
+        width = (settings.jobs or backend.width) if settings.metric is None else 1
+        self._seats = Seats(width, backend.gpus, share_gpus=settings.share_gpus)
+        self._hang_alone: set[str] = set()
         self._probe = probe
         self._backend = backend
         self._store = store
@@ -32,9 +35,18 @@ class Runner:
         self._context = digest(
             jobs.probe_digest(probe, supplies.settings),
             jobs.guest_digest(),
-            hardware.cpu_identity(),
+            backend.hardware,
+            settings.gpus or 1,
             supplies.settings.metric is not None,  # only these ran alone, and with bytecode
         )
+
+    @property
+    def width(self) -> int:
+        """How many run at once. Nothing runs beside a run whose cost is measured."""
+        return self._seats.width
+
+    def samples_at_once(self, legs: Sequence[Leg]) -> int:
+        return self._seats.at_once(len(legs), sum(leg.device != "cpu" for leg in legs))
 
     def stored(self, setup: Setup, legs: Sequence[Leg]) -> list[Sample]:
         by_leg = [self._known(setup, leg) for leg in legs]
@@ -49,14 +61,27 @@ class Runner:
             list(pool.map(lambda leg: self._add_run(setup, leg, runtime), missing))
 
     def _add_run(self, setup: Setup, leg: Leg, runtime: str) -> None:
-        with self._room:
-            run = self._run(setup, leg)
-            if self._is_an_accident(run):
-                run = self._run(setup, leg)
+        run = self._settled(setup, leg)
         with self._mutex:
             if not self._is_an_accident(run):
                 self._store.save_run(self._subject(setup, leg), runtime, run)
             self._known(setup, leg).append(run)
+
+    def _settled(self, setup: Setup, leg: Leg) -> Run:
+        """A run whose end is its own doing. What its neighbours may have caused is tried again without them."""
+        subject, on_gpu, run = self._subject(setup, leg), leg.device != "cpu", None
+        with self._seats.take(with_gpu=on_gpu) as seat, contextlib.suppress(DiskFull):
+            run = self._run(setup, leg, seat)
+        crowded = seat.had_company and subject not in self._hang_alone
+        if run is None or self._is_an_accident(run) or (run.timed_out and crowded):
+            with self._seats.take(with_gpu=on_gpu, alone=True) as own:
+                run = self._run(setup, leg, own)
+            if seat.had_company and not (run.timed_out or self._is_an_accident(run)):
+                self._seats.width = 1
+                self._supplies.note("Probes ran short of time, memory or disk together, so the rest ran one at a time.")
+        if run.timed_out:
+            self._hang_alone.add(subject)
+        return run
 
     def _is_an_accident(self, run: Run) -> bool:
         """Killed from outside or out of memory, perhaps only for what else ran just then."""
@@ -79,8 +104,9 @@ class Runner:
             self._runs.setdefault(subject, [replace(run, intended=self._intended(setup, leg)) for run in usable])
         return self._runs[subject]
 
-    def _run(self, setup: Setup, leg: Leg) -> Run:
+    def _run(self, setup: Setup, leg: Leg, seat: Seat) -> Run:
         job = jobs.job_for(self._probe, setup, leg, self._supplies)
+        job = replace(job, gpu=seat.gpu or job.gpu)
         with self._supplies.cache.scratch() as folder:
             self._backend.run(setup.lock, job, folder)
             with self._mutex:

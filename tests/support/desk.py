@@ -52,7 +52,7 @@ class Desk:
         self.folder = folder
         self.wheels = folder / "wheels"
         self.wheels.mkdir(parents=True)
-        self.flags = ["--backend", "venv", "--device", "cpu", "--find-links", "wheels"]
+        self.flags = ["--backend", "venv", "--device", "cpu", "--find-links", "wheels", "--jobs", "1"]
         own = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_", "BISECT_"))}
         self.env = own | {
             "BISECT_ENV_CACHE": str(cache),

@@ -1,0 +1,23 @@
+"""What the backends that run on this host have in common."""
+
+from bisect_env.backends.base import Supplies
+from bisect_env.host import gpus, hardware
+from bisect_env.model.codec import digest
+from bisect_env.model.environment import Lock
+
+_MOST_BY_DEFAULT = 4  # each further way to split a range saves less, and downloads as much
+_MEMORY_OF_A_PROBE = 3 << 30
+
+
+class OnThisHost:
+    def __init__(self, supplies: Supplies) -> None:
+        settings = supplies.settings
+        self._supplies = supplies
+        self.hardware = digest(hardware.cpu_identity())
+        self.gpus = gpus.teams(supplies.gpu, settings.gpus or 1, only=":" in settings.device) if supplies.gpu else ()
+        room = min(hardware.usable_cores(), hardware.memory() // _MEMORY_OF_A_PROBE)
+        # A GPU's probe often has a twin on the CPU.
+        self.width = max(1, min(room, max(_MOST_BY_DEFAULT, 2 * len(self.gpus))))
+
+    def prepare(self, lock: Lock) -> None:
+        """Nothing yet."""
