@@ -46,6 +46,10 @@ class Job:
     seed: bool = True
     keep: tuple[str, ...] = ()
     """Patterns for the files that it writes and that are wanted."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Variables whose values are written nowhere."""
+    online: bool = False
+    """It has the network, and what it downloads is left in out/downloads."""
 
 
 class Backend(Protocol):

@@ -1,14 +1,18 @@
 """The user's script, as the rest of the tool sees it."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+PROGRAMS, METADATA, HOME = ".bisect-env/bin/", ".bisect-env/site/", ".bisect-env/home/"
+"""Among a probe's files: a project's console scripts, its dist-info, and the downloads that go into a run's HOME."""
 
 
 @dataclass(frozen=True)
 class Probe:
     script: str
-    """Its path in `files`."""
+    """Its path in `files`. A command may have none."""
     files: Mapping[str, Path]
     """The script and its data: path in the run's folder, to where it is now."""
     args: tuple[str, ...] = ()
@@ -27,3 +31,28 @@ class Probe:
     sets_env: Mapping[str, str] = field(default_factory=dict)
     oldest_python: str = "3.5"
     """The oldest that parses it."""
+    import_paths: tuple[str, ...] = ()
+    """The folders of `files` from which a project is imported."""
+    places: Mapping[str, str] = field(default_factory=dict)
+    """Values for `{name}` that are paths from outside, and their names in `files`."""
+    shared: Mapping[str, str] = field(default_factory=dict)
+    """The sha256 of those `files` that are not copied: big ones, and downloads."""
+    fetched: bool = False
+    """It has had its run with the network."""
+    secrets: tuple[str, ...] = ()
+    """Variables that it gets from the user's own, and whose values are never recorded."""
+
+    @property
+    def title(self) -> str:
+        if self.script:
+            return self.script
+        return self.command[2] if self.command[:2] == ("sh", "-c") else shlex.join(self.command)
+
+    def search_paths(self, folder: str) -> dict[str, str]:
+        """What goes in front of each variable, where `files` are in `folder`."""
+        if not self.import_paths:
+            return {}
+        return {
+            "PYTHONPATH": ":".join(str(Path(folder, path)) for path in self.import_paths),
+            "PATH": str(Path(folder, PROGRAMS)),
+        }
