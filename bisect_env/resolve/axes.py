@@ -1,5 +1,6 @@
 """The kinds of axis. Each has its values in order, and the change that a value makes to a draft."""
 
+import functools
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -29,6 +30,7 @@ def allowed_pythons(catalog: Catalog, settings: Settings, oldest: str) -> list[s
     return allowed
 
 
+@functools.cache
 def has_release_in(python: str, wanted: str) -> bool:
     specifiers = SpecifierSet(wanted)
     return any(f"{python}.{patch}" in specifiers for patch in range(100))

@@ -12,10 +12,9 @@ from bisect_env.model.environment import Gpu, Target
 from bisect_env.resolve import hardware
 from bisect_env.resolve.hardware import NAMES
 from bisect_env.resolve.libraries import Libraries, can_replace
-from bisect_env.resolve.requirements import extras_of
+from bisect_env.resolve.requirements import extras_of, package_name
 from bisect_env.settings.catalog import Catalog
 from bisect_env.settings.facts import Build, Rule, within
-from bisect_env.settings.layers import package_name
 from bisect_env.supply.index import Index
 
 PLAIN = Build()

@@ -13,7 +13,8 @@ from bisect_env.resolve.builds import Builds, Choice, Needs
 from bisect_env.resolve.draft import Draft
 from bisect_env.settings.catalog import Catalog
 from bisect_env.supply import pythons
-from bisect_env.supply.index import File, Index, Releases
+from bisect_env.supply.index import Index, Releases
+from bisect_env.supply.pages import File
 
 
 @dataclass(frozen=True)
@@ -99,8 +100,10 @@ class Layout:
 
     def _pinned_files(self, draft: Draft, name: str) -> list[File]:
         """==2.4.1 also takes 2.4.1+cpu, but the release of that very number is the one that is meant."""
-        found, version = self.wanted(draft, name), requirements.pins(draft.requirements).get(name)
-        return (found.get(Version(version)) or found[max(found)]) if found and version else []
+        version = requirements.pins(draft.requirements).get(name)
+        if version is None or not (found := self.wanted(draft, name)):
+            return []
+        return self._index.releases(name).get(Version(version)) or found[max(found)]
 
     def _pythons_of_another(self, draft: Draft, name: str, allowed: Sequence[str]) -> list[str]:
         """Those that suit a package whose release is known before resolving: it is pinned, or the date is."""

@@ -7,10 +7,9 @@ from packaging.version import Version
 
 from bisect_env.resolve import requirements
 from bisect_env.resolve.relax import Relaxer, Solution
-from bisect_env.resolve.requirements import public, series
+from bisect_env.resolve.requirements import package_name, public, series
 from bisect_env.resolve.solver import Problem
 from bisect_env.settings.catalog import Catalog
-from bisect_env.settings.layers import package_name
 from bisect_env.supply.index import Index
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from bisect_env.model.environment import Gpu
 from bisect_env.resolve import requirements
-from bisect_env.settings.layers import package_name
+from bisect_env.resolve.requirements import package_name
 
 
 @dataclass(frozen=True)

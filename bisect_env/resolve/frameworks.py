@@ -14,11 +14,11 @@ from bisect_env.resolve.builds import Builds, Choice, Needs
 from bisect_env.resolve.companions import Companions
 from bisect_env.resolve.outfit import Outfitter
 from bisect_env.resolve.relax import Relaxer, Solution
+from bisect_env.resolve.requirements import package_name
 from bisect_env.resolve.solver import Problem
 from bisect_env.resolve.tuning import Tuner
 from bisect_env.resolve.vendors import Offer, Vendors
 from bisect_env.settings.catalog import Catalog
-from bisect_env.settings.layers import package_name
 from bisect_env.supply.index import Index
 
 UNREACHABLE = "its vendor's index could not be reached"

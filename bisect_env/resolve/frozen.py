@@ -10,8 +10,8 @@ from packaging.version import Version
 from bisect_env.errors import UsageError
 from bisect_env.model.environment import Axis, Cell, Gpu, Installation, PythonOption, Request, Target
 from bisect_env.resolve import axes, freeze, requirements, wheels
+from bisect_env.resolve.requirements import package_name
 from bisect_env.settings.catalog import Catalog
-from bisect_env.settings.layers import package_name
 from bisect_env.settings.schema import Settings
 from bisect_env.supply import pythons
 from bisect_env.supply.index import Index

@@ -10,7 +10,8 @@ from bisect_env.model.environment import Target
 from bisect_env.resolve import requirements, wheels
 from bisect_env.settings.catalog import Catalog
 from bisect_env.supply import pythons
-from bisect_env.supply.index import File, Index, Releases
+from bisect_env.supply.index import Index, Releases
+from bisect_env.supply.pages import File
 
 GRACE = timedelta(days=2)
 """Packages that are released together reach the index over a day or two."""
@@ -27,15 +28,18 @@ def known(index: Index, catalog: Catalog, name: str) -> Releases:
 
 def wanted(index: Index, name: str, requirements_: Sequence[str]) -> Releases:
     """The releases that a resolver could pick for `name`."""
+    limits = [each.specifier for each in requirements.named(requirements_, name)]
     inside = {
-        each: files for each, files in index.releases(name).items() if requirements.accept(requirements_, name, each)
+        version: files
+        for version, files in index.releases(name).items()
+        if all(limit.contains(version, prereleases=True) for limit in limits)
     }
     sound = {each: files for each, files in inside.items() if not each.is_prerelease and not is_yanked(files)}
     return sound or inside
 
 
-def is_yanked(files: Iterable[File]) -> bool:
-    return all(file.yanked for file in files)
+def is_yanked(files: Sequence[File]) -> bool:
+    return bool(files) and all(file.yanked for file in files)
 
 
 def by_python(files: Sequence[File], allowed: Iterable[str], target: Target) -> dict[str, list[File]]:

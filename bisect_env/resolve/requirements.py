@@ -1,19 +1,29 @@
 """Small questions about PEP 508 requirements."""
 
+import functools
 from collections.abc import Collection, Iterable
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
-from bisect_env.settings.layers import package_name
+from bisect_env.settings import layers
+
+package_name = functools.lru_cache(maxsize=4096)(layers.package_name)
+_parsed = functools.lru_cache(maxsize=4096)(Requirement)
 
 
 def exact_version(text: str) -> str | None:
-    specifiers = list(Requirement(text).specifier)
-    return next(
-        (each.version for each in specifiers if each.operator in ("==", "===") and "*" not in each.version), None
-    )
+    exact = (each.version for each in _parsed(text).specifier if each.operator in ("==", "==="))
+    return next(filter(_is_version, exact), None)
+
+
+def _is_version(text: str) -> bool:
+    try:
+        Version(text)
+    except InvalidVersion:
+        return False
+    return True
 
 
 def pins(requirements: Iterable[str]) -> dict[str, str]:
@@ -26,7 +36,7 @@ def pin(name: str, version: object, extras: Iterable[str] = ()) -> str:
 
 
 def named(requirements: Iterable[str], name: str) -> list[Requirement]:
-    return [Requirement(text) for text in requirements if package_name(text) == name]
+    return [_parsed(text) for text in requirements if package_name(text) == name]
 
 
 def without(requirements: Iterable[str], names: Collection[str]) -> tuple[str, ...]:

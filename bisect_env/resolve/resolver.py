@@ -12,10 +12,10 @@ from bisect_env.resolve.builds import Needs
 from bisect_env.resolve.exact import Mixer
 from bisect_env.resolve.frameworks import UNREACHABLE, Built, Frameworks
 from bisect_env.resolve.relax import Relaxer, Solution, named_in
+from bisect_env.resolve.requirements import package_name
 from bisect_env.resolve.solver import Problem, Solver
 from bisect_env.resolve.spec import AxisSpec
 from bisect_env.settings.catalog import Catalog
-from bisect_env.settings.layers import package_name
 from bisect_env.supply import uv
 from bisect_env.supply.index import Index
 

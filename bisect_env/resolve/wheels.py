@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from bisect_env.model.environment import Target
 from bisect_env.supply import uv
-from bisect_env.supply.index import File
+from bisect_env.supply.pages import File
 
 _LEGACY = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 

@@ -1,51 +1,31 @@
 """Lists a package's files on the indexes and in `--find-links`. Pages are kept for `--offline`."""
 
+import hashlib
+import json
 import threading
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from datetime import UTC
+import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from bisect_env.errors import UsageError
 from bisect_env.host import files
 from bisect_env.host.cache import Cache
-from bisect_env.model import codec
+from bisect_env.model.codec import digest
+from bisect_env.supply import pages
+from bisect_env.supply.pages import File
+from bisect_env.supply.pages import name_and_version as name_and_version
 from bisect_env.supply.sources import Sources, local_path, redact
 from bisect_env.supply.web import Web
 
-if TYPE_CHECKING:
-    from pypi_simple import DistributionPackage
-
+REUSE_SECONDS = 600
+"""For how long the default index lets its pages be used again, as uv and pip do. Any other is asked each time."""
 _NAME_LIST_LIMIT = 1 << 20
-
-
-@dataclass(frozen=True)
-class File:
-    filename: str
-    version: str
-    uploaded: str | None = None
-    """UTC, to the second."""
-    requires_python: str | None = None
-    yanked: bool = False
-    sha256: str | None = None
-
-    @property
-    def is_wheel(self) -> bool:
-        return self.filename.endswith(".whl")
-
+_KEPT_FORMAT = 2
 
 Releases = dict[Version, list[File]]
-
-
-def name_and_version(filename: str) -> tuple[str, str] | None:
-    try:
-        parsed = parse_wheel_filename(filename) if filename.endswith(".whl") else parse_sdist_filename(filename)
-    except ValueError:
-        return None
-    return parsed[0], str(parsed[1])
 
 
 class Index:
@@ -54,17 +34,25 @@ class Index:
         self.web = Web(sources)
         self._pages = cache.downloads / "pages"
         self._listed: dict[tuple[str, str], tuple[File, ...]] = {}
-        self._lock = threading.RLock()
+        self._releases: dict[str, Releases] = {}
+        self._locks: dict[tuple[str, str], threading.Lock] = {}
 
     def releases(self, name: str) -> Releases:
         """Oldest first; empty for an unknown package. As in uv, the first index that has it supplies every version."""
-        found = [file for location in self.sources.find_links for file in self._remembered(location, name, flat=True)]
-        for index in self._indexes():
-            listed = self._remembered(index, name, flat=False)
-            found += listed
-            if listed and not self.sources.merge_indexes:
-                break
-        return _by_version(found)
+        if name not in self._releases:
+            found = [file for link in self.sources.find_links for file in self._remembered(link, name, flat=True)]
+            for index in self._indexes():
+                listed = self._remembered(index, name, flat=False)
+                found += listed
+                if listed and not self.sources.merge_indexes:
+                    break
+            self._releases[name] = _by_version(found)
+        return self._releases[name]
+
+    def has(self, name: str) -> bool:
+        """A package that an index had once is taken to be there still, which saves reading its page."""
+        is_kept = not self.sources.fresh and any(self._kept(index, name).is_file() for index in self._indexes())
+        return is_kept or bool(self.releases(name))
 
     def releases_on(self, location: str, name: str, *, flat: bool = False) -> Releases:
         return _by_version(self._remembered(location, name, flat=flat))
@@ -82,7 +70,7 @@ class Index:
         found = {parsed[0] for filename in filenames if (parsed := name_and_version(filename))}
         for index in filter(None, [self.sources.index, *self.sources.extra_indexes]):
             if folder := local_path(index):
-                found |= {path.name for path in folder.iterdir()}
+                found |= {path.name for path in folder.glob("*")}
             elif not self.sources.offline:
                 found |= set(self.web.project_names(index, _NAME_LIST_LIMIT))
         return found
@@ -92,57 +80,63 @@ class Index:
         return [] if self.sources.no_index else [*self.sources.extra_indexes, self.sources.index or ""]
 
     def _remembered(self, location: str, name: str, *, flat: bool) -> tuple[File, ...]:
-        with self._lock:
+        with self._locks.setdefault((location, name), threading.Lock()):
             if (location, name) not in self._listed:
                 self._listed[location, name] = self._list(location, name, flat)
             return self._listed[location, name]
 
     def _list(self, location: str, name: str, flat: bool) -> tuple[File, ...]:
+        try:
+            name = canonicalize_name(name, validate=True)
+        except ValueError:  # it would be a part of an address and of a path
+            return ()
         if location and (path := local_path(location)):
             return _local_files(path if flat else path / name, name)
-        kept = self._pages / f"{name}-{codec.digest(redact(location))[:12]}.json"
+        kept = self._kept(location, name)
         if self.sources.offline:
-            try:
-                return codec.loads(tuple[File, ...], kept.read_bytes())
-            except (FileNotFoundError, ValueError):
-                return ()
-        listed = _files(self.web.links(location) if flat else self.web.project(location, name), name)
-        if listed:
-            files.write_atomically(kept, codec.dumps(listed))
+            return _load(kept)
+        if not location and not self.sources.fresh and _is_recent(kept) and (listed := _load(kept)):
+            return listed
+        if listed := self.web.links(location, name) if flat else self.web.project(location, name):
+            _save(kept, listed)
+        else:
+            kept.unlink(missing_ok=True)
         return listed
+
+    def _kept(self, location: str, name: str) -> Path:
+        return self._pages / f"{name[:100]}-{digest(_KEPT_FORMAT, redact(location), name)[:12]}"
 
 
 def _by_version(found: Sequence[File]) -> Releases:
+    versions = {text: Version(text) for text in {file.version for file in found}}
     releases: Releases = {}
     for file in found:
-        releases.setdefault(Version(file.version), []).append(file)
+        releases.setdefault(versions[file.version], []).append(file)
     return dict(sorted(releases.items()))
 
 
 def _local_files(path: Path, name: str) -> tuple[File, ...]:
     page = path / "index.html" if path.is_dir() else path
     if page.is_file() and not any(path.glob("*.whl")):
-        from pypi_simple import DistributionPackage, RepositoryPage
-
-        return _files(map(DistributionPackage.from_link, RepositoryPage.from_html(page.read_bytes()).links), name)
+        try:
+            return pages.read(page.read_bytes(), "text/html", name)
+        except ValueError as error:
+            raise UsageError(f"{page} is not a page of the simple API: {error}") from None
     parsed = ((each.name, name_and_version(each.name)) for each in sorted(path.glob("*")))
     return tuple(File(filename, parts[1]) for filename, parts in parsed if parts and parts[0] == name)
 
 
-def _files(packages: "Iterable[DistributionPackage]", name: str) -> tuple[File, ...]:
-    return tuple(
-        File(
-            each.filename,
-            parts[1],
-            _utc(each.upload_time),
-            each.requires_python,
-            each.is_yanked,
-            each.digests.get("sha256"),
-        )
-        for each in packages
-        if (parts := name_and_version(each.filename)) and parts[0] == canonicalize_name(name)
-    )
+def _is_recent(kept: Path) -> bool:
+    return kept.is_file() and 0 <= time.time() - kept.stat().st_mtime < REUSE_SECONDS
 
 
-def _utc(moment: Any) -> str | None:
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if moment else None
+def _save(kept: Path, listed: Sequence[File]) -> None:
+    rows = json.dumps([list(vars(file).values()) for file in listed]).encode()
+    files.write_atomically(kept, hashlib.sha256(rows).hexdigest().encode() + b"\n" + rows)
+
+
+def _load(kept: Path) -> tuple[File, ...]:
+    """A page that is damaged counts as never seen."""
+    checksum, _, rows = (kept.read_bytes() if kept.is_file() else b"").partition(b"\n")
+    is_whole = hashlib.sha256(rows).hexdigest().encode() == checksum
+    return tuple(File(*row) for row in json.loads(rows)) if is_whole else ()

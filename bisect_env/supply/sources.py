@@ -1,27 +1,24 @@
 """Which indexes to use and how to reach them: settings first, then uv's and pip's variables, then their files."""
 
-import configparser
 import contextlib
 import os
 import re
-import ssl
-import sys
-import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.host import files
 from bisect_env.model.codec import digest
 from bisect_env.settings.schema import Settings
+from bisect_env.supply import installers
+from bisect_env.supply.installers import is_true
 
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "CONDA_SSL_VERIFY")
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _KEPT_UV_VARIABLES = re.compile(r"UV_(HTTP_\w+|CONCURRENT_\w+|KEYRING_PROVIDER|CREDENTIALS_DIR|SYSTEM_CERTS)")
-_TRUE = ("1", "true", "yes", "on")
+_TIMEOUT = 30
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,10 @@ class Sources:
     insecure_hosts: tuple[str, ...] = ()
     ca_bundle: Path | None = None
     proxies: tuple[tuple[str, str], ...] = ()
+    timeout: float = _TIMEOUT
+    """For how many seconds a server may be silent."""
+    fresh: bool = False
+    """Pages are fetched again, however new the kept ones are."""
 
     @property
     def folders(self) -> list[Path]:
@@ -67,7 +68,7 @@ def is_archive(filename: str) -> bool:
 
 def local_path(location: str) -> Path | None:
     if location.startswith("file:"):
-        return Path(url2pathname(urlsplit(location).path))
+        return Path(os.fsdecode(unquote_to_bytes(os.fsencode(re.sub(r"^file:(//[^/]*)?|[?#].*", "", location)))))
     return None if "://" in location else Path(location)
 
 
@@ -77,51 +78,60 @@ def redact(text: str) -> str:
 
 
 def configure(settings: Settings, downloads: Path) -> Sources:
-    pip, uv = _pip_configuration(), _uv_configuration()
-
-    def inherited(key: str, *variables: str) -> list[str]:
-        values = [*(os.environ.get(name) for name in variables), os.environ.get(f"PIP_{key.upper().replace('-', '_')}")]
-        found = next(filter(None, [*values, uv.get(key), pip.get(key)]), "")
-        # uv lets an index be named: NAME=URL
-        return [re.sub(r"^[\w-]+=(?=\w+://)", "", word) for word in re.split(r"\s+|,(?=\S*/)", found) if word]
-
+    told = installers.told()
     for location in settings.find_links:
-        if (path := local_path(location)) and not path.exists():
+        if (path := local_path(location)) and not os.path.exists(path):
             beside = [str(other) for other in path.parent.glob("*") if other.is_dir()]
             raise UsageError(f"--find-links: there is no {location}", did_you_mean(location, beside, 0.6))
-    links = [*settings.find_links, *inherited("find-links", "UV_FIND_LINKS")]
-    extra = [*settings.extra_index_url, *inherited("extra-index-url", "UV_INDEX", "UV_EXTRA_INDEX_URL")]
-    index = settings.index_url or next(iter(inherited("index-url", "UV_DEFAULT_INDEX", "UV_INDEX_URL")), None)
+    index = settings.index_url or next(iter(told["index-url"]), None)
     return Sources(
         index=_address(index) if index else None,
-        extra_indexes=tuple(dict.fromkeys(map(_address, extra))),
-        find_links=tuple(dict.fromkeys(_existing(links))),
-        no_index=not settings.index_url and "".join(inherited("no-index", "UV_NO_INDEX")).lower() in _TRUE,
-        offline=settings.offline or os.environ.get("UV_OFFLINE", "").lower() in _TRUE,
-        merge_indexes="".join(inherited("index-strategy", "UV_INDEX_STRATEGY")).startswith("unsafe"),
-        vendor_indexes=os.environ.get("BISECT_ENV_NO_VENDOR_INDEXES", "").lower() not in _TRUE,
-        insecure_hosts=tuple(inherited("trusted-host", "UV_INSECURE_HOST")),
-        ca_bundle=_ca_bundle(pip.get("cert"), downloads),
-        proxies=_proxies(inherited("proxy")),
+        extra_indexes=tuple(dict.fromkeys(map(_address, [*settings.extra_index_url, *told["extra-index-url"]]))),
+        find_links=tuple(dict.fromkeys(_existing([*settings.find_links, *told["find-links"]]))),
+        no_index=not settings.index_url and is_true("".join(told["no-index"])),
+        offline=settings.offline or is_true(os.getenv("UV_OFFLINE")),
+        merge_indexes="".join(told["index-strategy"]).startswith("unsafe"),
+        vendor_indexes=not is_true(os.getenv("BISECT_ENV_NO_VENDOR_INDEXES")),
+        insecure_hosts=tuple(told["trusted-host"]),
+        ca_bundle=_ca_bundle(told["cert"], downloads),
+        proxies=_proxies(told["proxy"]),
+        timeout=_timeout(),
+        fresh=settings.fresh,
     )
 
 
+def _timeout() -> int:
+    seconds = os.getenv("UV_HTTP_TIMEOUT") or str(_TIMEOUT)
+    if not re.fullmatch(r"[1-9][0-9]{0,5}", seconds):
+        raise UsageError(f"UV_HTTP_TIMEOUT is {seconds[:80]!r}, not a number of seconds")
+    return int(seconds)
+
+
+def _is_web_address(text: str) -> bool:
+    """uv would take what follows a space for another address."""
+    with contextlib.suppress(ValueError):
+        if re.fullmatch(r"https?://\S+", text) and text.isprintable():
+            return bool(urlsplit(text).hostname) and urlsplit(text).port != 0
+    return False
+
+
 def _address(index: str) -> str:
-    path = local_path(index)
-    if path is None and index.startswith(("http://", "https://")):
-        with contextlib.suppress(ValueError):
-            if urlsplit(index).hostname and urlsplit(index).port != 0:
-                return index
-    if path is None or not path.is_dir():
-        raise UsageError(f"the index {redact(index)} is neither an http(s) address nor a folder")
+    if _is_web_address(index):
+        return index
+    if (path := local_path(index)) is None or not os.path.isdir(path):
+        raise UsageError(f"the index {redact(index)[:200]} is neither an http(s) address nor a folder")
     return path.resolve().as_uri()
 
 
 def _existing(locations: Iterable[str]) -> Iterable[str]:
+    """As for pip, a folder that a variable or a file names need not be there."""
     for location in locations:
-        path = local_path(location)
-        if path is None or path.exists():
-            yield str(path.resolve()) if path else location
+        if _is_web_address(location):
+            yield location
+        elif (path := local_path(location)) is None:
+            raise UsageError(f"the find-links {redact(location)[:200]} is neither an http(s) address nor a folder")
+        elif os.path.exists(path):
+            yield str(path.resolve())
 
 
 def _proxies(from_pip: list[str]) -> tuple[tuple[str, str], ...]:
@@ -130,60 +140,23 @@ def _proxies(from_pip: list[str]) -> tuple[tuple[str, str], ...]:
     return tuple((spelling, value) for name, value in found.items() for spelling in (name, name.upper()))
 
 
-def _ca_bundle(from_pip: str | None, downloads: Path) -> Path | None:
+def _ca_bundle(from_pip: list[str], downloads: Path) -> Path | None:
     """One file with every CA that the user has named to some tool, since each tool reads a different variable."""
-    named = [*(os.environ.get(name) for name in _CA_VARIABLES), from_pip]
+    named = [*(os.environ.get(name) for name in _CA_VARIABLES), *from_pip]
     paths = sorted({Path(path).resolve() for path in named if path and os.path.isfile(path)})
     if folder := os.environ.get("SSL_CERT_DIR"):
         paths = paths or sorted(path for path in Path(folder).glob("*.[0-9]") if path.is_file())
     if len(paths) < 2:
-        system = ssl.get_default_verify_paths().cafile
-        return paths[0] if paths else Path(system) if system else None
+        return paths[0] if paths else _system_ca_bundle()
     content = b"\n".join(path.read_bytes() for path in paths)
     bundle = downloads / f"ca-{digest(content.decode('latin-1'))}.pem"
-    if not bundle.exists():
+    if not bundle.is_file() or bundle.read_bytes() != content:
         files.write_atomically(bundle, content)
     return bundle
 
 
-def _configuration_home() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+def _system_ca_bundle() -> Path | None:
+    import ssl
 
-
-def _pip_configuration() -> Mapping[str, str]:
-    named = os.environ.get("PIP_CONFIG_FILE", "")
-    if named == os.devnull:
-        return {}
-    folders = [
-        Path("/etc/xdg/pip"),
-        Path("/etc"),
-        Path.home() / ".pip",
-        _configuration_home() / "pip",
-        Path(sys.prefix),
-    ]
-    parser = configparser.RawConfigParser(strict=False)
-    try:
-        parser.read([*(folder / "pip.conf" for folder in folders), named], encoding="utf-8")
-    except (configparser.Error, UnicodeDecodeError) as error:
-        raise UsageError(f"cannot read pip's configuration: {redact(str(error))}") from None
-    sections = (parser[name] for name in ("global", "install") if name in parser)
-    return {key.replace("_", "-"): value for section in sections for key, value in section.items()}
-
-
-def _uv_configuration() -> Mapping[str, str]:
-    """The indexes of the user's uv.toml, under pip's names."""
-    candidates = [Path(os.getenv("UV_CONFIG_FILE") or _configuration_home() / "uv/uv.toml"), Path("/etc/uv/uv.toml")]
-    path = next((path for path in candidates if path.is_file()), None)
-    if path is None or os.environ.get("UV_NO_CONFIG", "").lower() in _TRUE:
-        return {}
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8"))
-        found = {**document, **document.get("pip", {})}
-        for entry in document.get("index", []):
-            if entry.get("default"):
-                found["index-url"] = entry["url"]
-            elif not entry.get("explicit"):
-                found["extra-index-url"] = [*found.get("extra-index-url", []), entry["url"]]
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UsageError(f"cannot read {path}: {redact(str(error))}") from None
-    return {key: " ".join(map(str, value)) if isinstance(value, list) else str(value) for key, value in found.items()}
+    found = ssl.get_default_verify_paths().cafile
+    return Path(found) if found else None

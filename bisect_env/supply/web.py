@@ -1,22 +1,34 @@
 """Requests to indexes, with the user's proxy and CA, and with retries."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+import re
+import threading
+import time
+import warnings
+from collections.abc import Callable, Collection
+from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 
 from bisect_env.errors import InfrastructureError
 from bisect_env.host import processes
+from bisect_env.supply import pages
+from bisect_env.supply.pages import File
 from bisect_env.supply.sources import Sources, redact
 
 if TYPE_CHECKING:
     import requests
-    from pypi_simple import DistributionPackage
 
 T = TypeVar("T")
-TIMEOUT = (10, 30)
+MAX_PAGE_MIB = 256
+_CONNECT_SECONDS = 10
+_TIMEOUTS_A_PAGE = 10
+"""A page that keeps trickling in is given up after this many times the timeout."""
 _PAUSES = (0.5, 1.5, 4.0)
-_PASSING = (408, 425, 429, 500, 502, 503, 504)
+_LONGEST_PAUSE = 60
+_ACCEPT = f"{pages.JSON}, {pages.HTML[0]};q=0.2, {pages.HTML[1]};q=0.01"
+_HINT = "Check the network, the proxy and the index; --offline works from --find-links and the cache."
 
 
 def default_index() -> str:
@@ -29,82 +41,115 @@ class Web:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
 
-    def project(self, index: str, name: str) -> "list[DistributionPackage]":
+    def project(self, index: str, name: str) -> tuple[File, ...]:
         """Empty if the index does not have it."""
-        from pypi_simple import ACCEPT_JSON_PREFERRED, ProjectPage
-
-        def ask() -> "list[DistributionPackage]":
-            response = self._get(url, ACCEPT_JSON_PREFERRED)
-            # Indexes on object stores answer 403 for a name that they lack; the main index means it.
-            if response.status_code == 404 or (response.status_code == 403 and index not in ("", self._sources.index)):
-                return []
-            response.raise_for_status()
-            return ProjectPage.from_response(response, name).packages
-
+        # Indexes on object stores answer 403 for a name that they lack; the main index means it.
+        absent = (404,) if index in ("", self._sources.index) else (403, 404)
         url = f"{(index or default_index()).rstrip('/')}/{name}/"
-        return self._retried(url, ask)
+        return self._retried(url, lambda: self._files(url, name, absent))
 
-    def links(self, url: str) -> "list[DistributionPackage]":
-        from pypi_simple import DistributionPackage, RepositoryPage
-
-        def ask() -> "list[DistributionPackage]":
-            response = self._get(url, "text/html")
-            response.raise_for_status()
-            return [DistributionPackage.from_link(link) for link in RepositoryPage.from_html(response.content).links]
-
-        return self._retried(url, ask)
+    def links(self, url: str, name: str) -> tuple[File, ...]:
+        return self._retried(url, lambda: self._files(url, name, absent=()))
 
     def project_names(self, index: str, limit: int) -> list[str]:
         """From the first `limit` bytes of the index's front page. It only feeds a suggestion, so it may fail."""
-        import re
 
-        import requests
+        def ask() -> str:
+            with self._get(index.rstrip("/") + "/", "text/html") as response:
+                return next(response.iter_content(limit), b"").decode(errors="replace") if response.ok else ""
 
-        try:
-            with self._get(index.rstrip("/") + "/", "text/html", stream=True) as response:
-                page = next(response.iter_content(limit), b"").decode(errors="replace") if response.ok else ""
-        except requests.RequestException:
-            return []
-        return [one or other for one, other in re.findall(r'>([\w.-]+)/?</a>|"name": ?"([\w.-]+)"', page)]
+        with contextlib.suppress(OSError, ValueError):
+            page = _awaited(ask, self._sources.timeout)
+            return [one or other for one, other in re.findall(r'>([\w.-]+)/?</a>|"name": ?"([\w.-]+)"', page)]
+        return []
+
+    def _files(self, url: str, name: str, absent: Collection[int]) -> tuple[File, ...]:
+        with self._get(url, _ACCEPT) as response:
+            if response.status_code in absent:
+                return ()
+            response.raise_for_status()
+            content_type = response.headers.get("Content-Type", "text/html").partition(";")[0].strip().lower()
+            return pages.read(_whole(response), content_type, name)
 
     @functools.cached_property
     def _session(self) -> "requests.Session":
         import requests
 
+        warnings.filterwarnings("ignore", "Unverified HTTPS request")  # only made where the user has asked for it
         return requests.Session()
 
-    def _get(self, url: str, accept: str, stream: bool = False) -> "requests.Response":
+    def _get(self, url: str, accept: str) -> "requests.Response":
         from requests.utils import should_bypass_proxies
 
         sources, address = self._sources, urlsplit(url)
-        insecure = {address.hostname, f"{address.hostname}:{address.port}"} & set(sources.insecure_hosts)
+        trusted = {host.rpartition("://")[2].rstrip("/") for host in sources.insecure_hosts}
+        insecure = {address.hostname, f"{address.hostname}:{address.port}"} & trusted
         proxies = {name.removesuffix("_proxy"): value for name, value in sources.proxies if name.islower()}
         return self._session.get(
             url,
             headers={"Accept": accept},
-            timeout=TIMEOUT,
-            stream=stream,
+            timeout=(min(_CONNECT_SECONDS, sources.timeout), sources.timeout),
+            stream=True,
             verify=False if insecure else str(sources.ca_bundle) if sources.ca_bundle else True,
             proxies=None if should_bypass_proxies(url, None) else proxies,
         )
 
     def _retried(self, url: str, ask: Callable[[], T]) -> T:
-        import requests
-        from pypi_simple import UnsupportedContentTypeError, UnsupportedRepoVersionError
-
-        hint = "Check the network, the proxy and the index; --offline works from --find-links and the cache."
-        for pause in (*_PAUSES, None):
+        for usual in (*_PAUSES, None):
             try:
-                return ask()
-            except requests.exceptions.SSLError as error:
-                problem, pause, hint = str(error), None, "Name your company's CA file in SSL_CERT_FILE."
-            except requests.RequestException as error:
-                problem = str(error)
-                if error.response is not None and error.response.status_code not in _PASSING:
-                    pause = None
-            except (ValueError, UnsupportedContentTypeError, UnsupportedRepoVersionError) as error:
-                problem = f"its answer is not a page of the simple API ({str(error)[:200]})"
+                return _awaited(ask, self._sources.timeout * _TIMEOUTS_A_PAGE)
+            except OSError as error:  # as all of requests' own are
+                problem, pause = str(error), usual and _pause_after(error, usual)
+            except ValueError as error:
+                problem, pause = f"its answer is not a page of the simple API ({str(error)[:200]})", usual
+            if "CERTIFICATE_VERIFY_FAILED" in problem:
+                raise InfrastructureError(
+                    redact(f"cannot read {url}: {problem}"), "Name your company's CA file in SSL_CERT_FILE."
+                )
             if pause is None:
                 break
             processes.pause(pause)
-        raise InfrastructureError(redact(f"cannot read {url}: {problem}"), hint)
+        raise InfrastructureError(redact(f"cannot read {url}: {problem}"), _HINT)
+
+
+def _whole(response: "requests.Response") -> bytes:
+    content = bytearray()
+    for chunk in response.iter_content(1 << 16):
+        content += chunk
+        if len(content) > MAX_PAGE_MIB << 20:
+            raise ValueError(f"it is larger than the limit of {MAX_PAGE_MIB} MiB")
+    # Half a page of HTML is a page too, and where nothing states its length it has only its end to show.
+    is_measured = "Content-Length" in response.headers or "Transfer-Encoding" in response.headers
+    if not is_measured and (not content or (b"<html" in content[:1000].lower() and b"</html" not in content.lower())):
+        raise ConnectionError("the page was cut short")
+    return bytes(content)
+
+
+def _pause_after(error: OSError, usual: float) -> float | None:
+    """None where asking again is of no use."""
+    response = getattr(error, "response", None)
+    if response is None:
+        return usual
+    if response.status_code < 500 and response.status_code not in (408, 425, 429):
+        return None
+    asked = re.fullmatch(r"[0-9]{1,9}", response.headers.get("Retry-After", "").strip())
+    return max(usual, min(int(asked[0]), _LONGEST_PAUSE)) if asked else usual
+
+
+def _awaited(work: Callable[[], T], seconds: float) -> T:
+    """In a thread that can be left behind, as neither Ctrl-C nor a deadline ends a wait on a socket."""
+    outcome: Future[T] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    deadline = time.monotonic() + seconds
+    while not wait([outcome], processes.POLL_SECONDS).done:
+        processes.check_interrupted()
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"timed out after {seconds:g} s")
+    return outcome.result()
