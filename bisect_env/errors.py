@@ -24,12 +24,17 @@ class InfrastructureError(BisectEnvError):
     """The network, the disk or the engine failed. It stops the search and is never a fact about a version."""
 
 
-class DiskFull(InfrastructureError):
-    def __init__(self, detail: str = "") -> None:
-        super().__init__(
-            f"the disk is full{detail and ': '}{detail}",
-            "Make room, or set BISECT_ENV_CACHE to a larger disk. The same command resumes.",
-        )
+class Crowded(InfrastructureError):
+    """A run was spoilt, perhaps by those beside it. It gets another try alone."""
+
+
+class DiskFull(Crowded):
+    def __init__(
+        self,
+        message: str = "the disk is full",
+        hint: str | None = "Make room, or set BISECT_ENV_CACHE to a larger disk. The same command resumes.",
+    ) -> None:
+        super().__init__(message, hint)
 
 
 class BackendUnavailable(InfrastructureError):

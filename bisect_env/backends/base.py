@@ -43,6 +43,8 @@ class Job:
     params: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     after_import: Mapping[str, str] = field(default_factory=dict)
+    alone: bool = False
+    """No other job of this command runs meanwhile."""
     seed: bool = True
     keep: tuple[str, ...] = ()
     """Patterns for the files that it writes and that are wanted."""

@@ -70,7 +70,11 @@ class DockerBackend(OnThisHost):
             self._runtimes.image(lock).tags, libraries and libraries.records, inherited and inherited.identity
         )
 
-    def run(self, lock: Lock, job: Job, folder: Path) -> None:
+    def _python(self, lock: Lock) -> str:
+        installation = self.installation(lock.system)
+        return installation.base_executable if installation else f"{pythons.IN_IMAGE}/bin/python{lock.python}"
+
+    def _run(self, lock: Lock, job: Job, folder: Path) -> None:
         command = [f"{ENV}/bin/python", f"{FOLDER}/{workspace.SUPERVISOR}", FOLDER]
         with self._container(lock, job, folder, command, {}) as container:
             state = self._engine.finish(container, job.timeout + _GRACE_SECONDS)
@@ -92,19 +96,19 @@ class DockerBackend(OnThisHost):
             return processes.hand_over([client, "start", "--attach", "--interactive", str(container.id)])
 
     def close(self) -> None:
+        super().close()
         self._engine.close()
 
     @contextlib.contextmanager
     def _container(
         self, lock: Lock, job: Job, folder: Path, command: Sequence[str], variables: dict[str, str], **options: Any
     ) -> Iterator[Container]:
-        root, installation = folder / "env", self.installation(lock.system)
-        python = installation.base_executable if installation else f"{pythons.IN_IMAGE}/bin/python{lock.python}"
-        layout.assemble(root, lock, self._supplies, python, installation)
+        root = folder / "env"
+        layout.assemble(root, lock, self._supplies, self._python(lock), self.installation(lock.system))
         workspace.lay_out(folder / "probe", job, lifeline=False)
 
         def create(bake: bool) -> contextlib.AbstractContextManager[Container]:
-            image = self._runtimes.image(lock, root if bake else None)
+            image = self._runtimes.image(lock, root if bake else None, folder)
             environment = self._variables(lock, job, root, image) | variables
             return self._engine.container(
                 image, command, environment=environment, **self._resources(lock, job, root, bake), **options
@@ -163,5 +167,5 @@ def _open_to_all(root: Path) -> None:
     if root.stat().st_mode & 0o005 != 0o005:
         for folder, _, _ in os.walk(root):
             os.chmod(folder, 0o755)
-        for path in (root / "pyvenv.cfg", *root.glob("lib/*/site-packages/zz-inherited.pth")):
+        for path in (root / "pyvenv.cfg", *root.glob("lib/*/site-packages/zz-*.pth")):
             path.chmod(0o444)

@@ -124,10 +124,9 @@ class Engine:
             found = self.client.images.list(filters=self._own)
         return [image for image in found if any(tag.startswith("bisect-env-runtime:") for tag in image.tags)]
 
-    def remove_image(self, image: Image) -> None:
-        with guarded("remove an image"):
-            for tag in image.tags:
-                self.client.images.remove(tag)
+    def remove_image(self, reference: str) -> None:
+        with guarded(f"remove {reference}"), contextlib.suppress(docker.errors.ImageNotFound):
+            self.client.images.remove(reference)
 
     @contextlib.contextmanager
     def container(self, image: Image, command: Sequence[str], **options: Any) -> Iterator[Container]:
@@ -138,7 +137,7 @@ class Engine:
                 entrypoint=list(command),
                 command=[],
                 user=f"{NOBODY}:{NOBODY}",
-                network_mode="none",
+                network_mode=options.pop("network_mode", "none"),
                 hostname="localhost",
                 cap_drop=["ALL"],
                 security_opt=["no-new-privileges"],

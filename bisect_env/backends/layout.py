@@ -8,9 +8,16 @@ from bisect_env.backends.base import Supplies
 from bisect_env.model.environment import Installation, Lock
 from bisect_env.supply import pythons
 from bisect_env.supply.conda import Prefix
+from bisect_env.supply.entries import Stamps
 from bisect_env.supply.packages import site_packages
+from bisect_env.supply.unpack import Python
 
 LIBRARIES_IN_IMAGE = "/opt/libraries"
+# Reaches a child Python that was given another PYTHONPATH. Outside a run it does nothing.
+_STARTUP = (
+    'import os; _p = os.environ.get("BISECT_ENV_STARTUP"); '
+    '_p and exec(compile(open(_p).read(), _p, "exec"), {"__file__": _p, "__name__": "_startup"})\n'
+)
 
 
 @dataclass(frozen=True)
@@ -23,15 +30,14 @@ class SearchPaths:
         return {name: text for name, parts in joined.items() if (text := ":".join(filter(None, parts)))}
 
 
-def assemble(root: Path, lock: Lock, supplies: Supplies, python: str, installation: Installation | None) -> None:
-    """`python` is the interpreter's path as the probe will see it."""
-
-    def on_this_host() -> Path:
-        if Path(python).is_file() and not lock.system.prebuilt and not python.startswith(pythons.IN_IMAGE):
-            return Path(python)
-        return pythons.fetched(supplies.conda, lock.python, lock.target).executable
-
-    supplies.packages.link(lock, root, on_this_host, bytecode=not lock.system.prebuilt)
+def assemble(root: Path, lock: Lock, supplies: Supplies, python: str, installation: Installation | None) -> Stamps:
+    """`python` is the interpreter's path as the probe will see it. Returns the files that are shared."""
+    if lock.system.conda:
+        supplies.conda.claim(lock.system.conda, lock.target, root.parent)
+    linked = supplies.packages.link(
+        lock, root, _on_this_host(lock, supplies, python), bytecode=not lock.system.prebuilt
+    )
+    (root / site_packages(lock.python) / "zz-bisect-env.pth").write_text(_STARTUP)
     (root / "bin").mkdir(exist_ok=True)
     for name in ("python", "python3", f"python{lock.python}"):
         (root / "bin" / name).unlink(missing_ok=True)
@@ -40,6 +46,22 @@ def assemble(root: Path, lock: Lock, supplies: Supplies, python: str, installati
     if installation:
         lines = [f"import site; site.addsitedir({site!a})\n" for site in installation.sites]
         (root / site_packages(lock.python) / "zz-inherited.pth").write_text("".join(lines))
+    return linked
+
+
+def fetch(lock: Lock, supplies: Supplies, python: str) -> None:
+    """The slow part of `assemble`."""
+    with supplies.cache.scratch() as holder:
+        supplies.packages.fetch(lock, holder, _on_this_host(lock, supplies, python), bytecode=not lock.system.prebuilt)
+
+
+def _on_this_host(lock: Lock, supplies: Supplies, python: str) -> Python:
+    def find() -> Path:
+        if Path(python).is_file() and not lock.system.prebuilt and not python.startswith(pythons.IN_IMAGE):
+            return Path(python)
+        return pythons.fetched(supplies.conda, lock.python, lock.target).executable
+
+    return find
 
 
 def system_libraries(lock: Lock, supplies: Supplies) -> Prefix | None:

@@ -1,6 +1,12 @@
 """What the backends that run on this host have in common."""
 
-from bisect_env.backends.base import Supplies
+import contextlib
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from bisect_env.backends import layout
+from bisect_env.backends.base import Job, Supplies
+from bisect_env.errors import Interrupted
 from bisect_env.host import gpus, hardware
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Lock
@@ -9,7 +15,7 @@ _MOST_BY_DEFAULT = 4  # each further way to split a range saves less, and downlo
 _MEMORY_OF_A_PROBE = 3 << 30
 
 
-class OnThisHost:
+class OnThisHost(ABC):
     def __init__(self, supplies: Supplies) -> None:
         settings = supplies.settings
         self._supplies = supplies
@@ -20,4 +26,23 @@ class OnThisHost:
         self.width = max(1, min(room, max(_MOST_BY_DEFAULT, 2 * len(self.gpus))))
 
     def prepare(self, lock: Lock) -> None:
-        """Nothing yet."""
+        layout.fetch(lock, self._supplies, self._python(lock))
+
+    def run(self, lock: Lock, job: Job, folder: Path) -> None:
+        packages = self._supplies.packages
+        with packages.room.watching():
+            self._run(lock, job, folder)
+        packages.bytecode.learn(folder / "out" / "imported")
+
+    def close(self) -> None:
+        cache = self._supplies.cache
+        cache.ledger.release(cache.session_folder)
+        with contextlib.suppress(Interrupted):
+            self._supplies.packages.room.trim()
+
+    @abstractmethod
+    def _python(self, lock: Lock) -> str:
+        """The interpreter's path, as the probe will see it."""
+
+    @abstractmethod
+    def _run(self, lock: Lock, job: Job, folder: Path) -> None: ...

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,9 @@ from docker.models.images import Image
 from bisect_env.backends import base_image, layout, templates
 from bisect_env.backends.base import Supplies
 from bisect_env.backends.engine import Engine
-from bisect_env.errors import BackendUnavailable, InfrastructureError, Untestable
+from bisect_env.errors import BackendUnavailable, DiskFull, InfrastructureError, Untestable
 from bisect_env.host import bundled, files
+from bisect_env.host.cache import IMAGES
 from bisect_env.model import codec
 from bisect_env.model.environment import Installation, Lock, Target
 from bisect_env.supply import pythons
@@ -30,6 +31,7 @@ class Runtimes:
         self._base = base_image(supplies.settings, supplies.catalog)
         self._no_apt = False
         self._images: dict[str, Image] = {}
+        supplies.packages.room.remove_image = engine.remove_image
 
     def target(self) -> Target:
         if self._supplies.inherited:
@@ -47,12 +49,15 @@ class Runtimes:
         except ValueError:
             raise Untestable(f"{reference} has no working Python 3.5 or later on its PATH") from None
 
-    def image(self, lock: Lock, baked: Path | None = None) -> Image:
-        """The runtime of `lock`; with the environment that is in `baked`, if one is given."""
+    def image(self, lock: Lock, baked: Path | None = None, holder: Path | None = None) -> Image:
+        """The runtime of `lock`; with the environment that is in `baked`, if one is given.
+
+        It is in the engine for as long as the scratch folder `holder` exists. With none, it may only be named.
+        """
         supplies = self._supplies
         if supplies.inherited:
             return self._on_the_host()
-        base = self._of_a_cell(lock.system.image) if lock.system.image else self._given(self._base)
+        base = self._of_a_cell(lock.system.image, holder) if lock.system.image else self._given(self._base)
         parts = (
             {} if lock.system.prebuilt else {"python": pythons.fetched_prefix(supplies.conda, lock.python, lock.target)}
         )
@@ -66,12 +71,16 @@ class Runtimes:
             ca = templates.network_files(supplies.sources) if apt else {}
             text = templates.render("runtime", base=base.id, supplied=list(context), apt=sorted({*apt}), ca=bool(ca))
             name = f"py{lock.python}-{codec.digest(text, records, lock.key if baked else None)[:12]}"
-            return self._built(name, {"Dockerfile": text.encode(), **context, **ca})
+            # One that many versions share is small, and stays to the end.
+            keeper = holder if baked or lock.system.image else supplies.cache.session_folder
+            return self._built(name, {"Dockerfile": text.encode(), **context, **ca}, keeper, base.attrs["Size"])
 
         # The packages that a framework brings serve some probes only, and are not worth failing for.
         if lock.system.apt and not (supplies.sources.offline or lock.system.prebuilt or self._no_apt):
             try:
                 return with_packages([*supplies.settings.apt, *lock.system.apt])
+            except DiskFull:
+                raise
             except InfrastructureError:
                 self._no_apt = True
                 supplies.note(f"The image lacks {', '.join(lock.system.apt)}, which apt could not install.")
@@ -91,7 +100,8 @@ class Runtimes:
         links = {name: os.readlink(f"/{name}") for name in _HOST_LINKS if os.path.islink(f"/{name}")}
         text = templates.render("host")
         with self._skeleton(links) as root:
-            return self._built(f"host-{codec.digest(text, links)[:12]}", {"Dockerfile": text.encode(), "root": root})
+            context: dict[str, Path | bytes] = {"Dockerfile": text.encode(), "root": root}
+            return self._built(f"host-{codec.digest(text, links)[:12]}", context, self._supplies.cache.session_folder)
 
     @contextlib.contextmanager
     def _skeleton(self, links: Mapping[str, str]) -> Iterator[Path]:
@@ -103,25 +113,38 @@ class Runtimes:
             files.write_atomically(root / "etc/passwd", "nobody:x:65534:65534::/probe/home:/bin/sh\n")
             yield root
 
-    def _built(self, name: str, context: Mapping[str, Path | bytes]) -> Image:
-        tag, supplies = f"bisect-env-runtime:{name}", self._supplies
-        with supplies.cache.lock(f"image-{name}"):
-            if tag not in self._images:
-                found = self._engine.find(tag)
-                self._images[tag] = found or self._engine.build(tag, context, dict(supplies.sources.proxies))
-            return self._images[tag]
+    def _built(self, name: str, context: Mapping[str, Path | bytes], holder: Path | None, below: int = 0) -> Image:
+        tag, proxies = f"bisect-env-runtime:{name}", dict(self._supplies.sources.proxies)
+        return self._obtained(tag, lambda: self._engine.build(tag, context, proxies), holder, below)
 
-    def _given(self, reference: str) -> Image:
-        if reference not in self._images:
-            found = self._engine.find(reference)
-            if found is None and self._supplies.sources.offline:
+    def _given(self, reference: str, holder: Path | None = None) -> Image:
+        def pull() -> Image:
+            if self._supplies.sources.offline:
                 raise BackendUnavailable(f"the image {reference} does not exist here, and cannot be pulled offline")
-            self._images[reference] = found or self._engine.pull(reference)
-        return self._images[reference]
+            return self._engine.pull(reference)
 
-    def _of_a_cell(self, reference: str) -> Image:
+        keeper = self._supplies.cache.session_folder if reference == self._base else holder
+        return self._obtained(reference, pull, keeper)
+
+    def _obtained(self, reference: str, make: Callable[[], Image], holder: Path | None, below: int = 0) -> Image:
+        """Only what was built or pulled here enters the ledger, and can be evicted. `below` is its base's size."""
+        cache, name = self._supplies.cache, f"{IMAGES}/{reference}"
+
+        def recorded() -> Image:
+            image = make()
+            if reference != self._base:
+                cache.ledger.record(name, max(image.attrs["Size"] - below, 0))
+            return image
+
+        with cache.lock(f"image-{codec.digest(reference)}"), cache.scratch() as meanwhile:
+            if reference not in self._images or holder is not None:
+                cache.ledger.claim([name], holder or meanwhile)
+                self._images[reference] = self._engine.find(reference) or self._supplies.packages.room.adding(recorded)
+            return self._images[reference]
+
+    def _of_a_cell(self, reference: str, holder: Path | None = None) -> Image:
         try:
-            return self._given(reference)
+            return self._given(reference, holder)
         except BackendUnavailable as failure:
             if any(words in str(failure) for words in _NO_SUCH_IMAGE):
                 raise Untestable(str(failure)) from None

@@ -9,11 +9,11 @@ from pathlib import Path
 from bisect_env.backends import layout, workspace
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.local import OnThisHost
-from bisect_env.errors import InfrastructureError, Untestable, UsageError
+from bisect_env.errors import Crowded, InfrastructureError, Untestable, UsageError
 from bisect_env.host import gpus, hardware, processes
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Installation, Lock, System
-from bisect_env.supply import pythons
+from bisect_env.supply import entries, pythons
 
 # How a shared node tells programs about its processor.
 _PASSED_ON = re.compile(r"OMP_NUM_THREADS|OPENBLAS_\w+|MKL_\w+")
@@ -46,8 +46,12 @@ class VenvBackend(OnThisHost):
         python = self.obtain_python(lock.python)
         return digest(self.name, python.identity, libraries and libraries.records, self._passed_on)
 
-    def run(self, lock: Lock, job: Job, folder: Path) -> None:
-        variables = self._prepare(lock, job, folder)
+    def _python(self, lock: Lock) -> str:
+        return str(self.obtain_python(lock.python).executable)
+
+    def _run(self, lock: Lock, job: Job, folder: Path) -> None:
+        shared = self._lay_out(lock, job, folder)
+        variables = self._variables(lock, job, folder)
         with (
             (folder / "supervisor.log").open("w+", errors="replace") as log,
             subprocess.Popen(
@@ -61,25 +65,27 @@ class VenvBackend(OnThisHost):
             ) as supervisor,
         ):
             while supervisor.poll() is None:  # leaving early closes the lifeline
-                processes.pause(0.005)
+                processes.pause(0.01)
             if supervisor.returncode:
                 log.seek(0)
                 raise InfrastructureError(
                     f"the probe's supervisor ended with {supervisor.returncode}: {log.read(2000)}"
                 )
+        if not job.alone and entries.written_through(shared):
+            raise Crowded("a probe wrote to a file of a package that others were using")
 
     def shell(self, lock: Lock, job: Job, folder: Path) -> int:
-        variables = self._prepare(lock, job, folder) | {"HOME": str(folder / "home"), **job.env}
+        self._lay_out(lock, job, folder)
+        variables = self._variables(lock, job, folder) | {"HOME": str(folder / "home"), **job.env}
         variables["TERM"] = os.environ.get("TERM", "dumb")
         return processes.hand_over([shutil.which("bash") or "/bin/sh"], env=variables, cwd=folder / "work")
 
-    def close(self) -> None:
-        """It holds nothing."""
-
-    def _prepare(self, lock: Lock, job: Job, folder: Path) -> dict[str, str]:
-        root, supplies = folder / "env", self._supplies
+    def _lay_out(self, lock: Lock, job: Job, folder: Path) -> entries.Stamps:
         workspace.lay_out(folder, job, lifeline=True)
-        layout.assemble(root, lock, supplies, str(self.obtain_python(lock.python).executable), supplies.inherited)
+        return layout.assemble(folder / "env", lock, self._supplies, self._python(lock), self._supplies.inherited)
+
+    def _variables(self, lock: Lock, job: Job, folder: Path) -> dict[str, str]:
+        root, supplies = folder / "env", self._supplies
         libraries = layout.system_libraries(lock, supplies)
         paths = layout.search_paths(root, str(root), lock, str(libraries.path) if libraries else None)
         driver = gpus.driver_library_path() if job.gpu else []

@@ -9,7 +9,17 @@ from bisect_env.host import bundled
 from bisect_env.model.probe import Probe
 
 SUPERVISOR = "guest/supervise.py"
-RESULTS = ("stdout", "stderr", "arrays", "returned.json", "raised.json", "status.json", "files", "extras.json")
+RESULTS = (
+    "stdout",
+    "stderr",
+    "arrays",
+    "returned.json",
+    "raised.json",
+    "status.json",
+    "files",
+    "extras.json",
+    "imported",
+)
 VARIABLES = {
     "LANG": "C.UTF-8",
     "MPLBACKEND": "agg",

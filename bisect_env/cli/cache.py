@@ -10,15 +10,23 @@ from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import BackendUnavailable, UsageError
 from bisect_env.host import files
-from bisect_env.host.cache import PARTS, Cache
+from bisect_env.host.cache import IMAGES, PARTS, Cache
+from bisect_env.host.room import Room
 
 
 def main(call: Call) -> int:
     pruning = call.subject == "prune"
     if call.everything and not pruning:
         raise UsageError("--all goes with `cache prune`")
-    with Cache(alone=pruning) as cache, _engine(cache) as engine:
-        if pruning:
+    limit = call.flags.get("cache_size")
+    if limit is not None and (call.everything or not pruning):
+        raise UsageError("--cache-size goes with `cache prune`, and not with --all")
+    with Cache(alone=pruning and limit is None) as cache, _engine(cache) as engine:
+        if limit is not None:
+            room = Room(cache, limit)
+            room.remove_image = engine.remove_image if engine else None
+            room.trim()
+        elif pruning:
             _prune(cache, engine, call.everything)
         sizes = {part: files.disk_usage(cache.root / part) for part in PARTS}
         images = engine.own_images() if engine else []
@@ -31,7 +39,7 @@ def main(call: Call) -> int:
         str(cache.root), *terminal.table([["", part, terminal.size(sizes[part]), about[part]] for part in sizes])
     )
     if not pruning:
-        terminal.out("`cache prune` removes all but the store; `cache prune --all` removes that too.")
+        terminal.out("`cache prune` removes all but the store; with --all, that too; with --cache-size, the excess.")
     return 0
 
 
@@ -51,5 +59,9 @@ def _prune(cache: Cache, engine: Engine | None, everything: bool) -> None:
         if everything or cache.root / part != cache.store:
             files.remove_tree(cache.root / part)
     if engine:
-        for image in engine.own_images():
-            engine.remove_image(image)
+        for tag in (tag for image in engine.own_images() for tag in image.tags):
+            engine.remove_image(tag)
+        for name in cache.ledger.names(IMAGES):
+            engine.remove_image(name.partition("/")[2])
+    for name in (name for part in (*PARTS, *([IMAGES] if engine else [])) for name in cache.ledger.names(part)):
+        cache.ledger.forget(name)

@@ -1,29 +1,28 @@
-"""Compiles a folder of modules into a tree of its own, which can then be linked beside them.
+"""Compiles modules into a tree of their own, which can then be linked beside them.
 
-usage: compile_tree.py SOURCE TARGET
+usage: compile_tree.py SOURCE TARGET LIST, the last a file of paths below SOURCE with NULs between.
 """
 
+import gc
 import importlib.util
 import os
 import py_compile
 import sys
 import warnings
 
-SELDOM_IMPORTED = ("tests", "include")
 
-
-def main(source, target):
-    # type: (str, str) -> None
+def main(source, target, listing):
+    # type: (str, str, str) -> None
     warnings.simplefilter("ignore")
-    for folder, folders, names in os.walk(source):
-        folders[:] = [name for name in folders if name not in SELDOM_IMPORTED]
-        for path in (os.path.join(folder, name) for name in names if name.endswith(".py")):
-            relative = os.path.relpath(path, source)
-            compiled = importlib.util.cache_from_source(os.path.join(target, relative))
-            try:
-                py_compile.compile(path, compiled, relative, doraise=True)
-            except py_compile.PyCompileError:  # wheels ship templates, and modules for other Pythons
-                continue
+    gc.disable()
+    with open(listing, "rb") as stream:
+        names = [os.fsdecode(name) for name in stream.read().split(b"\0")]
+    for name in names:
+        compiled = importlib.util.cache_from_source(os.path.join(target, name))
+        try:
+            py_compile.compile(os.path.join(source, name), compiled, name, doraise=True)
+        except py_compile.PyCompileError:  # wheels ship templates, and modules for other Pythons
+            continue
 
 
 if __name__ == "__main__":

@@ -108,6 +108,13 @@ def refused_arguments(stop):
     return stop.code == 2 and os.path.basename(traceback.extract_tb(stop.__traceback__)[-1].filename) == "argparse.py"
 
 
+def list_imports(out):
+    # type: (str) -> None
+    """The host compiles these ahead of the next run."""
+    with open(os.path.join(out, "imported"), "w", encoding="utf-8", errors="replace") as stream:
+        stream.write("\n".join(name for name in list(sys.modules) if isinstance(name, str)))
+
+
 def main(folder, witness):
     # type: (str, int) -> None
     with open(os.path.join(folder, "job.json"), encoding="utf-8") as stream:
@@ -137,6 +144,8 @@ def main(folder, witness):
         sys.exit(1)
     finally:
         show()  # a framework's own exit handler may give up the GPU before ours runs
+        if os.getpid() == pid:
+            list_imports(out)
 
 
 if __name__ == "__main__":

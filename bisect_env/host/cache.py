@@ -8,19 +8,24 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
-from filelock import FileLock, Timeout
 
 from bisect_env.errors import BisectEnvError, UsageError
 from bisect_env.host import files, processes
+from bisect_env.host.ledger import Ledger
 
 FORMAT = 1
 PARTS = {
     "packages": "unpacked wheels and their bytecode",
     "runtimes": "Pythons and system libraries from conda-forge",
+    "data": "large data files, and what --fetch downloaded",
     "downloads": "index pages, and uv's and conda's own files",
     "store": "locks, and what every run printed and returned",
 }
+NEVER_EVICTED = ("downloads", "store")
+IMAGES = "images"
+"""The part that the Docker engine holds."""
 _MARKER = "bisect-env-cache-format"
+_RETRY_SECONDS = 0.02
 
 
 def default_root() -> Path:
@@ -33,7 +38,8 @@ class Cache:
 
     def __init__(self, root: Path | None = None, *, alone: bool = False) -> None:
         self.root = root or default_root()
-        self.packages, self.runtimes, self.downloads, self.store = (self.root / part for part in PARTS)
+        self.packages, self.runtimes, self.data, self.downloads, self.store = (self.root / part for part in PARTS)
+        self.ledger = Ledger(self.root, self.lock)
         self._alone = alone
         self._held = contextlib.ExitStack()
 
@@ -53,6 +59,17 @@ class Cache:
         """Names this process to others that use the cache."""
         return self._session.name
 
+    @property
+    def session_folder(self) -> Path:
+        return self._session
+
+    def name_of(self, entry: Path) -> str:
+        return f"{entry.parent.name}/{entry.name}"
+
+    def claim(self, entry: Path, holder: Path | None = None) -> None:
+        """Keep it from eviction while the scratch folder `holder` exists, or else to the end of the session."""
+        self.ledger.claim([self.name_of(entry)], holder or self._session)
+
     def is_in_session(self, name: str) -> bool:
         return (self._session.parent / name).is_dir()
 
@@ -68,15 +85,17 @@ class Cache:
     @contextlib.contextmanager
     def lock(self, name: str) -> Iterator[None]:
         """Keep other threads and processes out of the entry `name`."""
-        lock = FileLock(self.root / "locks" / name)
-        while not lock.is_locked:
-            processes.check_interrupted()
-            with contextlib.suppress(Timeout):
-                lock.acquire(timeout=processes.POLL_SECONDS)
-        try:
-            yield
-        finally:
-            lock.release()
+        while True:
+            with self.try_lock(name) as held:
+                if held:
+                    yield
+                    return
+            processes.pause(_RETRY_SECONDS)
+
+    @contextlib.contextmanager
+    def try_lock(self, name: str) -> Iterator[bool]:
+        with _flock(self.root / "locks" / name) as held:
+            yield held
 
     def _check_format(self) -> None:
         marker = self.root / _MARKER
@@ -88,7 +107,7 @@ class Cache:
                 f"the cache at {self.root} has format {found}, and this release reads up to {FORMAT}",
                 "Upgrade bisect-env, or set BISECT_ENV_CACHE to another folder.",
             )
-        for part in (*PARTS, "locks", "sessions"):
+        for part in (*PARTS, "ledger", "locks", "sessions"):
             (self.root / part).mkdir(exist_ok=True)
 
     @contextlib.contextmanager
@@ -104,15 +123,27 @@ class Cache:
     def _own_session(self) -> Iterator[Path]:
         """A folder that is locked while this process lives. Unlocked ones were left by killed processes."""
         sessions = self.root / "sessions"
-        with self.lock("sessions"):
-            for stale in sessions.iterdir():
-                with contextlib.suppress(OSError), FileLock(stale / "alive", timeout=0):
-                    files.remove_tree(stale)
-            folder = Path(tempfile.mkdtemp(dir=sessions))
-            alive = FileLock(folder / "alive")
-            alive.acquire()
+        with contextlib.ExitStack() as held:
+            with self.lock("sessions"):
+                for stale in sessions.iterdir():
+                    with contextlib.suppress(OSError), _flock(stale / "alive") as abandoned:
+                        if abandoned:
+                            files.remove_tree(stale)
+                folder = Path(tempfile.mkdtemp(dir=sessions))
+                held.enter_context(_flock(folder / "alive"))
+            try:
+                yield folder
+            finally:
+                files.remove_tree(folder)
+
+
+@contextlib.contextmanager
+def _flock(path: Path) -> Iterator[bool]:
+    """Whether the lock was had. The kernel frees it when its holder dies."""
+    with path.open("a") as stream:
         try:
-            yield folder
-        finally:
-            alive.release()
-            files.remove_tree(folder)
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            held = True
+        except BlockingIOError:
+            held = False
+        yield held

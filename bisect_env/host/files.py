@@ -38,9 +38,21 @@ def walk(root: Path) -> Iterator[tuple[str, os.stat_result]]:
                     yield prefix + entry.name, entry.stat(follow_symlinks=False)
 
 
+def link_or_copy(origin: str, path: str) -> None:
+    try:
+        os.link(origin, path, follow_symlinks=False)
+    except OSError:  # it is there already, or the filesystem has no hard links
+        Path(path).unlink(missing_ok=True)
+        shutil.copy2(origin, path, follow_symlinks=False)
+
+
 def disk_usage(root: Path) -> int:
-    """Bytes below `root`, each hard-linked file once."""
-    return sum({info.st_ino: info.st_size for _, info in walk(root)}.values()) if root.is_dir() else 0
+    """Bytes of disk below `root`, each hard-linked file once. Where others are at work there, perhaps too few."""
+    blocks = {}
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        for _, info in walk(root):
+            blocks[info.st_ino] = info.st_blocks
+    return 512 * sum(blocks.values())
 
 
 def remove_tree(root: Path) -> None:

@@ -5,18 +5,31 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar, copy_context
 from pathlib import Path
+from typing import TypeVar
 
 from bisect_env.errors import Interrupted
 
+T = TypeVar("T")
+R = TypeVar("R")
 STOP = threading.Event()
 POLL_SECONDS = 0.1
+CALLED_OFF: ContextVar[threading.Event] = ContextVar("called_off", default=STOP)
+"""Stops only the work that is done in its context."""
 
 
 def check_interrupted() -> None:
-    if STOP.is_set():
+    if STOP.is_set() or CALLED_OFF.get().is_set():
         raise Interrupted
+
+
+def in_threads(work: Callable[[T], R], items: Sequence[T], width: int) -> list[R]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(max(width, 1)) as pool:
+        return [each.result() for each in [pool.submit(copy_context().run, work, item) for item in items]]
 
 
 def pause(seconds: float) -> None:

@@ -53,7 +53,9 @@ class Bench:
         self.question = questions.complete(question, self._exists, self.note)
         self.settings = self.question.settings
         self.gpu = (device.to_plan_for if planning else device.to_run_on)(self.question, tell)
-        packages = Packages(self._uv, self.cache, always_compile=self.settings.metric is not None)
+        packages = Packages(
+            self._uv, self.cache, self.settings.cache_size, always_compile=self.settings.metric is not None
+        )
         conda = Conda(self.sources, self.cache)
         self.supplies = Supplies(
             self.settings,

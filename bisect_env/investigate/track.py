@@ -1,5 +1,6 @@
 """Searches one axis: asks the search what to run, runs it, and judges everything again."""
 
+import itertools
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from bisect_env import search
 from bisect_env.compare.judge import ErrorRule
 from bisect_env.errors import Interrupted, NoSolution, Untestable
-from bisect_env.investigate import premises, verdicts
+from bisect_env.host import hardware
+from bisect_env.investigate import ahead, premises, verdicts
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.lab import Lab
 from bisect_env.investigate.progress import OutOfBudget, Pace
@@ -41,9 +43,11 @@ class Track:
     def search(self) -> None:
         try:
             self._recall()
-            while wanted := self._wanted():
-                self._show(wanted)
-                self._run_all(wanted)
+            with ahead.fetching(self.lab.bench) as expect:
+                while wanted := self._wanted():
+                    self._show(wanted)
+                    expect([self.cells[at] for at in self._worth_fetching(wanted)])
+                    self._run_all(wanted)
         except (OutOfBudget, Interrupted) as stop:
             self.stopped = stop
             self.evidence = self._judged()
@@ -99,11 +103,28 @@ class Track:
         wanted = search.plan(evidence.history, self.goal, self._width)
         if not wanted and self._bad_end_needs_more_runs():
             wanted = (self.goal.bad or 0,)
+        wanted = wanted or tuple(self._unyanked_neighbours()[: self._width])
         if not wanted and not self._any_error and premises.only_errors_differ(evidence, self.conclusion()):
             self._any_error = True
             self.evidence = self._judged()
             return self._wanted()
         return search.with_repeats(evidence.history, self.goal, wanted, self._width)
+
+    def _worth_fetching(self, wanted: Sequence[int]) -> Sequence[int]:
+        """Only with a core to spare, a probe known to work, and no run being measured."""
+        spare = hardware.usable_cores() > min(self.lab.width, len(wanted) * len(self.lab.legs))
+        if not spare or not self.evidence.tested or self.lab.bench.settings.metric is not None:
+            return ()
+        return search.likely_next(self.evidence.history, self.goal, wanted, self._width)
+
+    def _unyanked_neighbours(self) -> Sequence[int]:
+        """A yanked release is never recommended, and nor is one that has not run."""
+        found = []
+        for edge in search.conclude(self.evidence.history, self.goal).edges:
+            outward = range(edge.after, len(self.cells)) if edge.bad_side == "before" else range(edge.before, -1, -1)
+            usable = (at for at in outward if not self.cells[at].yanked and at not in self.evidence.untestable)
+            found += [at for at in itertools.islice(usable, 1) if at not in self.evidence.tested]
+        return found
 
     def _bad_end_needs_more_runs(self) -> bool:
         """The user has seen it fail. Before that is denied, it gets the runs that a rare fault needs to show."""

@@ -1,6 +1,18 @@
 """Find where a result changes along a list of versions. Pure: no I/O, no state, no package names."""
 
 from bisect_env.search.history import Conclusion, Count, Doubt, Edge, Goal, History, Seen
-from bisect_env.search.method import conclude, plan, with_repeats
+from bisect_env.search.method import conclude, likely_next, plan, with_repeats
 
-__all__ = ["Conclusion", "Count", "Doubt", "Edge", "Goal", "History", "Seen", "conclude", "plan", "with_repeats"]
+__all__ = [
+    "Conclusion",
+    "Count",
+    "Doubt",
+    "Edge",
+    "Goal",
+    "History",
+    "Seen",
+    "conclude",
+    "likely_next",
+    "plan",
+    "with_repeats",
+]

@@ -27,6 +27,19 @@ def with_repeats(history: History, goal: Goal, planned: Sequence[int], width: in
     return tuple(batch)
 
 
+def likely_next(history: History, goal: Goal, planned: Sequence[int], width: int) -> tuple[int, ...]:
+    """Untried positions that will be wanted after `planned`, with even odds or better."""
+    found = _Search(history, goal).conclusion().edges
+    begun = [position for position in planned if gaps.is_untried(history, position)]
+    after = replace(history, untestable=history.untestable.union(begun))
+    if goal.every or not found:
+        return tuple(gaps.scan(after, width))
+    halves = [stretch for edge in found for stretch in gaps.stretches(after, edge.before, edge.after)]
+    if not begun:
+        return tuple(gaps.cuts(halves, width))
+    return tuple(position for half in halves for position in gaps.cuts([half], width)) if len(begun) == 1 else ()
+
+
 def conclude(history: History, goal: Goal) -> Conclusion:
     """What the history shows. An unfinished one gives the narrowest ranges known."""
     return _Search(history, goal).conclusion()

@@ -49,6 +49,10 @@ class Conda:
         except (FileNotFoundError, ValueError):
             return None
 
+    def claim(self, specs: Sequence[str], target: Target, holder: Path | None = None) -> None:
+        """Keep the prefix from eviction while the scratch folder `holder` exists, or else to the command's end."""
+        self._cache.claim(self._path(specs, target), holder)
+
     def prefix(self, specs: Sequence[str], target: Target, in_image: str) -> Prefix:
         """`in_image` is the path that its files name. Programs in it also run from anywhere else."""
         path = self._path(specs, target)

@@ -34,6 +34,7 @@ def specs(version: str) -> list[str]:
 
 
 def fetched_prefix(conda: Conda, version: str, target: Target) -> Prefix:
+    conda.claim(specs(version), target)
     return conda.prefix(specs(version), target, IN_IMAGE)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from bisect_env.backends.base import Backend, Supplies
 from bisect_env.compare import endings
-from bisect_env.errors import DiskFull
+from bisect_env.errors import Crowded
 from bisect_env.model.codec import digest
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Leg, Run, Sample, Setup
@@ -70,7 +70,7 @@ class Runner:
     def _settled(self, setup: Setup, leg: Leg) -> Run:
         """A run whose end is its own doing. What its neighbours may have caused is tried again without them."""
         subject, on_gpu, run = self._subject(setup, leg), leg.device != "cpu", None
-        with self._seats.take(with_gpu=on_gpu) as seat, contextlib.suppress(DiskFull):
+        with self._seats.take(with_gpu=on_gpu, alone=self.width == 1) as seat, contextlib.suppress(Crowded):
             run = self._run(setup, leg, seat)
         crowded = seat.had_company and subject not in self._hang_alone
         if run is None or self._is_an_accident(run) or (run.timed_out and crowded):
@@ -78,7 +78,7 @@ class Runner:
                 run = self._run(setup, leg, own)
             if seat.had_company and not (run.timed_out or self._is_an_accident(run)):
                 self._seats.width = 1
-                self._supplies.note("Probes ran short of time, memory or disk together, so the rest ran one at a time.")
+                self._supplies.note("Probes got in each other's way, so the rest ran one at a time.")
         if run.timed_out:
             self._hang_alone.add(subject)
         return run
@@ -106,7 +106,7 @@ class Runner:
 
     def _run(self, setup: Setup, leg: Leg, seat: Seat) -> Run:
         job = jobs.job_for(self._probe, setup, leg, self._supplies)
-        job = replace(job, gpu=seat.gpu or job.gpu)
+        job = replace(job, gpu=seat.gpu or job.gpu, alone=seat.alone)
         with self._supplies.cache.scratch() as folder:
             self._backend.run(setup.lock, job, folder)
             with self._mutex:

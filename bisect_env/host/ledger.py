@@ -1,0 +1,80 @@
+"""For each entry of the cache, named PART/NAME: how large it is, when it was last used, and whether it is in use.
+
+A claim is a line in a file in its holder's scratch folder, so it ends with that folder, also after a kill.
+"""
+
+import contextlib
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from bisect_env.host import files
+
+_CLAIMS = "claims"
+
+
+class Ledger:
+    def __init__(self, root: Path, lock: Callable[[str], contextlib.AbstractContextManager[None]]) -> None:
+        self._root = root
+        self._lock = lock
+
+    def claim(self, names: Collection[str], holder: Path) -> None:
+        """Keep these from eviction while `holder`, a session's or scratch folder, exists. Claim first, then look."""
+        with self._lock("ledger"), (holder / _CLAIMS).open("a", encoding="utf-8") as stream:
+            stream.writelines(f"{name}\n" for name in names)
+            for name in names:
+                self._line(name).touch()
+
+    def release(self, holder: Path) -> None:
+        (holder / _CLAIMS).unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[set[str]]:
+        """Gives what is claimed, and lets nobody claim more."""
+        with self._lock("ledger"):
+            sessions = [each for each in (self._root / "sessions").iterdir() if each.is_dir()]
+            holders = [*sessions, *(each for session in sessions for each in _children(session))]
+            yield {name for holder in holders for name in _text(holder / _CLAIMS).splitlines()}
+
+    def names(self, part: str) -> list[str]:
+        """Those of a part that is not on this disk, which only `record` can tell of."""
+        lines = (self._root / "ledger").glob(f"{part}%2F*")
+        return [unquote(line.name) for line in lines if _text(line).isdecimal()]
+
+    def size(self, name: str) -> int:
+        if (known := _text(self._line(name))).isdecimal():
+            return int(known)
+        size = files.disk_usage(self._root / name)
+        with contextlib.suppress(OSError):  # eviction has to work on a full disk
+            self.record(name, size)
+        return size
+
+    def record(self, name: str, size: int | None) -> None:
+        """None: it has changed, and is to be measured again."""
+        self._line(name).write_text("" if size is None else str(size))
+
+    def last_use(self, name: str) -> int:
+        try:
+            return self._line(name).stat().st_mtime_ns
+        except OSError:
+            return 0
+
+    def forget(self, name: str) -> None:
+        self._line(name).unlink(missing_ok=True)
+
+    def _line(self, name: str) -> Path:
+        return self._root / "ledger" / quote(name, safe="")
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        return list(folder.iterdir())
+    except OSError:
+        return []
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return ""

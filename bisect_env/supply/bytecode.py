@@ -1,0 +1,72 @@
+"""Each module of a wheel is compiled once, outside any probe, and shared by all runs.
+
+A probe imports a fraction of a framework, and nearly the same modules in every version. So only those that some
+run has imported are compiled, which costs what the next run would have spent on them itself.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from bisect_env.errors import InfrastructureError
+from bisect_env.host import bundled, processes
+from bisect_env.host.cache import Cache
+from bisect_env.supply import entries
+from bisect_env.supply.unpack import Python
+
+_SELDOM_IMPORTED = re.compile(r"/(tests|include)/")
+_COMPILED = re.compile(r"__pycache__/([^/]+)\.[^./]+\.pyc$")
+_LONGEST_LIST = 4 << 20
+
+
+class Bytecode:
+    def __init__(self, cache: Cache, *, whole: bool) -> None:
+        """`whole`: every module from the first run on, so that measured runs start alike."""
+        self._cache = cache
+        self._whole = whole
+        self._imported: frozenset[str] = frozenset()
+        self._uses: Counter[Path] = Counter()
+        self._tried: dict[Path, set[str]] = defaultdict(set)
+
+    def learn(self, listing: Path) -> None:
+        """From the names of the modules that a run had loaded, if it lived to list them."""
+        if listing.is_file() and not listing.is_symlink() and listing.stat().st_size < _LONGEST_LIST:
+            stems = listing.read_text(errors="replace").replace(".", "/").split()
+            self._imported |= {f"{entries.SITE}/{stem}{end}" for stem in stems for end in (".py", "/__init__.py")}
+
+    def of(self, wheel: Path, names: Collection[str], compiled: Path, python: Python | None) -> entries.Stamps:
+        """What `compiled` holds for the entry `wheel`, after adding to it. The caller holds the wheel's lock."""
+        held = entries.contents(compiled)
+        if held is None:
+            self._tried.pop(compiled, None)
+        self._uses[compiled] += 1
+        done = {_COMPILED.sub(r"\1.py", name) for name in held or ()}
+        missing = self._wanted(names, self._uses[compiled]) - done - self._tried[compiled]
+        if python is None or not missing:
+            return held or {}
+        with self._cache.scratch() as scratch:
+            draft = scratch / "entry"
+            entries.link(compiled, held or {}, draft / entries.SITE, draft / entries.PREFIX)
+            _compile(python(), wheel, missing, draft)
+            entries.seal(draft, compiled)
+        self._cache.ledger.record(self._cache.name_of(compiled), None)
+        self._tried[compiled] |= missing
+        return entries.contents(compiled) or {}
+
+    def _wanted(self, names: Collection[str], uses: int) -> set[str]:
+        """While no run has told, a wheel's first run is left to itself: it imports too little of it to gain."""
+        if self._whole or (uses > 1 and not self._imported):
+            modules = (name for name in names if name.startswith(entries.SITE) and name.endswith(".py"))
+            return {name for name in modules if not _SELDOM_IMPORTED.search(name)}
+        return set(self._imported.intersection(names))
+
+
+def _compile(interpreter: Path, wheel: Path, names: Collection[str], draft: Path) -> None:
+    draft.mkdir(exist_ok=True)
+    listing = draft.with_name("modules")
+    listing.write_bytes(b"\0".join(name.partition("/")[2].encode(errors="surrogateescape") for name in names))
+    script = bundled.GUEST / "compile_tree.py"
+    done = processes.run([interpreter, "-I", "-S", "-B", script, wheel / entries.SITE, draft / entries.SITE, listing])
+    if done.returncode:
+        raise InfrastructureError(f"cannot compile {wheel.name}: {done.stderr.strip()[-300:]}")

@@ -1,0 +1,70 @@
+"""A folder of the cache whose files are linked into environments, with a manifest that shows any change to them."""
+
+import contextlib
+import json
+import os
+from pathlib import Path
+
+from bisect_env.host import files
+
+SITE, PREFIX = "site", "prefix"
+"""What goes into site-packages, and what goes into the environment's own folder."""
+_MANIFEST = "manifest.json"
+
+Stamps = dict[str, list[int]]
+"""Inode, size, time and mode, by file."""
+
+
+def seal(draft: Path, entry: Path) -> None:
+    for name, info in files.walk(draft):
+        if info.st_mode & 0o222 and not os.path.islink(draft / name):
+            os.chmod(draft / name, 0o555 if info.st_mode & 0o111 else 0o444)
+    (draft / _MANIFEST).unlink(missing_ok=True)
+    (draft / _MANIFEST).write_text(json.dumps(_manifest(_survey(draft))))
+    files.remove_tree(entry)
+    draft.rename(entry)
+
+
+def contents(entry: Path) -> Stamps | None:
+    """None unless it is intact. A probe that writes to a linked file writes to the cache's, and root ignores modes."""
+    try:
+        found = _survey(entry)
+        return found if json.loads((entry / _MANIFEST).read_bytes()) == _manifest(found) else None
+    except (OSError, ValueError):
+        return None
+
+
+def link(entry: Path, stamps: Stamps, site: Path, prefix: Path) -> Stamps:
+    """Returns the same stamps by their new paths."""
+    places, made, linked = {SITE: str(site), PREFIX: str(prefix)}, set(), {}
+    for name, stamp in stamps.items():
+        place, _, below = name.partition("/")
+        origin, path = f"{entry}/{name}", f"{places[place]}/{below}"
+        if (folder := path.rpartition("/")[0]) not in made:
+            os.makedirs(folder, exist_ok=True)
+            made.add(folder)
+        files.link_or_copy(origin, path)
+        linked[path] = stamp
+    return linked
+
+
+def written_through(linked: Stamps) -> bool:
+    """Whether a file was changed in place, so that every environment that links it has seen the change."""
+    for path, stamp in linked.items():
+        with contextlib.suppress(OSError):
+            if (now := _stamp(os.lstat(path))) != stamp and now[0] == stamp[0]:
+                return True
+    return False
+
+
+def _survey(entry: Path) -> Stamps:
+    return {name: _stamp(info) for name, info in files.walk(entry) if name != _MANIFEST}
+
+
+def _stamp(info: os.stat_result) -> list[int]:
+    return [info.st_ino, info.st_size, info.st_mtime_ns, info.st_mode]
+
+
+def _manifest(stamps: Stamps) -> Stamps:
+    """Without inodes, so that a cache can be moved."""
+    return {name: stamp[1:] for name, stamp in stamps.items()}
