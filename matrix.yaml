@@ -54,6 +54,7 @@ imports:
   cv2: [opencv-python-headless, opencv-python, opencv-contrib-python, opencv-contrib-python-headless]
   dateutil: python-dateutil
   haiku: dm-haiku
+  IPython: ipython
   keras: [keras, keras-nightly]
   mpl_toolkits: matplotlib
   onnxruntime: [onnxruntime, onnxruntime-gpu]
@@ -75,6 +76,7 @@ same-name: [
   pandas, polars, psutil, pyarrow, pytest, pytorch_lightning, requests, safetensors, scipy, sentence_transformers,
   setuptools, six, statsmodels, sympy, tensorflow_probability, timm, tokenizers, torch, torchaudio, torchvision, tqdm,
   transformers, triton, typing_extensions, xarray,
+  ipywidgets, seaborn,
 ]
 
 # A package brings the newest release of each companion that is not newer than itself.
@@ -429,3 +431,217 @@ gpus:
   gfx1151: {rocm: ">=7.2"}
   gfx1200: {rocm: ">=6.3"}
   gfx1201: {rocm: ">=6.3"}
+
+conda-names:
+  cuda: cuda-version
+  huggingface-hub: huggingface_hub
+  ml-dtypes: ml_dtypes
+  nvidia-cudnn-cu11: cudnn
+  nvidia-cudnn-cu12: cudnn
+  nvidia-cudnn-cu13: cudnn
+  opencv-python: opencv
+  opencv-python-headless: opencv
+  opt-einsum: opt_einsum
+  torch: pytorch
+  typing-extensions: typing_extensions
+
+# Who answers for a package, and the bug form that `report` fills. docs/evidence.md lists what {name} can be.
+vendors:
+  tensorflow:
+    title: TensorFlow
+    packages: [tensorflow, tensorflow-cpu, tensorflow-gpu, tensorflow-rocm, tf-nightly*]
+    issues: https://github.com/tensorflow/tensorflow/issues
+    source: its issue template, for the form and the version line; sysconfig.py in the wheel
+    report: &tensorflow-report |
+      import tensorflow as tf
+      print(tf.version.GIT_VERSION, tf.version.VERSION)
+      print("compiler:", tf.version.COMPILER_VERSION)
+      for name, value in sorted(getattr(tf.sysconfig, "get_build_info", dict)().items()):
+          print("%s: %s" % (name, value))
+      print("devices:", tf.config.experimental.list_physical_devices())
+    form:
+      Issue type: "{issue-type}"
+      Have you reproduced the bug with TensorFlow Nightly?: "{nightly}"
+      Source: "{source}"
+      TensorFlow version: "{version:tensorflow}"
+      Custom code: "Yes"
+      OS platform and distribution: "{os}"
+      Python version: "{python}"
+      CUDA/cuDNN version: "CUDA: {cuda}; cuDNN: {cudnn}"
+      GPU model and memory: "{gpu}"
+      Current behavior?: "{description}"
+      Standalone code to reproduce the issue: "{steps}"
+      Relevant log output: "{logs}\n\n{environment}"
+  keras:
+    title: Keras
+    packages: [keras, keras-nightly]
+    issues: https://github.com/keras-team/keras/issues
+    source: it has no template; these are what its maintainers ask for
+    report: |
+      import keras
+      print("keras:", keras.__version__)
+      print("backend:", keras.backend.backend())
+      print("floatx:", keras.backend.floatx())
+    form:
+      Description: "{description}"
+      Setup: |
+        - Keras version: {version:keras}
+        - Backend: {reported:backend}
+        - Relative error: {relative-error}
+        - Reproduced on nightly: {nightly}
+      To reproduce: "{steps}"
+      Output: "{logs}"
+      Environment: "{environment}"
+  tf-keras:
+    title: TF-Keras
+    packages: [tf-keras, tf-keras-nightly]
+    issues: https://github.com/keras-team/tf-keras/issues
+    source: its issue template
+    report: *tensorflow-report
+    form:
+      System information: |
+        - Have I written custom code (as opposed to using a stock example script provided in Keras): Yes
+        - OS Platform and Distribution: {os}
+        - TensorFlow installed from (source or binary): {source}
+        - TensorFlow version: {version:tensorflow}
+        - Python version: {python}
+        - GPU model and memory: {gpu}
+        - Exact command to reproduce: `python repro.py`
+      Describe the problem: "{description}"
+      Describe the current behavior: "{current}"
+      Describe the expected behavior: "{expected}"
+      Standalone code to reproduce the issue: "{steps}"
+      Source code / logs: "{logs}\n\n{environment}"
+  pytorch:
+    title: PyTorch
+    packages: [torch, torchvision, torchaudio]
+    issues: https://github.com/pytorch/pytorch/issues
+    source: its issue template; torch/utils/collect_env.py in the wheel
+    # Some releases' collect_env raises where there is no pip.
+    report: |
+      import importlib.util
+      from torch.utils import collect_env
+      if importlib.util.find_spec("pip") is None:
+          collect_env.get_pip_packages = lambda *_: ("pip", "not installed; see requirements.txt")
+      collect_env.main()
+    form:
+      🐛 Describe the bug: "{description}\n\n{steps}\n\n{logs}"
+      Versions: "{environment}"
+  jax:
+    title: JAX
+    packages: [jax, jaxlib, jax-cuda*, jax-rocm*]
+    issues: https://github.com/jax-ml/jax/issues
+    source: its issue template
+    report: |
+      import jax
+      jax.print_environment_info()
+    form:
+      Description: "{description}\n\n{steps}\n\n{logs}"
+      System info (python version, jaxlib version, accelerator, etc.): "{environment}"
+  rocm:
+    title: ROCm
+    packages: [rocm, rocm-*]
+    devices: rocm
+    issues: https://github.com/ROCm/ROCm/issues
+    source: an older copy of its issue template
+    report: |
+      import shutil, subprocess
+      subprocess.check_call([shutil.which("rocminfo") or "/opt/rocm/bin/rocminfo", "--support"])
+    form:
+      Problem Description: "{description}"
+      Operating System: "{os}"
+      CPU: "{cpu}"
+      GPU: "{gpu}"
+      ROCm Version: "{rocm}"
+      ROCm Component: not determined
+      Steps to Reproduce: "{steps}"
+      Output of rocminfo --support: "{report}"
+      Additional Information: "{logs}\n\n{packages}"
+  cudnn:
+    title: cuDNN
+    packages: [cudnn, nvidia-cudnn-*]
+    devices: cuda
+    issues: https://github.com/NVIDIA/cudnn-frontend/issues
+    source: cudnn-frontend's issue template; cuDNN's documentation, for what it promises and for its log
+    on-numbers: >-
+      NVIDIA promises equal bits only within one cuDNN version on one architecture, so a change in the last digits
+      between versions is no bug.
+    report: |
+      import subprocess
+      subprocess.check_call(["nvidia-smi", "--query-gpu=name,memory.total,driver_version", "--format=csv"])
+    form:
+      Describe the bug: "{description}"
+      Expected behavior: "{expected}"
+      System Environment: |
+        - cuDNN version: {cudnn}
+        - GPU arch: {architecture}
+        - CUDA runtime version: {cuda}
+        - CUDA driver version: {driver}
+        - OS: {os}
+      API logs: >-
+        Not collected. `CUDNN_LOGLEVEL_DBG=3 CUDNN_LOGDEST_DBG=stderr python repro.py` gives them; before cuDNN 9.0,
+        set `CUDNN_LOGINFO_DBG=1` in place of the first.
+      To Reproduce: "{steps}"
+      Additional context: "{logs}\n\n{environment}"
+
+plain-form:
+  Description: "{description}"
+  Expected behaviour: "{expected}"
+  To reproduce: "{steps}"
+  Output: "{logs}"
+  Environment: "{environment}"
+
+# For a package that is not listed, a report links both v1.0 and 1.0.
+tags:
+  jax: jax-v{version}
+  jaxlib: jax-v{version}
+  keras: v{version}
+  numpy: v{version}
+  pandas: v{version}
+  scikit-learn: "{version}"
+  scipy: v{version}
+  tensorflow: v{version}
+  tf-keras: v{version}
+  torch: v{version}
+  transformers: v{version}
+
+# Changes of results that were meant. A report says so when its boundary lands on one.
+deliberate:
+  - packages: tensorflow
+    version: "2.4"
+    devices: cuda
+    symptoms: &numeric [values, devices, variants, exit, metric]
+    what: TF32 is on by default on Ampere and later GPUs, which lowers the precision of float32 products.
+    source: config.py in the wheel
+  - packages: tensorflow
+    version: "2.9"
+    symptoms: *numeric
+    what: oneDNN is on by default on CPUs with VNNI, BF16 or AMX, which changes rounding.
+    source: Intel Neural Compressor's README (second-hand)
+  - packages: tensorflow
+    version: "2.16"
+    what: tf.keras is Keras 3, unless TF_USE_LEGACY_KERAS=1 is set and tf-keras is installed.
+    source: lazy_loader.py in the wheel
+  - packages: torch
+    version: "1.7"
+    devices: cuda
+    symptoms: *numeric
+    what: TF32 is on by default for matrix products and cuDNN on Ampere and later GPUs.
+    source: ATen/Context.h in the wheel
+  - packages: torch
+    version: "1.12"
+    devices: cuda
+    symptoms: *numeric
+    what: TF32 is off by default for matrix products.
+    source: ATen/Context.h in the wheel
+  - packages: [jax, jaxlib]
+    version: 0.4.32
+    devices: cpu
+    symptoms: *numeric
+    what: The CPU has a new runtime; XLA_FLAGS=--xla_cpu_use_thunk_runtime=false brings back the old one.
+    source: jax CHANGELOG.md
+  - packages: [jax, jaxlib]
+    version: 0.5.0
+    symptoms: [values, exit]
+    what: jax_threefry_partitionable is on by default, so the same seed gives other random numbers.
+    source: jax CHANGELOG.md

@@ -21,8 +21,11 @@ def render(name: str, **values: Any) -> str:
 
 
 def network_files(sources: Sources) -> dict[str, bytes]:
-    """The templates trust this file wherever they download."""
-    return {"ca.pem": sources.ca_bundle.read_bytes()} if sources.ca_bundle else {}
+    """The templates trust this file wherever they download. A private key among the certificates stays behind."""
+    if not sources.ca_bundle:
+        return {}
+    keys = rb"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----\n?"
+    return {"ca.pem": re.sub(keys, b"", sources.ca_bundle.read_bytes())}
 
 
 @functools.cache

@@ -7,15 +7,14 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from bisect_env.errors import Interrupted
-from bisect_env.investigate import boundaries, conditions, culprits, premises, remarks
+from bisect_env.investigate import boundaries, conditions, culprits, exhibits, premises, provenance, remarks
 from bisect_env.investigate.bench import Bench
 from bisect_env.investigate.boundaries import Fault
 from bisect_env.investigate.lab import Lab
 from bisect_env.investigate.progress import OutOfBudget, Watcher
 from bisect_env.investigate.track import Track
 from bisect_env.model.finding import Boundary, Finding, Outcome, Symptom
-from bisect_env.model.record import Record, Sides
-from bisect_env.model.run import Trial
+from bisect_env.model.record import Record, Shown
 from bisect_env.search import Doubt
 from bisect_env.settings.schema import OPTIONS, OUTPUT, SOURCES, Settings, key_of
 from bisect_env.supply.sources import redact
@@ -33,6 +32,7 @@ class _Answer:
     traceback: str | None = None
     symptom: Symptom | None = None
     tried: Mapping[str, str] = field(default_factory=dict)
+    fault: Fault | None = None
 
 
 def investigate(bench: Bench, watcher: Watcher, *, every: bool) -> Record:
@@ -45,7 +45,7 @@ class _Inquiry:
         self._planner = lab.bench.planner(lab.bench.backend.target)
         self._tracks: list[Track] = []
         self._boundaries: list[Boundary] = []
-        self._sides: list[Sides] = []
+        self._gallery = exhibits.Gallery()
         self._notes: list[str] = []
         self._stopped: OutOfBudget | Interrupted | None = None
 
@@ -59,6 +59,9 @@ class _Inquiry:
             if self._stopped or track.broken or (answers[-1].outcome == "found" and not self._every):
                 break
         answer, bench = min(answers, key=lambda each: _STRONGEST_FIRST.index(each.outcome)), self._bench
+        self._exhibit(answer, self._tracks[answers.index(answer)])
+        trials = self._gallery.trials
+        reports = self._reports()
         finding = Finding(
             outcome=answer.outcome,
             backend=bench.backend.name,
@@ -73,13 +76,30 @@ class _Inquiry:
             cured_by=conditions.cures(answer.tried),
             tried=answer.tried,
             notes=tuple(dict.fromkeys([*bench.notes, *self._notes])),
-            probe=bench.question.probe.script,
+            probe=bench.question.probe.title,
             probe_digest=jobs.probe_digest(bench.question.probe, bench.settings),
             settings=_public(bench.settings),
             stopped="interrupted" if isinstance(self._stopped, Interrupted) else "budget" if self._stopped else None,
             seconds=round(self._lab.budget.seconds, 1),
         )
-        return Record(finding, bench.question.probe, self._lab.trials(), tuple(self._sides))
+        locks = [each.setup.lock for each in trials.values()] if self._gallery.exhibits else []
+        case, wheels = provenance.case(bench, self._gallery.exhibits, locks)
+        shown = {folder: Shown(trial, reports.get(folder, {})) for folder, trial in trials.items()}
+        return Record(finding, case, self._lab.trials(), shown, wheels)
+
+    def _exhibit(self, answer: _Answer, track: Track) -> None:
+        """What stands for an answer that has no boundary."""
+        if not self._boundaries and answer.fault:
+            self._gallery.add_everywhere(track, answer.fault)
+        elif not self._boundaries and track.evidence.tested:
+            self._gallery.add_newest(track)
+
+    def _reports(self) -> dict[str, dict[str, str]]:
+        if self._may_go_on and self._gallery.exhibits:
+            self._lab.watcher.doing("asking for the vendors' environment reports")
+            with contextlib.suppress(Interrupted):
+                return provenance.vendor_reports(self._bench, self._gallery.trials)
+        return {}
 
     def _in_turn(self) -> Iterator[Track]:
         """While one axis is searched, those before it stay at their bad end, or else at their newest."""
@@ -109,8 +129,9 @@ class _Inquiry:
             for edge in conclusion.edges:
                 fault, direction = boundaries.fault_at(evidence, edge)
                 boundary = boundaries.describe_edge(track, edge, fault, direction)
-                self._boundaries.append(boundary if conclusion.doubt else self._explained(track, fault, boundary))
-                self._sides.append(Sides(*(self._side(track, fault, at) for at in (edge.before, edge.after))))
+                boundary, pair = (boundary, None) if conclusion.doubt else self._explained(track, fault, boundary)
+                self._boundaries.append(boundary)
+                self._gallery.add_boundary(track, fault, pair)
         if conclusion.outcome == "inconclusive":
             raised = [first.raised for at in evidence.untestable if (first := evidence.first(at)) and first.raised]
             traceback = raised[-1].traceback if raised and not track.stopped else None
@@ -119,16 +140,18 @@ class _Inquiry:
             return _Answer("found")
         if conclusion.outcome == "everywhere":
             fault, detail = boundaries.common_fault(evidence, track.goal)
-            return _Answer("everywhere", detail, symptom=fault.symptom, tried=self._switches(track, fault))
+            return _Answer("everywhere", detail, symptom=fault.symptom, tried=self._switches(track, fault), fault=fault)
         doubt = premises.why_not_none(evidence, self._bench.question.probe)
         return _Answer("inconclusive" if doubt else "none", doubt)
 
-    def _explained(self, track: Track, fault: Fault, boundary: Boundary) -> Boundary:
+    def _explained(self, track: Track, fault: Fault, boundary: Boundary) -> tuple[Boundary, exhibits.Pair | None]:
+        pair, known = None, len(self._lab.trials())
         if self._may_go_on:
             with self._until_stopped():
                 boundary = culprits.blame(track, fault, boundary)
+                pair = exhibits.narrowest(track, fault, boundary.culprits, self._lab.trials()[known:])
         tried = self._switches(track, fault)
-        return replace(boundary, cured_by=conditions.cures(tried), tried=tried)
+        return replace(boundary, cured_by=conditions.cures(tried), tried=tried), pair
 
     def _switches(self, track: Track, fault: Fault) -> dict[str, str]:
         tried: dict[str, str] = {}
@@ -149,15 +172,12 @@ class _Inquiry:
             self._stopped = stop
             self._notes.append(f"The search for culprits and cures is unfinished: {stop}.")
 
-    def _side(self, track: Track, fault: Fault, at: int) -> Trial:
-        reading = fault.shown if at == fault.bad else track.evidence.usual(at)
-        return Trial(track.label(at), track.setups[at], (reading.sample,))
-
 
 def _public(settings: Settings) -> dict[str, Any]:
     """What was set, less the sources and the output, which name this machine's places."""
     usual = Settings()
     given = {each.name: getattr(settings, each.name) for each in fields(settings)}
     kept = {name: value for name, value in given.items() if OPTIONS[name].group not in (SOURCES, OUTPUT)}
+    del kept["ray"]
     kept["with_"] = tuple(map(redact, settings.with_))
     return {key_of(name): value for name, value in kept.items() if value != getattr(usual, name)}

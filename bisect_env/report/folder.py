@@ -4,21 +4,25 @@ import json
 import re
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
+from bisect_env.compare.numbers import Array
 from bisect_env.compare.results import array
 from bisect_env.errors import UsageError
 from bisect_env.host import files
-from bisect_env.model import codec
-from bisect_env.model.record import Record
-from bisect_env.model.run import Run, Trial
+from bisect_env.model.record import Record, Shown
+from bisect_env.model.run import Output, Run, Trial
+from bisect_env.report import belongings
+from bisect_env.report.privacy import Scrubber
+from bisect_env.report.saved import CASE, RESULT
 from bisect_env.store import Store
 
-RESULT = "result.json"
-_PARTS = ("probe", "runs", "boundaries", RESULT)
+_PARTS = ("probe", "runs", "boundaries", "everywhere", "newest", "arrays", "wheels", CASE, RESULT)
+_MOST_ARRAY_BYTES = 1 << 30
+_MOST_WHEEL_BYTES = 50 << 20
 
 
 def check(folder: Path) -> None:
@@ -37,26 +41,25 @@ def check(folder: Path) -> None:
         raise UsageError(f"--out: cannot write in {nearest}: {error.strerror}") from None
 
 
-def write(folder: Path, record: Record, store: Store, scrub: Callable[[str], str]) -> str:
-    """Returns the text of result.json. `scrub` takes what is private out of a text."""
+def write(folder: Path, record: Record, store: Store, scrub: Scrubber) -> str:
+    """Returns the text of result.json."""
     folder.mkdir(parents=True, exist_ok=True)
-    text = scrub(codec.dumps(record.finding, indent=2)) + "\n"
+    scrub = belongings.fitted(scrub, record)
+    text = scrub.json(record.finding) + "\n"
     with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as name:
-        draft = Path(name)
-        for relative, source in record.probe.files.items():
-            (draft / "probe" / relative).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, draft / "probe" / relative)
+        draft, writer = Path(name), _Writer(store, scrub)
+        (draft / CASE).write_text(scrub.json(belongings.copy_probe(record.case, draft / "probe", scrub)) + "\n")
         for number, trial in enumerate(record.trials, 1):
-            _write_runs(draft / "runs" / f"{number:03}-{file_name(trial.label)}", trial, store, scrub)
-        for number, sides in enumerate(record.sides, 1):
-            for side, trial in (("before", sides.before), ("after", sides.after)):
-                place = draft / "boundaries" / str(number) / side
-                _write_runs(place, trial, store, scrub)
-                for index, run in enumerate(trial.samples[0].runs, 1):
-                    _write_arrays(place / f"1-{index}", run, store)
+            writer.runs(draft / "runs" / f"{number:03}-{file_name(scrub(trial.label))}", trial)
+        for place, shown in record.shown.items():
+            writer.shown(draft / place, shown)
+        ends = [*record.trials[:2], *record.trials]  # a search begins at its ends
+        writer.blobs(draft / "arrays", [*(each.trial for each in record.shown.values()), *ends])
+        _copy_small(record.wheels, draft / "wheels")
         files.write_atomically(folder / RESULT, text)
         for part in _PARTS[:-1]:
             files.remove_tree(folder / part)
+            (folder / part).unlink(missing_ok=True)
             if (draft / part).exists():
                 (draft / part).rename(folder / part)
     return text
@@ -73,24 +76,70 @@ def _holds_a_result(folder: Path) -> bool:
         return False
 
 
-def _write_runs(place: Path, trial: Trial, store: Store, scrub: Callable[[str], str]) -> None:
-    place.mkdir(parents=True)
-    texts = {
-        "requirements.txt": trial.setup.lock.requirements_text,
-        "setup.json": codec.dumps({"label": trial.label, "setup": trial.setup}, indent=2),
-    }
-    for name, text in texts.items():
-        (place / name).write_text(scrub(text), encoding="utf-8")
-    for number, sample in enumerate(trial.samples, 1):
-        for index, (leg, run) in enumerate(zip(sample.legs, sample.runs, strict=True), 1):
-            (place / f"{number}-{index}.json").write_text(scrub(codec.dumps({"leg": leg, "run": run}, indent=2)))
-            for stream, blob in (("stdout", run.stdout), ("stderr", run.stderr)):
-                text = scrub(bytes(store.read(blob)).decode(errors="surrogateescape"))
-                (place / f"{number}-{index}.{stream}").write_bytes(text.encode(errors="surrogateescape"))
+def _copy_small(wheels: Iterable[Path], into: Path) -> None:
+    room = _MOST_WHEEL_BYTES
+    for size, path in sorted((path.stat().st_size, path) for path in wheels):
+        if (room := room - size) >= 0:
+            into.mkdir(exist_ok=True)
+            shutil.copyfile(path, into / path.name)
 
 
-def _write_arrays(stem: Path, run: Run, store: Store) -> None:
-    """Named by position, as a probe's own names may be anything; the run's record lists them in this order."""
-    for kind, outputs in (("outputs", run.outputs), ("reference", run.reference)):
-        if outputs:
-            np.savez(f"{stem}.{kind}.npz", *(array(run, output, store.read) for output in outputs))
+class _Writer:
+    def __init__(self, store: Store, scrub: Scrubber) -> None:
+        self._store, self._scrub = store, scrub
+        self._logs: dict[str, bytes] = {}
+
+    def runs(self, place: Path, trial: Trial) -> None:
+        place.mkdir(parents=True)
+        (place / "requirements.txt").write_text(self._scrub(trial.setup.lock.requirements_text), encoding="utf-8")
+        (place / "setup.json").write_text(self._scrub.json({"label": trial.label, "setup": trial.setup}))
+        for number, sample in enumerate(trial.samples, 1):
+            for index, (leg, run) in enumerate(zip(sample.legs, sample.runs, strict=True), 1):
+                (place / f"{number}-{index}.json").write_text(self._scrub.json({"leg": leg, "run": run}))
+                for stream, blob in (("stdout", run.stdout), ("stderr", run.stderr)):
+                    if blob not in self._logs:
+                        self._logs[blob] = self._cleaned(bytes(self._store.read(blob)))
+                    (place / f"{number}-{index}.{stream}").write_bytes(self._logs[blob])
+
+    def shown(self, place: Path, shown: Shown) -> None:
+        """The second sample has arrays only where they are not the first's."""
+        self.runs(place, shown.trial)
+        first = shown.trial.samples[0]
+        for number, sample in enumerate(shown.trial.samples[:2], 1):
+            for index, run in enumerate(sample.runs, 1):
+                if number == 1 or run.arrays != first.runs[index - 1].arrays:
+                    self._arrays(place / f"{number}-{index}", run)
+        for vendor, text in shown.reports.items():
+            (place / f"environment-{file_name(vendor)}.txt").write_text(self._scrub(text), encoding="utf-8")
+
+    def blobs(self, into: Path, trials: Iterable[Trial]) -> None:
+        """For --baseline. One in which some text is private is left out, as no offset may move."""
+        room = _MOST_ARRAY_BYTES
+        for trial in trials:
+            sample = next((each for each in trial.samples if each.base.outputs), None)
+            for run in sample.runs if sample else ():
+                if run.arrays and not (into / run.arrays).exists() and not self._has_private_text(run):
+                    size = self._store.path(run.arrays).stat().st_size
+                    if size <= room:
+                        room -= size
+                        into.mkdir(exist_ok=True)
+                        shutil.copyfile(self._store.path(run.arrays), into / run.arrays)
+
+    def _has_private_text(self, run: Run) -> bool:
+        texts = (
+            bytes(array(run, each, self._store.read)) for each in (*run.outputs, *run.reference) if each.dtype == "text"
+        )
+        return any(self._cleaned(text) != text for text in texts)
+
+    def _arrays(self, stem: Path, run: Run) -> None:
+        """Named by position, as a probe's own names may be anything; the run's record lists them in this order."""
+        for kind, outputs in (("outputs", run.outputs), ("reference", run.reference)):
+            if outputs:
+                np.savez(f"{stem}.{kind}.npz", *(self._array(run, output) for output in outputs))
+
+    def _array(self, run: Run, output: Output) -> Array:
+        values = array(run, output, self._store.read)
+        return np.frombuffer(self._cleaned(bytes(values)), np.uint8) if output.dtype == "text" else values
+
+    def _cleaned(self, content: bytes) -> bytes:
+        return self._scrub(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")

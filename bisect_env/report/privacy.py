@@ -1,10 +1,176 @@
 """Takes what is private out of any text that goes into a results folder or a bundle."""
 
-from collections.abc import Callable
+import builtins
+import contextlib
+import json
+import keyword
+import os
+import pwd
+import re
+import socket
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, urlsplit
 
+from bisect_env.host.cache import default_root
+from bisect_env.model import codec
+from bisect_env.report import secrets
 from bisect_env.settings.schema import Settings
-from bisect_env.supply.sources import redact
+from bisect_env.supply import sources
+
+REDACTED = "[redacted]"
+Rule = tuple[re.Pattern[str], str]
+
+# Accounts and machines that say nothing of who owns them, and words that results are made of.
+_ORDINARY = frozenset(
+    """root user users admin test tests guest nobody ubuntu debian linux runner ci build builder dev app jovyan colab
+    docker localhost local host server node worker master main work home data model train cpu gpu cuda cudnn rocm python
+    keras jax torch pytorch tensorflow numpy probe good bad tested untested found values error exit crash hang metric
+    unstable devices variants changed fixed venv before after result results text numbers shape none default""".split()  # noqa: SIM905
+) | {name.lower() for name in (*dir(builtins), *keyword.kwlist)}
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+_PATH_START, _PATH_END = r"(?:(?<![\w.>~-])|(?<=\\[nrt]))", r"(?![\w-]|\.\w)"
+_IN_A_QUERY = r"[?&](?:[\w-]*(?:token|signature|credential|password|secret)|sig|(?:api_?)?key)="
+# token = "...", token: ... and TOKEN=..., but not token = name, which is code.
+_ASSIGNED = (
+    r"(?:secret|passw(?:or)?d|(?:api|access|secret)[_-]?key|token)"
+    r"""(?:\\?["']?\]? *[:=] *\\?["']|: |(?-i:(?<=[A-Z]))=)"""
+)
+_MADE_UP = r"(?=[\w+/=.-]*\d)(?=[\w+/=.-]*[a-z])[\w+/=.-]{16,}(?![\w(+/=.-])"
+_ALWAYS: tuple[Rule, ...] = (
+    (re.compile(r"(?<=://)[^/\s\"'<>]*@"), ""),
+    (secrets.SHAPES, REDACTED),
+    (re.compile(rf"(?i)({_IN_A_QUERY})[\w%+/=.~-]{{6,}}"), rf"\1{REDACTED}"),
+    (re.compile(r"(?i)(authorization\W{1,6}(?:bearer|basic|token) )[\w+/=.~-]{8,}"), rf"\1{REDACTED}"),
+    (re.compile(rf"(?i)({_ASSIGNED}){_MADE_UP}"), rf"\1{REDACTED}"),
+    (re.compile(rf"{_PATH_START}/(?:home|Users)/\w[\w.@-]*"), "~"),
+    (re.compile(r"(\buname_result\([^()]*?node(?:name)?=')[^']*"), r"\1[host]"),
+)
 
 
-def scrubber(settings: Settings) -> Callable[[str], str]:
-    return redact
+@dataclass(frozen=True)
+class Scrubber:
+    secrets: frozenset[str] = frozenset()
+    home: tuple[str, ...] = ()
+    places: Mapping[str, str] = field(default_factory=dict)
+    """Other folders and addresses, each with what stands for it."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """Of users and hosts, likewise."""
+    spared: frozenset[str] = frozenset()
+    """Words that mean something else here. As names, they go only where the text around them says what they are."""
+
+    def __call__(self, text: str) -> str:
+        return _applied(self._all, text)
+
+    def code(self, text: str) -> str:
+        """For what has to go on working: a bare name stays, as it may as well be a variable or a column."""
+        return _applied(self._certain, text)
+
+    def json(self, value: Any) -> str:
+        """String by string, so that no escape hides a secret and no number or field's name is touched."""
+        return json.dumps(self._inside(json.loads(codec.dumps(value))), indent=2)
+
+    def finds_a_secret(self, content: bytes) -> bool:
+        return any(os.fsencode(each) in content for each in self.secrets if len(each) >= 8)
+
+    def sparing(self, words: Iterable[str]) -> "Scrubber":
+        return replace(self, spared=self.spared | {word.lower() for word in words})
+
+    def _inside(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._short[value] if value in self._short else self._short.setdefault(value, self(value))
+        if isinstance(value, dict):
+            return {self._key(key): self._inside(item) for key, item in value.items()}
+        return [self._inside(item) for item in value] if isinstance(value, list) else value
+
+    def _key(self, key: str) -> Any:
+        return key if key.isidentifier() and len(key) < 16 else self._inside(key)
+
+    @cached_property
+    def _short(self) -> dict[str, str]:
+        return {}
+
+    @cached_property
+    def _secrets(self) -> list[Rule]:
+        wanted = (each for each in self.secrets if each.lower() not in _ORDINARY)
+        spelled = sorted({text for each in wanted for text in secrets.spellings(each)}, key=len, reverse=True)
+        patterns = [re.escape(each) if len(each) >= 10 else _whole(each) for each in spelled]
+        return [(re.compile("|".join(patterns)), REDACTED)] if patterns else []
+
+    @cached_property
+    def _certain(self) -> list[Rule]:
+        return [_ALWAYS[0], *self._secrets, *_places(dict.fromkeys(self.home, "~")), *_ALWAYS[1:]]
+
+    @cached_property
+    def _all(self) -> list[Rule]:
+        rules = [_ALWAYS[0], *self._secrets, *_places({**self.places, **dict.fromkeys(self.home, "~")}), *_ALWAYS[1:]]
+        for name, stand_in in sorted(self.names.items(), key=lambda each: -len(each[0])):
+            quoted = re.escape(name)
+            if len(name) > 1 and not name.isdigit() and name.lower() not in _ORDINARY | self.spared:
+                long = rf"(?i){_START}{quoted}(?![A-Za-z0-9])" + r"(?:(?:\.[a-z][\w-]*){2,})?" * (stand_in == "[host]")
+                rules.append((re.compile(long if len(name) > 4 else rf"(?<![\w.]){quoted}(?!\w|\.\w)"), stand_in))
+            else:
+                label = "user(?:name)?|logname|login" if stand_in == "[user]" else "host(?:name)?|node(?:name)?"
+                rules.append(
+                    (re.compile(rf"(?i)(\b(?:{label})[\"']? ?[:=] ?[\"']?){quoted}(?![\w.-])"), rf"\1{stand_in}")
+                )
+        return rules
+
+
+def scrubber(settings: Settings) -> Scrubber:
+    """For this machine, and what the command was given."""
+    found = sources.configure(settings, default_root() / "downloads")
+    indexes = [url for url in (found.index, *found.extra_indexes, *found.find_links) if url]
+    proxies = [url if "://" in url else f"http://{url}" for name, url in found.proxies if name.lower() != "no_proxy"]
+    users, homes = _account()
+    hosts = {socket.gethostname(), os.environ.get("HOSTNAME", "")}
+    places = {str(default_root()): "[cache]", os.getcwd(): "."}
+    places = {path: stand_in for path, stand_in in places.items() if path.count("/") > 1 and path not in homes}
+    places |= {_bare(url): "[index]" for url in indexes if url.startswith("http")}
+    places |= {_bare(url): "[proxy]" for url in proxies}
+    names = {name: "[host]" for host in hosts for name in (host, host.partition(".")[0]) if name}
+    asked_for = re.findall(r"[\w-]+", " ".join(text.partition("@")[0] for text in (*settings.axis, *settings.with_)))
+    return Scrubber(
+        frozenset(secrets.known(settings, [*indexes, *proxies])),
+        tuple(homes),
+        places,
+        names | dict.fromkeys(users, "[user]"),
+    ).sparing(asked_for)
+
+
+def _account() -> tuple[set[str], set[str]]:
+    users = {os.environ.get(name, "") for name in ("USER", "LOGNAME", "SUDO_USER")}
+    homes = {os.environ.get("HOME", "")}
+    with contextlib.suppress(KeyError):  # a container's user may have no entry
+        entry = pwd.getpwuid(os.getuid())
+        users.add(entry.pw_name)
+        homes.add(entry.pw_dir)
+    paths = {path.rstrip("/") for home in homes if os.path.isabs(home) for path in (home, os.path.realpath(home))}
+    return users - {""}, paths - {"", "/tmp", "/usr", "/opt", "/bin"}
+
+
+def _bare(url: str) -> str:
+    parts = urlsplit(sources.redact(url))
+    return f"{parts.scheme}://{parts.netloc}{parts.path}".rstrip("/")
+
+
+def _places(stand_ins: Mapping[str, str]) -> list[Rule]:
+    rules = []
+    for place in sorted(stand_ins, key=len, reverse=True):
+        spelled = {place, json.dumps(place)[1:-1], quote(place, safe="/:", errors="replace")}
+        start = _PATH_START if place.count("/") == 1 else ""
+        rules.append((re.compile(f"{start}(?:{'|'.join(map(re.escape, spelled))}){_PATH_END}"), stand_ins[place]))
+    return rules
+
+
+def _whole(secret: str) -> str:
+    """A short one may be part of an innocent word or number."""
+    return rf"{_START}{'(?<![.])' * secret.isdigit()}{re.escape(secret)}(?![A-Za-z0-9])"
+
+
+def _applied(rules: Iterable[Rule], text: str) -> str:
+    for pattern, stand_in in rules:
+        text = pattern.sub(stand_in, text)
+    return text

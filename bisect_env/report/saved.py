@@ -6,7 +6,7 @@ from bisect_env.errors import UsageError
 from bisect_env.model import codec
 from bisect_env.model.finding import Finding
 
-RESULT = "result.json"
+RESULT, CASE = "result.json", "case.json"
 SCHEMA = 1
 
 

@@ -1,6 +1,7 @@
 """The knowledge in matrix.yaml: stacks, import names, companions and Pythons. A user's matrix file adds to it."""
 
 import datetime
+import fnmatch
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,10 +15,11 @@ from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.host import bundled
 from bisect_env.settings import layers, values, yamlfile
 from bisect_env.settings.facts import Architecture, Cuda, Cudnn, Entry, Framework, GpuRange, Many, Name, within
+from bisect_env.settings.vendors import Deliberate, Maker
 
 FORMAT = 1
 _STACK_KEYS = ("imports", "prefers", "brings", "description")
-_ADDED_TO = ("same-name", "builds", "rules", "switches")
+_ADDED_TO = ("same-name", "builds", "rules", "switches", "deliberate")
 """Lists to whose front a user's entries go. Any other list is replaced."""
 
 
@@ -63,6 +65,24 @@ class Catalog(Entry):
     cuda: Cuda
     cudnn: Cudnn
     gpus: Mapping[Architecture, GpuRange]
+    # What follows serves reports. It is left out of the dump, which is part of every lock's key.
+    conda_names: Mapping[Name, str] = Field(exclude=True)
+    """conda-forge's, where they differ from the index's."""
+    vendors: Mapping[Name, Maker] = Field(exclude=True)
+    plain_form: Mapping[str, str] = Field(exclude=True)
+    """For a package whose vendor has none."""
+    tags: Mapping[Name, str] = Field(exclude=True)
+    """How each package's repository names a release."""
+    deliberate: tuple[Deliberate, ...] = Field(exclude=True)
+
+    def vendor_of(self, package: str) -> str | None:
+        fitting = (
+            name
+            for name, maker in self.vendors.items()
+            for each in maker.packages
+            if fnmatch.fnmatchcase(package, each)
+        )
+        return next(fitting, None)
 
     def providers(self, module: str) -> tuple[str, ...]:
         return self.imports.get(module) or ((canonicalize_name(module),) if module in self.same_name else ())

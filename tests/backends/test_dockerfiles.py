@@ -35,10 +35,10 @@ def render(desk, *flags, at="1.1"):
 @pytest.mark.parametrize(
     ("device", "at", "present", "absent"),
     [
-        ("cpu", "1.1", "FROM debian:bookworm-slim", "NVIDIA"),
+        ("cpu", "1.1", 'ARG BASE="debian:bookworm-slim"', "NVIDIA"),
         ("cuda", "1.0", "cudnn=8.0", "nvidia-wheels.conf"),
         ("cuda", "1.1", "nvidia-wheels.conf", "/opt/libraries"),
-        ("rocm", "1.1", "FROM vendor/rocm:6.2", "NVIDIA"),
+        ("rocm", "1.1", 'ARG BASE="vendor/rocm:6.2"', "NVIDIA"),
     ],
 )
 def test_each_device_has_its_own_image(desk, device, at, present, absent):

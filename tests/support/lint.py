@@ -12,6 +12,8 @@ def problems(folder):
     found = [f"unknown: {step.cmd}" for step in steps if step.cmd.lower() not in dockerfile.all_cmds()]
     for step in steps:
         kind, first = step.cmd.upper(), step.value[0] if step.value else ""
+        if kind == "FROM" and first == "$BASE":
+            first = steps[0].value[0].removeprefix("BASE=").strip('"')
         if kind == "FROM" and (":" not in first or first.endswith(":latest")):
             found.append(f"not pinned: {first}")
         if kind == "COPY" and "--from=install" not in step.flags and not (folder / first).exists():

@@ -1,0 +1,136 @@
+"""Picks the runs that stand for each boundary, and the narrowest pair of environments to show it with."""
+
+import itertools
+import statistics
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bisect_env.backends import standalone
+from bisect_env.compare import costs
+from bisect_env.compare.judge import Reading
+from bisect_env.compare.results import first_beyond
+from bisect_env.investigate.boundaries import Fault, changes
+from bisect_env.investigate.evidence import Evidence
+from bisect_env.investigate.experiment import Experiment
+from bisect_env.investigate.track import Track
+from bisect_env.model.finding import Change, Difference
+from bisect_env.model.record import Exhibit, Launch, Side
+from bisect_env.model.run import Setup, Trial
+from bisect_env.search.subset import Answer
+from bisect_env.trials import jobs
+
+Labelled = tuple[str, Setup]
+Pair = tuple[Labelled, Labelled]
+"""Good, then bad."""
+_SAMPLES_KEPT = 3
+
+
+def narrowest(track: Track, fault: Fault, culprits: Sequence[Change], mixtures: Sequence[Trial]) -> Pair:
+    """`mixtures` were run in the search for the culprits, so their answers cost no further run."""
+    assert fault.good is not None
+    good, bad = ([(track.label(at), track.setups[at])] for at in (fault.good, fault.bad))
+    experiment = Experiment(track, fault, new_environments=True)
+    for tried in ((each.label, each.setup) for each in mixtures):
+        answer = experiment.answer(tried)
+        if answer == Answer.CURED:
+            good.append(tried)
+        elif answer == Answer.STILL_BAD:
+            bad.append(tried)
+    guilty = {(each.name, frozenset((each.before, each.after))) for each in culprits}
+
+    def width(pair: Pair) -> tuple[int, int]:
+        one, other = (setup.lock for _, setup in pair)
+        asked_for, moved = {**one.stands_for, **other.stands_for}, changes(one, other)
+        found = {(asked_for.get(each.name, each.name), frozenset((each.before, each.after))) for each in moved}
+        return -len(guilty & found), len(moved)
+
+    return min(itertools.product(good, bad), key=width)
+
+
+class Gallery:
+    """Gathers the exhibits, and the trials that they name by folder."""
+
+    def __init__(self) -> None:
+        self.exhibits: list[Exhibit] = []
+        self.trials: dict[str, Trial] = {}
+
+    def add_boundary(self, track: Track, fault: Fault, pair: Pair | None) -> None:
+        assert fault.good is not None
+        place = f"boundaries/{len(self.exhibits) + 1}"
+        ends = dict(zip(sorted((fault.good, fault.bad)), (f"{place}/before", f"{place}/after"), strict=True))
+        evidence, positions = track.evidence, [fault.good, fault.bad]
+        named = {at: (track.label(at), track.setups[at]) for at in positions}
+        for index, (label, setup) in enumerate(pair or ()):
+            if setup != named[positions[index]][1]:
+                at = positions[index] = evidence.size
+                named[at], ends[at] = (label, setup), f"{place}/{('good', 'bad')[index]}"
+                samples = {**evidence.samples, at: track.lab.samples(label, setup)}
+                evidence = replace(evidence, size=at + 1, samples=samples)
+        chosen = {
+            fault.good: _clean_first(track.evidence, fault.good),
+            fault.bad: _led_by(fault.shown, track.evidence.tested[fault.bad]),
+        }
+        good, bad = positions
+        if not {good, bad} <= evidence.tested.keys():
+            good, bad, evidence = fault.good, fault.bad, track.evidence
+        chosen.setdefault(good, _clean_first(evidence, good))
+        if bad not in chosen:
+            chosen[bad] = _led_by(_showing(evidence, fault, good, bad), evidence.tested[bad])
+        sides = {at: self._side(track, ends[at], named[at], readings) for at, readings in chosen.items()}
+        difference = _difference(evidence, fault, chosen[good][0], chosen[bad])
+        self.exhibits.append(Exhibit(fault.symptom, sides[bad], sides[good], difference, fault.rate))
+
+    def add_everywhere(self, track: Track, fault: Fault) -> None:
+        readings = _led_by(fault.shown, track.evidence.tested[fault.bad])
+        side = self._side(track, "everywhere", (track.label(fault.bad), track.setups[fault.bad]), readings)
+        difference = _difference(track.evidence, fault, None, readings)
+        self.exhibits.append(Exhibit(fault.symptom, side, None, difference, fault.rate))
+
+    def add_newest(self, track: Track) -> None:
+        at = max(track.evidence.tested)
+        self.trials["newest"] = Trial(track.label(at), track.setups[at], (track.evidence.usual(at).sample,))
+
+    def _side(self, track: Track, folder: str, named: Labelled, readings: Sequence[Reading]) -> Side:
+        bench, (label, setup), legs = track.lab.bench, named, readings[0].sample.legs
+        self.trials[folder] = Trial(label, setup, tuple(each.sample for each in readings[:_SAMPLES_KEPT]))
+        started = [jobs.job_for(bench.question.probe, setup, leg, bench.supplies) for leg in legs]
+        launches = tuple(Launch(job.probe.command, job.probe.args, job.offered, job.params, job.env) for job in started)
+        specs = standalone.python_specs(setup.lock, bench.supplies.conda)
+        return Side(folder, launches, tuple(specs), _medians(track, readings))
+
+
+def _clean_first(evidence: Evidence, at: int) -> list[Reading]:
+    return _led_by(evidence.usual(at), evidence.tested[at])
+
+
+def _led_by(first: Reading, readings: Sequence[Reading]) -> list[Reading]:
+    """Next comes one with another result, if there is one: instability takes two runs to show."""
+    others = [each for each in readings if each.sample.runs != first.sample.runs]
+    return [first, *sorted(others, key=lambda each: (not each.finished, each.group == first.group))]
+
+
+def _showing(evidence: Evidence, fault: Fault, good: int, bad: int) -> Reading:
+    clean, symptom = evidence.usual(good), fault.symptom
+    return max(
+        evidence.tested[bad],
+        key=lambda each: (each.gravity(symptom) > clean.gravity(symptom), each.group != clean.group),
+    )
+
+
+def _difference(evidence: Evidence, fault: Fault, clean: Reading | None, bad: Sequence[Reading]) -> Difference | None:
+    """Inside the bad side's environment or else from the good side's result."""
+    if own := bad[0].differences.get(fault.symptom):
+        return own
+    other = {"values": clean, "unstable": next(iter(bad[1:]), None)}.get(fault.symptom)
+    if other is None or not (other.finished and bad[0].finished):
+        return None
+    found = evidence.judge.differences(other.sample.base, bad[0].sample.base, evidence.judgement.learned.mask)
+    return first_beyond(found, evidence.judgement.noise)
+
+
+def _medians(track: Track, readings: Sequence[Reading]) -> tuple[float, ...]:
+    criteria, read = track.lab.judge.criteria, track.lab.bench.store.read
+    if not criteria.watches("metric"):
+        return ()
+    by_leg = zip(*(each.sample.runs for each in readings if each.finished), strict=True)
+    return tuple(statistics.median(costs.cost(run, criteria, read) for run in runs) for runs in by_leg)
