@@ -8,12 +8,13 @@ from pathlib import Path
 from bisect_env.cli import live, terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import Interrupted
+from bisect_env.investigate import listings
 from bisect_env.investigate.bench import open_bench
 from bisect_env.investigate.inquiry import investigate
 from bisect_env.investigate.question import Question, ask
 from bisect_env.model.codec import digest
 from bisect_env.model.finding import Finding
-from bisect_env.report import folder, privacy, summary
+from bisect_env.report import advice, folder, markup, page, privacy, summary
 from bisect_env.settings.schema import Settings
 from bisect_env.supply.sources import redact
 
@@ -25,14 +26,17 @@ def main(call: Call) -> int:
     question = ask(call.subject, call.args, call.flags, call.matrix)
     out = Path(question.settings.out or _default_folder(question))
     folder.check(out)
+    page.check(out)
     with live.watching() as watcher, open_bench(question, watcher.say) as bench:
-        record = investigate(bench, watcher, every=call.command == "sweep")
+        record = listings.added(bench, investigate(bench, watcher, every=call.command == "sweep"))
         text = folder.write(out, record, bench.store, privacy.scrubber(bench.settings))
+    page.write(out)
     finding = record.finding
     if question.settings.json:
         sys.stdout.write(text)
     else:
-        terminal.out(*map(redact, summary.lines(finding)), f"Results: {out}", *_next_step(call, finding))
+        terminal.out(*map(redact, summary.lines(finding)), f"Results: {out}", f"Report: {out / markup.PAGE}")
+        terminal.out(*_uses(finding, out), *_next_step(call, finding))
     if finding.stopped == "interrupted":
         return Interrupted.exit_code
     return INCONCLUSIVE if finding.outcome == "inconclusive" else 0
@@ -44,6 +48,16 @@ def _default_folder(question: Question) -> Path:
     return Path(
         "bisect-results", f"{folder.file_name(Path(question.name).stem)}-{digest(asked, question.probe.args)[:6]}"
     )
+
+
+def _uses(finding: Finding, out: Path) -> list[str]:
+    """What can be made of the answer."""
+    if finding.outcome != "found":
+        return []
+    commands = [["pin", str(out)]] if advice.advise(finding).pins else []
+    if not all(boundary.stream_changed for boundary in finding.boundaries):
+        commands.append(["report", str(out), "--out", f"{out if out.name else 'results'}-bundle"])
+    return [f"Next: {shlex.join(['bisect-env', *words])}" for words in commands]
 
 
 def _next_step(call: Call, finding: Finding) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from bisect_env.investigate import distances
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.model.environment import Axis, Cell
 from bisect_env.model.finding import SYMPTOMS, Status, Verdict
@@ -24,6 +25,7 @@ def along(
     # What the good versions show too is a floor, and no symptom.
     good = [evidence.usual(at) for at, status in statuses.items() if status == "good"]
     floor = {kind: min((each.gravity(kind) for each in good), default=(False,)) for kind in SYMPTOMS}
+    yardstick = distances.yardstick(evidence, statuses, goal.good, lambda at: f"{axis.name} {cells[at].value}")
     found = []
     for cell in axis.cells:
         at = positions.get(cell.value, -1)
@@ -36,6 +38,8 @@ def along(
             verdict = replace(verdict, status="untestable", detail=evidence.untestable[at])
         elif at in evidence.tested:
             verdict = replace(verdict, status=statuses[at], group=evidence.usual(at).group)
+            held_to, difference = yardstick.measure(at)
+            verdict = replace(verdict, hits=_hits(evidence, statuses, at), held_to=held_to, difference=difference)
             own = [
                 (kind, each) for kind in SYMPTOMS for each in evidence.tested[at] if each.gravity(kind) > floor[kind]
             ]
@@ -44,6 +48,13 @@ def along(
                 verdict = replace(verdict, symptom=kind, detail=reading.symptoms[kind])
         found.append(verdict)
     return tuple(found)
+
+
+def _hits(evidence: Evidence, statuses: Mapping[int, Status], at: int) -> int:
+    """Runs that are bad in themselves, or unlike the nearest version that is not bad, which may be this one."""
+    others = (other for other, status in statuses.items() if status != "bad")
+    clean = evidence.usual(min(others, key=lambda other: abs(other - at), default=at)).group
+    return sum(bool(reading.bad) or reading.group != clean for reading in evidence.tested[at])
 
 
 def in_words(verdict: Verdict) -> str:

@@ -109,6 +109,26 @@ class Verdict:
     yanked: bool = False
     notes: tuple[str, ...] = ()
     held: Mapping[str, str] = field(default_factory=dict)
+    hits: int = 0
+    """Of `runs`, those that showed a fault."""
+    held_to: str | None = None
+    """What its outputs were compared with. None: they were not."""
+    difference: Difference | None = None
+    """The largest difference from that, which may be within the tolerance. None: there is none."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What the sources offered of a package on the day of the search, and its other names."""
+
+    releases: tuple[str, ...] = ()
+    yanked: tuple[str, ...] = ()
+    builds: tuple[str, ...] = ()
+    """Packages that ran in its place, such as tensorflow-cpu for tensorflow."""
+    alternatives: tuple[str, ...] = ()
+    """Packages that provide the same module."""
+    conda: str | None = None
+    """Its name on conda-forge, where that is another."""
 
 
 @dataclass(frozen=True)
@@ -141,4 +161,6 @@ class Finding:
     stopped: Literal["interrupted", "budget"] | None = None
     """Why it ended before all was done."""
     seconds: float = 0.0
+    packages: Mapping[str, Listing] = field(default_factory=dict)
+    """The axes and culprits, so that a pin can speak of releases that the search never met."""
     schema: int = 1

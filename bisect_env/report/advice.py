@@ -1,97 +1,177 @@
-"""Which versions to ask for."""
+"""Which versions to ask for. The terminal, `pin` in every format and the page all print this one answer."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from packaging.version import InvalidVersion, Version
+from bisect_env.model.finding import Boundary, Change, Finding, Listing, Outcome, Verdict
+from bisect_env.report import phrases, pins, ways
+from bisect_env.report.pins import Pin
+from bisect_env.report.ranges import Range, parse, public
+from bisect_env.report.ways import RAN, Line
 
-from bisect_env.model.finding import Boundary, Change, Finding, Verdict
-
-Bound = tuple[str, str]
+Pins = tuple[Pin, ...]
 
 
 @dataclass(frozen=True)
-class _Step:
-    """A boundary between good and not good."""
+class Condition:
+    """Something to keep to that no version range can say."""
 
-    changes: Sequence[Change]
-    """Together they cure it."""
-    to_good: bool
-
-
-def alternatives(finding: Finding) -> list[str]:
-    """Each keeps clear of the fault by itself, and is bounded by versions that were run, yanked ones excepted.
-
-    Of a grid, they speak for the line of the first boundary.
-    """
-    first = finding.boundaries[0]
-    if first.axis.startswith("env:"):
-        return []
-    known = {each.value: each for each in finding.versions if (each.axis, each.held) == (first.axis, first.held)}
-    line = [each for each in finding.boundaries if (each.axis, each.held) == (first.axis, first.held)]
-    steps = list(_steps(line, known))
-    yanked = {(first.axis, value) for value, verdict in known.items() if verdict.yanked}
-    yanked |= {(each.name, version) for step in steps for each in step.changes for version in each.yanked}
-
-    def requirement(name: str, *bounds: Bound) -> str:
-        """Empty where the only release that it would allow is yanked."""
-        if len(bounds) == 2 and bounds[0][1] == bounds[1][1]:
-            return "" if (name, bounds[0][1]) in yanked else f"{name}=={bounds[0][1]}"
-        kept = [(operator[0] if (name, version) in yanked else operator, version) for operator, version in bounds]
-        return name + ",".join(operator + version.partition("+")[0] for operator, version in kept)
-
-    names = {change.name for step in steps for change in step.changes}
-    if len(names) == 1 and all(_rises(step.changes[0]) for step in steps):
-        found = [requirement(min(names), *bounds) for bounds in _stretches(steps)]
-    else:
-        found = [
-            " and ".join(requirement(each.name, _bound(each, step.to_good)) for each in step.changes) for step in steps
-        ]
-    return list(dict.fromkeys(filter(None, found)))
+    kind: Literal["variable", "absent", "present", "other"]
+    name: str
+    text: str
+    good: tuple[str, ...] = ()
+    bad: tuple[str, ...] = ()
 
 
-def _steps(line: Sequence[Boundary], known: Mapping[str, Verdict]) -> Iterator[_Step]:
-    """Where nothing says which side is right, the oldest behaviour counts as good."""
-    oldest = known[line[0].before]
-    for boundary in line:
-        # One that spans others lies under their fault, and they have the sides that matter.
-        if any(other is not boundary and other.after in boundary.untestable for other in line):
-            continue
-        sides = [known[boundary.before], known[boundary.after]]
-        was, is_now = (each.status == "good" or (each.status, each.group) == ("tested", oldest.group) for each in sides)
-        changes = _cure(boundary)
-        if was != is_now and all(_is_version(each.before) and _is_version(each.after) for each in changes):
-            yield _Step(changes, is_now)
+@dataclass(frozen=True)
+class Advice:
+    outcome: Outcome
+    reasons: tuple[str, ...]
+    pins: Pins = ()
+    """All are to be kept."""
+    otherwise: tuple[Pins, ...] = ()
+    """Each would do in their place."""
+    conditions: tuple[Condition, ...] = ()
+    cautions: tuple[str, ...] = ()
+    purpose: str | None = None
+    """Why it takes the side that it does, where neither is known to be wrong."""
+    culprit_unknown: bool = False
+    held: Mapping[str, str] = field(default_factory=dict)
+    """Where the other axes stood, if the pins are known to hold only there."""
+    schema: int = 1
+
+    @property
+    def line(self) -> str:
+        """Empty where there is no pin."""
+        return " or ".join(map(in_words, filter(None, (self.pins, *self.otherwise))))
 
 
-def _cure(boundary: Boundary) -> list[Change]:
-    """Coupled culprits follow the first of their group."""
-    followers = {name for group in boundary.coupled for name in group[1:]}
-    enough = boundary.cures[0] if boundary.cures else [each.name for each in boundary.culprits]
-    culprits = [each for each in boundary.culprits if each.name in enough and each.name not in followers]
-    return culprits or [Change(boundary.axis, boundary.before, boundary.after)]
+def in_words(some: Pins) -> str:
+    return " and ".join(each.requirement for each in some)
 
 
-def _stretches(steps: Sequence[_Step]) -> Iterator[list[Bound]]:
-    bounds: list[Bound] = []
-    for step in steps:
-        bounds.append(_bound(step.changes[0], step.to_good))
-        if not step.to_good or step is steps[-1]:
-            yield bounds
-            bounds = []
+def advise(finding: Finding) -> Advice:
+    if finding.outcome != "found":
+        cures = (f"Cured by: {'; '.join(finding.cured_by)}",) if finding.cured_by else ()
+        return Advice(finding.outcome, (phrases.headline(finding),), cautions=cures)
+    lines = ways.lines(finding)
+    settled = [line for line in lines if line.boundaries and all(each.finished for each in line.boundaries)]
+    if not settled:
+        return Advice(finding.outcome, ("The search was not finished.",))
+    # Of a grid, the line that speaks for it is one whose pins shut out every bad cell.
+    found = [_of_line(finding, line) for line in settled]
+    whole = [each for each in found if each.pins and _covers(each.pins, lines)]
+    if whole and len(lines) > 2:
+        others = (some for each in whole for some in (each.pins, *each.otherwise) if _covers(some, lines))
+        return replace(whole[0], otherwise=tuple({in_words(some): some for some in others}.values())[1:], held={})
+    first = next((each for each in found if each.pins), found[0])
+    return first if whole or not first.pins else _confined(finding, first)
 
 
-def _bound(change: Change, to_good: bool) -> Bound:
-    return ">=" if to_good == _rises(change) else "<=", str(change.after if to_good else change.before)
+def _of_line(finding: Finding, line: Line) -> Advice:
+    made = [[pins.pin(finding, line, name, allowed) for name, allowed in way.items()] for way in ways.ways(line)]
+    usable = [tuple(filter(None, some)) for some in made if all(some)]
+    usable.sort(key=lambda some: not all(each.recommended or each.follows for each in some))
+    best, *rest = {in_words(some): some for some in usable}.values() or [()]
+    conditions = () if best else tuple(_conditions(line))
+    cautions = [each for boundary in line.boundaries for each in _cautions(finding, line, boundary, bool(best))]
+    if not best and not conditions:
+        cautions.append("No range of releases that are not yanked keeps clear of it.")
+    return Advice(
+        finding.outcome,
+        tuple(phrases.reason(finding, boundary) for boundary in line.boundaries),
+        best,
+        tuple(rest),
+        conditions,
+        tuple(dict.fromkeys(cautions)),
+        _purpose(line),
+        any(_suspects(finding, line, boundary) for boundary in line.boundaries),
+        line.held,
+    )
 
 
-def _rises(change: Change) -> bool:
-    """The newer environment may well have the older release."""
-    return Version(str(change.before)) < Version(str(change.after))
+def _purpose(line: Line) -> str | None:
+    if all(boundary.stream_changed for boundary in line.boundaries):
+        return "to keep the same random numbers: neither side is wrong"
+    return "to keep the older behaviour: nothing says which side is right" if line.unjudged else None
 
 
-def _is_version(text: str | None) -> bool:
-    try:
-        return bool(Version(text or ""))
-    except InvalidVersion:
-        return False
+def _covers(some: Pins, lines: Sequence[Line]) -> bool:
+    """Whether every bad cell that has a version of something pinned is shut out."""
+    return not any(_lets_in(some, verdict) for line in lines for verdict in _bad(line))
+
+
+def _bad(line: Line) -> list[Verdict]:
+    ran = [each for each in line.verdicts if each.status in RAN]
+    return [each for each in ran if each.status == "bad" or (line.boundaries and not line.is_good(each))]
+
+
+def _lets_in(some: Pins, verdict: Verdict) -> bool:
+    cell = {**verdict.held, verdict.axis: verdict.value}
+    known = [each.allows(version) for each in some if (version := parse(cell.get(each.name)))]
+    return len(known) == len(some) and all(known)
+
+
+def _confined(finding: Finding, advice: Advice) -> Advice:
+    """Elsewhere in the grid these pins let in a bad cell, so the other axes are pinned as well."""
+    added: list[Pin | None] = []
+    conditions = []
+    for name, value in advice.held.items():
+        across = Line(name, {}, [Verdict(name, value, "good")], ())
+        if across.is_versioned and (version := parse(value)):
+            added.append(pins.pin(finding, across, name, Range(public(version), public(version))))
+        else:
+            conditions.append(_keeping(name, [value], []))
+    extra = tuple(each for each in added if each and each.name not in {pin.name for pin in advice.pins})
+    return replace(advice, pins=(*advice.pins, *extra), otherwise=(), conditions=tuple(conditions))
+
+
+def _conditions(line: Line) -> Iterator[Condition]:
+    if line.is_versioned:
+        return
+    culprits = [(boundary, each) for boundary in line.boundaries for each in boundary.culprits]
+    good = [each.value for each in line.verdicts if line.is_good(each)]
+    one_sided = [(boundary, each) for boundary, each in culprits if None in (each.before, each.after)]
+    if len(culprits) == len(one_sided) == 1:
+        boundary, culprit = one_sided[0]
+        if (culprit.before is None) == (boundary.before in good):
+            yield Condition("absent", culprit.name, f"Uninstall {culprit.name}: the good side does not have it.")
+        else:
+            yield Condition("present", culprit.name, f"Install {culprit.name}: the bad side does not have it.")
+    elif good:
+        yield _keeping(line.axis, good, [each.value for each in _bad(line)])
+
+
+def _keeping(axis: str, good: Sequence[str], bad: Sequence[str]) -> Condition:
+    if axis.startswith("env:"):
+        name = axis.removeprefix("env:")
+        return Condition("variable", name, f"Set {name} to {' or '.join(good)}.", tuple(good), tuple(bad))
+    text = f"Keep to {axis} {good[-1]}, which was run and found good."
+    return Condition("other", axis, text, tuple(good), tuple(bad))
+
+
+def _suspects(finding: Finding, line: Line, boundary: Boundary) -> list[Change]:
+    """What else differs, where no culprit has been named."""
+    own = (line.axis, line.itself(boundary).name, *finding.packages.get(line.axis, Listing()).builds)
+    known = boundary.culprits or line.axis == "image"
+    return [] if known else [each for each in boundary.changes if each.name not in own]
+
+
+def _cautions(finding: Finding, line: Line, boundary: Boundary, pinned: bool) -> Iterator[str]:
+    itself = line.itself(boundary)
+    if others := _suspects(finding, line, boundary):
+        risk = f"pinning {itself.name} alone may not help" if pinned else "nothing is pinned"
+        yield (
+            f"The culprit is unknown, so {risk}. Also different, and not ruled out: "
+            f"{phrases.listed([phrases.change(each) for each in others])}. A whole run, without --quick, names it."
+        )
+    elif pinned and boundary.culprits and not any(map(ways.has_versions, boundary.culprits)):
+        yield f"The culprit has no versions to choose between, so {itself.name} is pinned in its place."
+    if boundary.flaky:
+        clean = boundary.hits_after if boundary.direction == "fixed" else boundary.hits_before
+        yield f"The fault is flaky. The good side had {clean.hits} hits in {clean.runs} runs; a rarer fault may remain."
+    if boundary.stream_changed:
+        yield "Seeded generators give other draws on the two sides, so different values need not be wrong ones."
+    if boundary.cured_by:
+        yield f"Also cured, with no pin, by: {'; '.join(boundary.cured_by)}"

@@ -55,7 +55,10 @@ def test_the_last_lines_give_the_answer_the_pin_and_the_next_command(desk):
     assert lines[0].startswith("lib 1.1 -> 1.2: values changed")
     assert "Pin: lib<=1.1 (to keep the older behaviour: nothing says which side is right)" in lines
     assert lines[-1].startswith("Next: bisect-env shell probe.py --axis lib")
-    assert (desk.folder / lines[-2].removeprefix("Results: ") / "result.json").is_file()
+    out = lines[-5].removeprefix("Results: ")
+    assert lines[-4:-2] == [f"Report: {out}/report.html", f"Next: bisect-env pin {out}"]
+    assert lines[-2].startswith(f"Next: bisect-env report {out} --out ")
+    assert (desk.folder / out / "result.json").is_file()
 
 
 def test_a_probe_cannot_steer_the_terminal(desk):

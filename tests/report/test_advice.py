@@ -1,67 +1,145 @@
+import itertools
 from dataclasses import replace
 
 import pytest
+from packaging.specifiers import SpecifierSet
+from report.made import amended, blamed, changes, finding, together
 
-from bisect_env.model.finding import Boundary, Change, Device, Finding, Verdict
-from bisect_env.report.advice import alternatives
-
-STATUS = {"+": "good", "x": "bad"}
-
-
-def finding(strip, yanked=(), culprits=()):
-    """`strip` has a mark for each of the versions 0, 1, ...: + good, x bad, or a letter for a result."""
-    versions = [
-        Verdict("lib", str(at), STATUS.get(mark, "tested"), group=ord(mark), yanked=at in yanked)
-        for at, mark in enumerate(strip)
-    ]
-    boundaries = [
-        Boundary("lib", str(at), str(at + 1), (), "values", "changed", 0.99, "", culprits)
-        for at in range(len(strip) - 1)
-        if strip[at] != strip[at + 1]
-    ]
-    return Finding("found", "venv", Device("cpu", ""), tuple(boundaries), 0, 0, tuple(versions))
+from bisect_env.model.finding import Change, Listing
+from bisect_env.report import formats, summary
+from bisect_env.report.advice import advise
 
 
 @pytest.mark.parametrize(
     ("strip", "expected"),
     [
-        ("++xx", ["lib<=1"]),
-        ("xx++", ["lib>=2"]),
-        ("++x++", ["lib<=1", "lib>=3"]),
-        ("x++x", ["lib>=1,<=2"]),
-        ("x+x", ["lib==1"]),
-        ("AABC", ["lib<=1"]),
-        ("ABBA", ["lib<=0", "lib>=3"]),
+        ("++xx", "lib<=1"),
+        ("+?x", "lib<=0"),
+        ("xx++", "lib>=2"),
+        ("++x++", "lib!=2.*"),
+        ("+?x.x?+", "lib!=1.*,!=2.*,!=3.*,!=4.*,!=5.*"),
+        ("x+x+x", "lib>=1,!=2.*,<=3"),
+        ("x+x", "lib==1"),
+        ("AABC", "lib<=1"),
+        ("ABBA", "lib!=1.*,!=2.*"),
     ],
 )
-def test_the_ranges_shut_out_every_bad_version(strip, expected):
-    assert alternatives(finding(strip)) == expected
+def test_the_pin_and_the_terminal_agree(strip, expected):
+    assert advise(finding(strip)).line == expected
+    assert formats.text(advise(finding(strip))).splitlines()[-1] == expected
+    assert [line.split()[1] for line in summary.lines(finding(strip)) if line.startswith("Pin:")] == [expected]
+
+
+def test_every_short_history_lets_in_the_good_and_shuts_out_the_bad_and_the_doubtful():
+    values = ["1.9.3", "2.0", "2.0.post1", "2.0.1", "2.1.0rc1", "2.1.0"]
+    for strip in map("".join, itertools.product("+x?", repeat=len(values))):
+        if not {"+", "x"} <= set(strip):
+            continue
+        (pin,) = advise(finding(strip, values)).pins
+        for at, value in enumerate(values):
+            beside = strip[: at + 1].replace("?", "")[-1:] + strip[at:].replace("?", "")[:1]
+            for build in (value, f"{value}+cpu"):
+                allowed = SpecifierSet(pin.specifier).contains(build, prereleases=True)
+                assert allowed == ("x" not in beside), (strip, pin.specifier, build)
+        assert strip[values.index(pin.recommended)] == "+"
+
+
+def test_releases_that_the_axis_left_out_are_shut_out_or_named():
+    listing = Listing(("0.9", "1.0", "1.0.1", "1.1", "1.2", "1.3", "1.4"))
+    advice = advise(finding("+x+", ["1.0", "1.2", "1.3"], packages={"lib": listing}))
+    assert (advice.line, advice.pins[0].not_run) == ("lib!=1.0.1.*,!=1.1.*,!=1.2.*", ("0.9", "1.4"))
+    assert "lib 0.9, 1.4, and any later release" in formats.text(advice)
 
 
 def test_a_yanked_release_is_never_recommended():
-    assert alternatives(finding("++x", yanked=[1])) == ["lib<1"]
-    assert alternatives(finding("x+x", yanked=[1])) == []
-    assert alternatives(finding("x+", culprits=(Change("dep", "7.1", "7.2", yanked=("7.2",)),))) == ["dep>7.2"]
+    (pin,) = advise(finding("+.+x", yanked=[2])).pins
+    assert (pin.specifier, pin.recommended, pin.not_run) == ("<2", "0", ("1",))
+    assert advise(finding("x+x", yanked=[1])).pins == ()
+    (pin,) = advise(amended(finding("x+"), culprits=(Change("dep", "7.1", "7.2", yanked=("7.2",)),))).pins
+    assert (pin.requirement, pin.recommended) == ("dep>7.2", None)
 
 
-def test_the_culprit_is_pinned_and_not_the_axis():
-    assert alternatives(finding("+x", culprits=(Change("dep", "7.1", "7.2"),))) == ["dep<=7.1"]
-    assert alternatives(finding("+x", culprits=(Change("dep", "7.2", "7.1"),))) == ["dep>=7.2"]
+@pytest.mark.parametrize(
+    ("strip", "culprits", "more", "expected"),
+    [
+        ("+x", ["dep 7.1 7.2"], {}, "dep<=7.1"),
+        ("+x", ["dep 7.2 7.1"], {}, "dep>=7.2"),
+        ("+x", ["dep 7+cpu 8+cpu"], {}, "dep<=7"),
+        ("+x", ["dep 7+cu118 7+cu121"], {}, "dep==7+cu118"),
+        ("+x", ["a 1 2, b 1 2, c 1 2"], {"cures": (("a", "b"), ("c",))}, "a<=1 and b<=1 or c<=1"),
+        ("+x", ["a 1 2, b 3 4, c - 1"], {"coupled": (("a", "b", "c"),)}, "a<=1 and b<=3"),
+        ("+x", ["python 3.11 3.12, a 1 2"], {"cures": (("python",), ("a",))}, "a<=1 or python<3.12"),
+        ("+x", ["dep - 1"], {}, "lib<=0"),
+        ("+x+", ["dep 1.1 1.2", "dep 1.3 1.4"], {}, "dep!=1.2.*,!=1.3.*"),
+        ("+x+", ["lib 0 1", "dep 1.2 1.0"], {}, "dep<=1.0 or lib<=0"),
+        ("+x+", ["dep 1 2", "dep 2 1"], {}, "dep<=1"),
+        ("ABC", ["dep 1 2", "lib 1 2"], {}, "dep<=1 and lib<=1"),
+        ("x+x", ["dep 4 5", "dep 2 3"], {}, ""),
+    ],
+)
+def test_the_culprit_is_pinned(strip, culprits, more, expected):
+    assert advise(blamed(finding(strip), *culprits, **more)).line == expected
 
 
-def test_a_whole_cure_is_pinned():
-    found = finding("+x", culprits=tuple(Change(name, "1", "2") for name in "abc"))
-    boundary = replace(found.boundaries[0], cures=(("a", "b"), ("c",)))
-    assert alternatives(replace(found, boundaries=(boundary,))) == ["a<=1 and b<=1"]
+def test_a_later_crash_does_not_vouch_for_changed_values():
+    found = finding("ABx")
+    versions = [replace(each, status="good") if each.value == "1" else each for each in found.versions]
+    advice = advise(replace(found, versions=tuple(versions)))
+    assert (advice.line, "older behaviour" in advice.purpose) == ("lib<=0", True)
 
 
-def test_a_window_that_another_package_closes_has_two_ways_out():
-    found = finding("+x+")
-    closing = replace(found.boundaries[1], culprits=(Change("dep", "1.2", "1.0"),))
-    assert alternatives(replace(found, boundaries=(found.boundaries[0], closing))) == ["lib<=0", "dep<=1.0"]
+def test_an_unknown_culprit_is_owned_up_to():
+    found = amended(finding("+x"), changes=changes("lib 0 1, dep 1 2"))
+    assert "The culprit is unknown" in formats.text(advise(found))
+    assert "The culprit is unknown" in "".join(summary.lines(found))
+    assert not advise(amended(found, changes=changes("lib 0 1"))).cautions
 
 
-def test_other_lines_of_a_grid_do_not_count():
-    found = finding("+x")
-    others = [replace(each, held={"env:A": "1"}) for each in finding("x+").versions]
-    assert alternatives(replace(found, versions=(*found.versions, *others))) == ["lib<=0"]
+def test_one_clean_run_does_not_clear_a_version_of_a_flaky_fault():
+    found = amended(finding("x++"), flaky=True)
+    versions = [replace(each, runs=14) if each.value == "1" else each for each in found.versions]
+    (pin,) = advise(replace(found, versions=tuple(versions))).pins
+    assert (pin.recommended, pin.not_run) == ("1", ("2",))
+
+
+def test_cudnn_goes_by_its_wheel_where_it_has_one():
+    found = finding("+x", ["9.1.0.70", "9.2.0.82"], axis="cudnn")
+    assert [(each.kind, each.requirement) for each in advise(found).pins] == [("library", "cudnn<=9.1.0.70")]
+    (pin,) = advise(amended(found, changes=changes("nvidia-cudnn-cu12 9.1.0.70 9.2.0.82"))).pins
+    assert (pin.requirement, pin.recommended) == ("nvidia-cudnn-cu12<=9.1.0.70", "9.1.0.70")
+
+
+def test_two_freeze_files_pin_what_matters_and_nothing_without_a_culprit():
+    found = finding("+x", ["old.txt", "new.txt"], axis="environment")
+    assert advise(blamed(found, "dep 1 2")).line == "dep<=1"
+    assert [each.kind for each in advise(blamed(found, "dep - 2")).conditions] == ["absent"]
+    assert (advise(found).line, "old.txt" in advise(found).conditions[0].text) == ("", True)
+
+
+@pytest.mark.parametrize(
+    "found",
+    [
+        finding("++"),
+        finding("xx"),
+        finding("+x", outcome="inconclusive"),
+        amended(finding("+x"), finished=False),
+        blamed(finding("+x", axis="env:MODE"), "MODE 0 1"),
+        blamed(finding("+x", axis="image"), "image 0 1"),
+        blamed(finding("+x"), "python 3.11 3.12"),
+    ],
+)
+def test_no_constraint_is_invented(found):
+    assert all(line.startswith("#") for line in formats.text(advise(found)).splitlines())
+
+
+def grid(*rows):
+    """A row for each version of dep."""
+    along = [finding(row, held={"dep": str(at)}) for at, row in enumerate(rows)]
+    columns = map("".join, zip(*rows, strict=True))
+    return together(*along, *(finding(each, axis="dep", held={"lib": str(at)}) for at, each in enumerate(columns)))
+
+
+def test_a_pin_for_a_grid_shuts_out_every_bad_cell():
+    assert advise(grid("++", "+x")).line == "lib<=0 or dep<=0"
+    assert advise(grid("++x", "+xx")).line == "lib<=0"
+    assert advise(grid("+x", "x+")).line == "lib<=0 and dep==0"

@@ -1,0 +1,54 @@
+"""`merge`."""
+
+import sys
+from pathlib import Path
+
+from bisect_env.cli import terminal
+from bisect_env.cli.parser import Call
+from bisect_env.errors import UsageError
+from bisect_env.host import files
+from bisect_env.model import codec
+from bisect_env.report import markup, merged, saved
+
+MERGED = "merged.json"
+
+
+def main(call: Call) -> int:
+    folders = [call.subject, *call.others]
+    places = [Path(folder).resolve() for folder in folders]
+    if twice := next((folder for folder, place in zip(folders, places, strict=True) if places.count(place) > 1), None):
+        raise UsageError(f"{twice} is named twice", "Name the results of different machines.")
+    # A folder's whole path would say where the user's home is.
+    names = [place.name for place in places]
+    labels = [name if names.count(name) == 1 else f"{name} #{at}" for at, name in enumerate(names, 1)]
+    table = merged.merge({label: saved.finding(Path(folder)) for label, folder in zip(labels, folders, strict=True)})
+    text = codec.dumps(table, indent=2) + "\n"
+    out = Path(call.flags["out"]) if call.flags.get("out") else None
+    if out:
+        _check(out)
+        files.write_atomically(out / MERGED, text)
+        files.write_atomically(out / markup.PAGE, merged.page(table))
+    if call.flags.get("json"):
+        sys.stdout.write(text)
+        return 0
+    terminal.out(*table.summary)
+    for axis, rows in merged.shown(table).items():
+        cells = [[row.value, *(cell.word if cell else "-" for cell in row.cells)] for row in rows]
+        terminal.out("", *terminal.table([[axis, *(machine.name for machine in table.machines)], *cells]))
+    if any(cell and cell.inferred for rows in merged.shown(table).values() for row in rows for cell in row.cells):
+        terminal.out("In brackets: not run there; the versions on both sides of it agree.")
+    terminal.out("", *(f"{machine.name}: {machine.headline}" for machine in table.machines))
+    terminal.out(*(f"Note: {note}" for note in table.notes))
+    terminal.out(f"Report: {out / markup.PAGE}" if out else f"Next: add --out DIR for {markup.PAGE} and {MERGED}.")
+    return 0
+
+
+def _check(out: Path) -> None:
+    """Only an earlier merge is ever replaced."""
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"--out: {out} is a file")
+    if (out / saved.RESULT).exists():
+        raise UsageError(f"--out: {out} holds the results of a search", "Name another folder.")
+    for name, mark in ((markup.PAGE, markup.MARK), (MERGED, '{\n  "probe": ')):
+        if (out / name).exists() and not markup.bears(out / name, mark):
+            raise UsageError(f"--out: {out} already has a {name} that merge did not write", "Name another folder.")

@@ -1,0 +1,53 @@
+"""`pin` and `pin --check`."""
+
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from bisect_env.cli import terminal
+from bisect_env.cli.parser import Call
+from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.model import codec
+from bisect_env.model.finding import Finding
+from bisect_env.report import check, formats, installed, saved
+from bisect_env.report.advice import Advice, advise
+
+INCONCLUSIVE, AFFECTED = 3, 4
+_STATES = {
+    "clear": ("Not affected.", 0),
+    "unknown": ("Cannot tell.", INCONCLUSIVE),
+    "affected": ("Affected.", AFFECTED),
+}
+
+
+def main(call: Call) -> int:
+    if call.format not in formats.FORMATS:
+        raise UsageError(
+            f"--format: '{call.format}' is none of {', '.join(formats.FORMATS)}",
+            did_you_mean(call.format, formats.FORMATS),
+        )
+    finding = saved.finding(Path(call.subject))
+    advice = advise(finding)
+    as_json = bool(call.flags.get("json"))
+    if call.check_installed:
+        return _check(finding, advice, as_json)
+    sys.stdout.write(codec.dumps(advice, indent=2) + "\n" if as_json else formats.text(advice, call.format))
+    return INCONCLUSIVE if finding.outcome == "inconclusive" else 0
+
+
+def _check(finding: Finding, advice: Advice, as_json: bool) -> int:
+    here = installed.current(check.names(finding, advice))
+    found = check.check(finding, advice, here.versions, os.environ)
+    word, status = _STATES[found.state]
+    if as_json:
+        report = {"python": here.python, "chosen_by": here.chosen_by, **asdict(found)}
+        sys.stdout.write(codec.dumps({**asdict(advice), "check": report}, indent=2) + "\n")
+        return status
+    terminal.out(word, *(f"  {fact.text}" for fact in found.facts), f"Looked at {here.python} ({here.chosen_by}).")
+    if found.state == "affected":
+        terminal.out(
+            *(f"Why: {reason}" for reason in advice.reasons), *([f"Pin: {advice.line}"] if advice.line else [])
+        )
+    terminal.out(*(f"Note: {caution}" for caution in advice.cautions))
+    return status

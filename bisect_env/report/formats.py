@@ -1,0 +1,120 @@
+"""Advice as a file for pip and uv, pyproject.toml, conda or Renovate."""
+
+import json
+import re
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from packaging.version import Version
+
+from bisect_env.report.advice import Advice, in_words
+from bisect_env.report.pins import Pin
+
+MARK = "Written by bisect-env."
+_MOST_NAMED = 40
+
+
+def remarks(advice: Advice) -> Iterator[str]:
+    """What a reader has to know beside the reasons."""
+    if advice.purpose and (advice.pins or advice.conditions):
+        yield f"This is {advice.purpose}."
+    if advice.held and advice.pins:
+        yield f"Found with {', '.join(f'{name} {value}' for name, value in advice.held.items())}."
+    for pin in advice.pins:
+        yield from _of_pin(pin)
+    yield from (condition.text for condition in advice.conditions)
+    yield from (f"This would do as well: {in_words(some)}" for some in advice.otherwise)
+    yield from advice.cautions
+
+
+def _of_pin(pin: Pin) -> Iterator[str]:
+    if pin.follows:
+        return
+    if pin.recommended:
+        also = f" So were {_named(pin.good[:-1])}." if len(pin.good) > 1 else ""
+        yield f"Recommended: {pin.name} {pin.recommended}, which was run and found good.{also}"
+    else:
+        yield f"No release of {pin.name} is recommended: none that is allowed and not yanked was run and found good."
+    later = ["any later release"] if pin.allows_newer else []
+    if unproven := [_named(pin.not_run), *later] if pin.not_run else later:
+        yield f"Allowed without a run that clears them: {pin.name} {', and '.join(unproven)}."
+
+
+def _named(versions: Sequence[str]) -> str:
+    older = versions[:-_MOST_NAMED]
+    rest = f"{len(older)} releases from {older[0]} to {older[-1]}, then " if len(older) > 1 else ""
+    return rest + ", ".join(versions[-_MOST_NAMED:] if rest else versions)
+
+
+def _comments(advice: Advice, *more: str) -> list[str]:
+    """Plain ASCII, and no line of a probe's can end the comment. pip looks for an encoding in the first two lines."""
+    texts = [*advice.reasons, *remarks(advice), *more, *([] if advice.pins else ["There is nothing to pin."])]
+    plain = (re.sub(r"[^ -~]", lambda found: ascii(found[0])[1:-1], text) for text in texts)
+    wrap = textwrap.TextWrapper(116, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False).wrap
+    return [f"# {MARK}", "#", *(f"# {line}".rstrip("\\") for text in plain for line in wrap(text))]
+
+
+def _requirements(advice: Advice) -> list[str]:
+    packages = (pin for pin in advice.pins if pin.kind == "package")
+    return [name + pin.specifier for pin in packages for name in (pin.name, *pin.builds)]
+
+
+def _by_hand(advice: Advice, *kinds: str) -> list[str]:
+    return [
+        f"This file cannot set it, so see to it yourself: {each.requirement}"
+        for each in advice.pins
+        if each.kind in kinds
+    ]
+
+
+def _constraints(advice: Advice) -> list[str]:
+    return [*_comments(advice, *_by_hand(advice, "python", "library")), *_requirements(advice)]
+
+
+def _pyproject(advice: Advice) -> list[str]:
+    """To be merged into the user's own. Builds and followers are bound only where something else brings them."""
+    direct = [pin.requirement for pin in advice.pins if pin.kind == "package" and not pin.follows]
+    project = [f"requires-python = {json.dumps(pin.specifier)}" for pin in advice.pins if pin.kind == "python"]
+    project += [f"dependencies = {json.dumps(direct)}"] if direct else []
+    bound = ["", "[tool.uv]", f"constraint-dependencies = {json.dumps(_requirements(advice))}"] if direct else []
+    return [*_comments(advice, *_by_hand(advice, "library")), *(["[project]"] if project else []), *project, *bound]
+
+
+def _conda(advice: Advice) -> list[str]:
+    """conda's packages have dependencies of their own, so the wheels that only followed a culprit are left out."""
+    specs = [(pin.conda or pin.name) + pin.specifier for pin in advice.pins if not pin.follows]
+    wheels = any(pin.kind == "package" for pin in advice.pins)
+    caution = ["The runs used wheels. conda's builds of the same releases were not run."] if wheels else []
+    return [
+        *_comments(advice, *caution),
+        "dependencies:" if specs else "dependencies: []",
+        *(f"  - {each}" for each in specs),
+    ]
+
+
+def _renovate(advice: Advice) -> list[str]:
+    rules = [_rule(pin) for pin in advice.pins if pin.kind != "library"]
+    description = [MARK, *advice.reasons, *remarks(advice), *_by_hand(advice, "library")]
+    described = [{"description": list(advice.reasons), **rule} for rule in rules]
+    return json.dumps({"description": description, "packageRules": described}, indent=2).splitlines()
+
+
+def _rule(pin: Pin) -> dict[str, object]:
+    if pin.kind == "package":
+        names = [pin.name, *pin.builds]
+        return {"matchDatasources": ["pypi"], "matchPackageNames": names, "allowedVersions": pin.specifier}
+    # Python comes from images, actions and version files, each with its own scheme. A pattern suits them all.
+    series = "|".join(map(re.escape, sorted((*pin.good, *pin.not_run), key=Version)))
+    return {"matchDepNames": [pin.name], "allowedVersions": f"/^({series})([.-]|$)/"}
+
+
+FORMATS: Mapping[str, Callable[[Advice], list[str]]] = {
+    "constraints": _constraints,
+    "pyproject": _pyproject,
+    "conda": _conda,
+    "renovate": _renovate,
+}
+
+
+def text(advice: Advice, format: str = "constraints") -> str:
+    return "".join(f"{line}\n" for line in FORMATS[format](advice))

@@ -1,0 +1,182 @@
+"""Results of one probe from several machines, as a table of version against hardware."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from bisect_env.errors import UsageError
+from bisect_env.model.finding import Device, Finding, Outcome, Status, Verdict
+from bisect_env.report import markup, phrases, strips, ways
+from bisect_env.report.advice import advise
+from bisect_env.report.ranges import parse, public
+from bisect_env.report.strips import Grid, Tile
+from bisect_env.report.ways import RAN, Line
+
+Answer = Literal["right", "wrong", "unchanged", "changed"]
+"""The last two are against the oldest result on the same machine, where nothing says which is right."""
+_Key = tuple[str, str]
+_OF_THE_MACHINE = {"device", "backend", "jobs", "share-gpus", "ray", "gpu-model", "base-image", "bake", "cache-size"}
+_OF_THE_SEARCH = {"axis", "good", "bad", "skip", "quick", "fresh", "max-builds", "max-time"}
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    results: str
+    device: Device
+    backend: str
+    outcome: Outcome
+    headline: str
+    pin: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    status: Status
+    answer: Answer | None = None
+    inferred: bool = False
+    """It was not run there, and the versions on both sides of it agree."""
+    detail: str | None = None
+
+    @property
+    def word(self) -> str:
+        return f"({self.answer})" if self.inferred else self.answer or strips.WORDS[self.status]
+
+
+@dataclass(frozen=True)
+class Row:
+    axis: str
+    value: str
+    cells: tuple[Cell | None, ...]
+    """One for each machine. None: its search did not have the version."""
+
+
+@dataclass(frozen=True)
+class Merged:
+    probe: str
+    probe_digest: str
+    summary: tuple[str, ...]
+    machines: tuple[Machine, ...]
+    versions: tuple[Row, ...]
+    notes: tuple[str, ...]
+    schema: int = 1
+
+
+def merge(findings: Mapping[str, Finding]) -> Merged:
+    """`findings` is by the name of each folder."""
+    (first_folder, first), *_ = findings.items()
+    for folder, finding in findings.items():
+        if not finding.probe_digest:
+            raise UsageError(f"{folder} does not say which probe it ran", "Run it again with this release.")
+        if finding.probe_digest != first.probe_digest:
+            raise UsageError(
+                f"{first_folder} ({first.probe}) and {folder} ({finding.probe}) are results of different probes",
+                "The script, its data, its arguments and its parameters must be the same.",
+            )
+    machines = tuple(
+        Machine(name, folder, each.device, each.backend, each.outcome, phrases.headline(each), advise(each).line)
+        for name, (folder, each) in zip(_names(findings), findings.items(), strict=True)
+    )
+    columns = [dict(_cells(each)) for each in findings.values()]
+    keys = _ordered([key for column in columns for key in column])
+    rows = [Row(*key, tuple(column.get(key) for column in columns)) for key in keys]
+    summary = tuple(_contrasts(rows, machines)) or (_agreement(rows),)
+    return Merged(first.probe, first.probe_digest, summary, machines, tuple(rows), tuple(_unlike(findings, machines)))
+
+
+def shown(merged: Merged) -> dict[str, list[Row]]:
+    """By axis, the versions that some machine tried."""
+    tried = (row for row in merged.versions if any(each and each.status in (*RAN, "untestable") for each in row.cells))
+    return {axis: list(rows) for axis, rows in itertools.groupby(tried, lambda row: row.axis)}
+
+
+def page(merged: Merged) -> str:
+    names = [machine.name for machine in merged.machines]
+    grids = [
+        Grid(axis, names, [(row.value, [_tile(each) if each else None for each in row.cells]) for row in rows])
+        for axis, rows in shown(merged).items()
+    ]
+    return markup.render("merged", merged=merged, grids=grids)
+
+
+def _tile(cell: Cell) -> Tile:
+    letter = {"unchanged": "=", "changed": "\u2260"}.get(cell.answer or "", "")
+    return Tile("", cell.status, cell.word, cell.detail or cell.word, letter)
+
+
+def _names(findings: Mapping[str, Finding]) -> list[str]:
+    """The hardware, with the folder where two have the same."""
+    names = [each.device.name or each.device.kind for each in findings.values()]
+    counts = Counter(names)
+    return [f"{name} ({folder})" if counts[name] > 1 else name for name, folder in zip(names, findings, strict=True)]
+
+
+def _cells(finding: Finding) -> Iterator[tuple[_Key, Cell]]:
+    """One release may be 2.4.0+cpu here and 2.4.0+rocm6.1 there."""
+    lines = ways.lines(finding)
+    for line in [each for each in lines if each.axis == lines[0].axis] if strips.grid(lines) else lines:
+        answers = [_answer(line, each) for each in line.verdicts]
+        plain = [
+            str(public(v)) if line.is_versioned and (v := parse(each.value)) else each.value for each in line.verdicts
+        ]
+        for at, verdict in enumerate(line.verdicts):
+            beside = {next(filter(None, some), None) for some in (answers[at::-1], answers[at:])}
+            infer = verdict.status == "untested" and finding.outcome != "inconclusive" and len(beside) == 1
+            answer = beside.pop() if infer else answers[at]
+            key = line.axis + phrases.held(line.held), plain[at] if plain.count(plain[at]) == 1 else verdict.value
+            yield key, Cell(verdict.status, answer, infer and answer is not None, verdict.detail)
+
+
+def _answer(line: Line, verdict: Verdict) -> Answer | None:
+    if verdict.status != "tested":
+        return "right" if verdict.status == "good" else "wrong" if verdict.status == "bad" else None
+    oldest = next(each for each in line.verdicts if each.status in ("good", "tested"))
+    return "unchanged" if verdict.group == oldest.group else "changed"
+
+
+def _ordered(keys: Sequence[_Key]) -> Iterator[_Key]:
+    for axis in dict.fromkeys(axis for axis, _ in keys):
+        values = list(dict.fromkeys(value for name, value in keys if name == axis))
+        versions = {value: version for value in values if (version := parse(value))}
+        yield from (
+            (axis, each)
+            for each in (sorted(values, key=versions.__getitem__) if len(versions) == len(values) else values)
+        )
+
+
+def _contrasts(rows: Sequence[Row], machines: Sequence[Machine]) -> Iterator[str]:
+    """Each stretch over which the machines disagree in one way."""
+    for (axis, answers), group in itertools.groupby(_compared(rows), lambda row: (row.axis, _answers(row))):
+        if {"wrong", "changed"} & set(answers) and len(set(answers) - {None}) > 1:
+            some = list(group)
+            on = [
+                f"{answer} on {' and '.join(names)}"
+                for answer in ("wrong", "changed", "right", "unchanged")
+                if (names := [each.name for each, given in zip(machines, answers, strict=True) if given == answer])
+            ]
+            yield f"{axis} {' to '.join(dict.fromkeys([some[0].value, some[-1].value]))}: {', '.join(on)}."
+
+
+def _compared(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if sum(map(bool, _answers(row))) > 1]
+
+
+def _answers(row: Row) -> tuple[Answer | None, ...]:
+    return tuple(cell.answer if cell else None for cell in row.cells)
+
+
+def _agreement(rows: Sequence[Row]) -> str:
+    if not _compared(rows):
+        return "No version has an answer from more than one machine."
+    return "The machines agree on every version that more than one has an answer for."
+
+
+def _unlike(findings: Mapping[str, Finding], machines: Sequence[Machine]) -> Iterator[str]:
+    """A tolerance or a variable that differs can pass for a difference of hardware."""
+    for key in sorted({key for each in findings.values() for key in each.settings} - _OF_THE_MACHINE - _OF_THE_SEARCH):
+        given = [each.settings.get(key, "the default") for each in findings.values()]
+        if any(each != given[0] for each in given):
+            where = "; ".join(f"{value} on {machine.name}" for value, machine in zip(given, machines, strict=True))
+            yield f"--{key} was not the same everywhere, so the hardware may not be the cause: {where}."

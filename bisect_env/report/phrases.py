@@ -1,0 +1,120 @@
+"""A finding's parts in words, shared by the terminal, the pins and the page."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+from bisect_env.model.finding import Boundary, Change, Finding, Symptom, Verdict
+
+_SYMPTOMS = {
+    "crash": "a crash",
+    "hang": "a hang",
+    "exit": "a failing probe",
+    "error": "an exception",
+    "devices": "a difference between GPU and CPU",
+    "variants": "a difference between variants",
+    "metric": "a higher cost",
+    "unstable": "run-to-run differences",
+    "values": "wrong values",
+}
+MOST_LISTED = 6
+
+
+def headline(finding: Finding) -> str:
+    """The answer in a sentence."""
+    if finding.outcome == "inconclusive":
+        return f"Inconclusive: {finding.reason}."
+    if finding.outcome == "none" or (finding.outcome == "found" and not finding.boundaries):
+        return f"No change in {_tested_ranges(finding)}."
+    if finding.outcome == "everywhere":
+        return (
+            f"Every tested version, {_tested_ranges(finding)}, shows {symptom(finding, finding.symptom or 'values')}."
+        )
+    first = finding.boundaries[0]
+    line = [each for each in finding.boundaries if (each.axis, each.held) == (first.axis, first.held)]
+    shown = line if len(line) <= 3 else line[:2]
+    rest = len(finding.boundaries) - len(shown)
+    more = f"; {rest} more {'boundary follows' if rest == 1 else 'boundaries follow'}" if rest else ""
+    events = [_event(finding, each, at > 0 and each.symptom == shown[at - 1].symptom) for at, each in enumerate(shown)]
+    sentence = f"{'; '.join(events)}{held(first.held)}{more}."
+    return f"O{sentence[1:]}" if sentence.startswith("one of ") else sentence
+
+
+def _event(finding: Finding, boundary: Boundary, again: bool) -> str:
+    culprits = boundary.culprits
+    if len(culprits) == 1 and culprits[0].before and culprits[0].after and not boundary.axis.startswith("env:"):
+        name, after, unsure = culprits[0].name, culprits[0].after, culprits[0].untestable
+        who = f"{name} {unsure[0]} to {after}" if unsure else f"{name} {after}"
+    else:
+        unsure = (*boundary.untestable, *boundary.untested)
+        who = f"{boundary.axis} {unsure[0]} to {boundary.after}" if unsure else f"{boundary.axis} {boundary.after}"
+    who = f"one of {who}" if unsure else who
+    if boundary.stream_changed:
+        return f"{who} changed the random stream"
+    if boundary.direction == "changed":
+        return f"{who} changed the {'values' if boundary.symptom == 'values' else 'outcome'}{' again' * again}"
+    if again and boundary.direction == "fixed":
+        return f"{who} fixed that"
+    return f"{who} {boundary.direction} {_shown(finding, boundary)}{' in some runs' * boundary.flaky}"
+
+
+def symptom(finding: Finding, kind: Symptom) -> str:
+    return "a bad result" if kind == "values" and finding.settings.get("bad-if") else _SYMPTOMS[kind]
+
+
+def _shown(finding: Finding, boundary: Boundary) -> str:
+    return "a failing test" if boundary.tests else symptom(finding, boundary.symptom)
+
+
+def what(finding: Finding, boundary: Boundary) -> str:
+    if boundary.stream_changed:
+        return "the random stream changed"
+    if boundary.direction != "changed":
+        return f"{_shown(finding, boundary)}, {boundary.direction}"
+    return "values changed" if boundary.symptom == "values" else f"a change in {_shown(finding, boundary)}"
+
+
+def step(boundary: Boundary) -> str:
+    return f"{boundary.axis} {boundary.before} -> {boundary.after}{held(boundary.held)}"
+
+
+def reason(finding: Finding, boundary: Boundary) -> str:
+    blamed = f" {culprits(boundary)}." if boundary.culprits else ""
+    return f"{step(boundary)}: {what(finding, boundary)}: {boundary.detail.rstrip('.')}.{blamed}"
+
+
+def culprits(boundary: Boundary) -> str:
+    named = listed([change(each) for each in boundary.culprits])
+    if len(boundary.culprits) > 1:
+        together = "guilty only together" if len(boundary.cures) > 1 else "each enough alone"
+        return f"Culprits ({'could not be separated' if boundary.coupled else together}): {named}"
+    moved = any(each.name == boundary.axis for each in boundary.changes)
+    return f"Culprit: {named}" + (
+        f", not {boundary.axis}" if moved and boundary.culprits[0].name != boundary.axis else ""
+    )
+
+
+def change(change: Change) -> str:
+    span = f" (or one between: {listed(change.untestable)})" if change.untestable else ""
+    before, after = (
+        f"{each} (yanked)" if each in change.yanked else each or "absent" for each in (change.before, change.after)
+    )
+    return f"{change.name} {before} -> {after}{span}"
+
+
+def held(others: Mapping[str, str]) -> str:
+    return "".join(f" with {name} {value}" for name, value in others.items())
+
+
+def _tested_ranges(finding: Finding) -> str:
+    lines = itertools.groupby(finding.versions, lambda each: (each.axis, each.held))
+    ran = [[each for each in line if each.status in ("good", "bad", "tested")] for _, line in lines]
+    return listed(list(dict.fromkeys(f"{line[0].axis} {span(line)}" for line in ran if line)))
+
+
+def span(verdicts: Sequence[Verdict]) -> str:
+    return " to ".join(dict.fromkeys([verdicts[0].value, verdicts[-1].value]))
+
+
+def listed(items: Sequence[str]) -> str:
+    more = f" and {len(items) - MOST_LISTED} more" if len(items) > MOST_LISTED else ""
+    return ", ".join(items[:MOST_LISTED]) + more

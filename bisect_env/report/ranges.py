@@ -1,0 +1,90 @@
+"""A set of versions: a floor, a cap and windows, written as the one specifier set that installers take."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+
+def parse(text: str | None) -> Version | None:
+    try:
+        return Version(text or "")
+    except InvalidVersion:
+        return None
+
+
+def public(version: Version) -> Version:
+    """Without `+cpu`. A specifier that has no such label takes every build of a release alike."""
+    return Version(version.public)
+
+
+@dataclass(frozen=True)
+class Range:
+    """Every end that it holds is a good version."""
+
+    floor: Version | None = None
+    cap: Version | None = None
+    windows: tuple[tuple[Version, Version], ...] = ()
+    """All that lies strictly between the two is shut out."""
+    exactly: Version | None = None
+    """One build, where another of the same release is bad."""
+
+    def __and__(self, other: "Range") -> "Range":
+        return Range(
+            max(filter(None, (self.floor, other.floor)), default=None),
+            min(filter(None, (self.cap, other.cap)), default=None),
+            tuple(sorted({*self.windows, *other.windows})),
+            self.exactly or other.exactly,
+        )
+
+    def specifier(self, releases: Collection[Version], yanked: Collection[Version], *, series: bool) -> str | None:
+        """None if it leaves nothing to install. `series`: 3.11 stands for every 3.11.x."""
+        floor, cap = self.floor, self.cap
+        if self.exactly:
+            return None if public(self.exactly) in yanked else f"=={self.exactly}"
+        if floor and cap and floor >= cap:
+            return f"=={cap}{'.*' * _is_series(cap, series)}" if floor == cap and cap not in yanked else None
+        parts = [f"{'>' if floor in yanked else '>='}{floor}"] if floor else []
+        inside = sorted(each for each in releases if replace(self, windows=()).holds(each))
+        parts += dict.fromkeys(part for window in self.windows for part in _exclusions(*window, inside))
+        if cap and _is_series(cap, series):
+            parts.append(f"<{'.'.join(map(str, (*cap.release[:-1], cap.release[-1] + 1)))}")
+        elif cap:
+            parts.append(f"{'<' if cap in yanked else '<='}{cap}")
+        return ",".join(parts) or None
+
+    def holds(self, version: Version) -> bool:
+        return (self.floor or version) <= version <= (self.cap or version) and not any(
+            low < version < high for low, high in self.windows
+        )
+
+
+def allows(specifier: str, version: Version) -> bool:
+    return SpecifierSet(specifier).contains(version, prereleases=True)
+
+
+def _is_series(version: Version, series: bool) -> bool:
+    return series and len(version.release) <= 2
+
+
+def _exclusions(low: Version, high: Version, releases: Collection[Version]) -> Iterator[str]:
+    """Specifiers cannot say "or", so each release in a window is named, by the widest wildcard that spares both ends.
+
+    A wildcard also takes the post releases and pre-releases that nobody has made yet.
+    """
+    for release in releases:
+        if not low < release < high:
+            continue
+        depth = max(len(each.release) for each in (low, release, high))
+        prefixes = (_prefix(release, size) for size in range(1, depth + 1))
+        apart = (each for each in prefixes if each not in (_prefix(low, len(each) - 1), _prefix(high, len(each) - 1)))
+        if prefix := next(apart, None):
+            yield f"!={f'{release.epoch}!' if release.epoch else ''}{'.'.join(map(str, prefix[1:]))}.*"
+        # Older pips do not see that 2.4.post1 is a 2.4.0.
+        if not prefix or (len(prefix) - 1 > len(release.release) and release != Version(release.base_version)):
+            yield f"!={release}"
+
+
+def _prefix(version: Version, size: int) -> tuple[int, ...]:
+    return version.epoch, *(*version.release, *[0] * size)[:size]

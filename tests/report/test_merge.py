@@ -1,0 +1,66 @@
+import json
+
+import pytest
+from report.made import finding, saved
+
+from bisect_env.cli import merge, parser
+from bisect_env.errors import UsageError
+from bisect_env.model.finding import Device
+
+
+@pytest.fixture
+def ask(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    values = ["2.9+cu121", "2.10+cu121", "2.11+cu121", "2.12+cu121"]
+    saved(tmp_path / "a", finding("+xx+", values, device=Device("cuda", "A100")))
+    saved(tmp_path / "v", finding("+..+", [each[:-6] for each in values], device=Device("cuda", "<V100>")))
+
+    def ask(*words):
+        assert merge.main(parser.parse(["merge", *words])) == 0
+        return capsys.readouterr().out
+
+    return ask
+
+
+def test_version_against_hardware_in_the_terminal_the_page_and_json(ask, tmp_path):
+    lines = ask("a", "v", "--out", "both").splitlines()
+    assert lines[0] == "lib 2.10 to 2.11: wrong on A100, right on <V100>."
+    assert [line.split() for line in lines[2:5]] == [
+        ["lib", "A100", "<V100>"],
+        ["2.9", "right", "right"],
+        ["2.10", "wrong", "(right)"],
+    ]
+    page = (tmp_path / "both/report.html").read_text()
+    assert ("wrong on A100, right on &lt;V100&gt;" in page, "<V100>" in page) == (True, False)
+    table = json.loads(ask("a", "v", "--out", "both", "--json"))
+    assert table == json.loads((tmp_path / "both/merged.json").read_text())
+    assert [(each["status"], each["inferred"]) for each in table["versions"][1]["cells"]] == [
+        ("bad", False),
+        ("untested", True),
+    ]
+
+
+def test_what_nothing_vouches_for_is_not_called_right(ask, tmp_path):
+    saved(tmp_path / "one", finding("AB", settings={"rtol": 0.1}))
+    saved(tmp_path / "two", finding("AA"))
+    out = ask("one", "two")
+    assert out.startswith("lib 1: changed on Xeon (one), unchanged on Xeon (two).")
+    assert "--rtol was not the same" in out
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["a", "other", "--out", "new"], "different probes"),
+        (["a", "./a"], "named twice"),
+        (["a", "nowhere"], "no result.json"),
+        (["a", "v", "--out", "a"], "holds the results"),
+        (["a", "v", "--out", "."], "did not write"),
+    ],
+)
+def test_refusals(ask, tmp_path, words, cause):
+    saved(tmp_path / "other", finding("+x", probe_digest="2"))
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(UsageError, match=cause):
+        ask(*words)
+    assert ((tmp_path / "report.html").read_text(), (tmp_path / "new").exists()) == ("mine", False)

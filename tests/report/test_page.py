@@ -1,0 +1,158 @@
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from report.made import amended, finding, saved, together
+from support.desk import Desk, releases
+
+from bisect_env.compare import numbers
+from bisect_env.errors import UsageError
+from bisect_env.model.finding import Difference
+from bisect_env.report import chart, page, tensor, ways
+
+HOSTILE = "</pre><script>alert(1)</script><img src=x>"
+PROBE = """
+import lib
+def probe():
+    return {"early": 1.5, "late": lib.value()}
+"""
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(text)
+        self.text = " ".join(self.text.split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += f" {data}"
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    """A dependency's fault that is found through lib, in a folder that has then lost its cache."""
+    root = tmp_path_factory.mktemp("page")
+    desk = Desk(root / "desk", root / "cache")
+    good = "def value():\n    return [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]"
+    bad = f"import warnings\nwarnings.warn({HOSTILE!r})\n{good.replace('5.0', '5.5')}"
+    desk.plant(releases(good, good, bad), "dep")
+    desk.plant(
+        releases(*["from dep import value"] * 2), requires=lambda version: ["dep<1.1" if version == "1.0" else "dep"]
+    )
+    desk.write(PROBE)
+    desk.run("--good", "1.0", "--min-rate", "0.99", "--try", "SLOW=1")
+    shutil.rmtree(root / "cache")
+    return desk
+
+
+def test_a_search_leaves_constraints_that_pin_prints_again(searched):
+    text = (searched.folder / "out/constraints.txt").read_text()
+    assert text == searched.call("pin", "out").out
+    assert (text.splitlines()[-1], "Recommended: dep 1.1" in text) == ("dep<=1.1", True)
+
+
+def test_the_page_has_the_answer_and_its_evidence_as_text(searched):
+    text = (searched.folder / "out/report.html").read_text()
+    shown = Page(text)
+    assert "<h1>dep 1.2 introduced wrong values.</h1>" in text
+    wanted = ["tolerance", "against lib 1.0", "Output late", "Axis 1: at 1 of 3 indices: 1", HOSTILE, "dep<=1.1"]
+    wanted += ["culprit at 1.1 → 1.2", "SLOW=1 does not cure it", "What was not tested"]
+    assert [each for each in wanted if each not in shown.text] == []
+    assert not shown.tags & {"script", "img", "link", "iframe"}
+    assert all(link.startswith("#") for link in shown.links)
+    assert not re.search(r"url\(|@import|https?://", text)
+
+
+def test_damaged_arrays_cost_only_their_picture(searched, tmp_path):
+    folder = shutil.copytree(searched.folder / "out", tmp_path / "moved")
+    np.savez(folder / "boundaries/1/after/1-1.outputs.npz", *[np.array([print, print])] * 2)
+    page.write(folder)
+    text = Page((folder / "report.html").read_text()).text
+    assert ("Output late" in text, "Axis 1" in text) == (True, False)
+
+
+@pytest.mark.large
+def test_a_browser_shows_it_and_runs_nothing(searched, tmp_path):
+    browser = shutil.which("chromium") or pytest.skip("needs chromium")
+    flags = [
+        "--headless",
+        "--no-sandbox",
+        "--disable-background-networking",
+        f"--user-data-dir={tmp_path}",
+        "--dump-dom",
+    ]
+    done = subprocess.run(
+        [browser, *flags, (searched.folder / "out/report.html").as_uri()], capture_output=True, text=True
+    )
+    shown = Page(done.stdout)
+    assert (HOSTILE in shown.text, "script" in shown.tags, "svg" in shown.tags) == (True, False, True)
+
+
+def flaky():
+    found = amended(finding("+x"), flaky=True)
+    return replace(found, versions=tuple(replace(each, runs=9, hits=3 * at) for at, each in enumerate(found.versions)))
+
+
+@pytest.mark.parametrize(
+    ("found", "wanted"),
+    [
+        (finding("+...+?"), ["No change in lib 0 to 4.", "3 not run", "untestable lib 5"]),
+        (finding("xx", tried={HOSTILE: "cured"}, reason="it is off"), ["Every tested version", f"{HOSTILE} cures it"]),
+        (
+            finding("", outcome="inconclusive", reason="why", traceback=f"{HOSTILE}\x1b\ud800"),
+            [f"{HOSTILE}\\x1b\\ud800"],
+        ),
+        (finding("+x+"), ["lib 1 introduced wrong values; lib 2 fixed that."]),
+        (finding("+?x"), ["One of lib 1 to 2 introduced"]),
+        (flaky(), ["0 of 9", "3 of 9"]),
+        (
+            together(finding("++", held={"dep": "1"}), finding("+x", held={"dep": "2"})),
+            ["dep 1 dep 2 0 good good 1 good bad"],
+        ),
+    ],
+)
+def test_every_outcome_has_a_page(tmp_path, found, wanted):
+    page.write(saved(tmp_path / "out", found))
+    text = Page((tmp_path / "out/report.html").read_text()).text
+    assert [each for each in wanted if each not in text] == []
+
+
+@pytest.mark.parametrize("name", ["constraints.txt", "report.html"])
+def test_a_users_own_file_is_not_replaced(tmp_path, name):
+    page.write(saved(tmp_path / "out", finding("+x")))
+    page.check(tmp_path / "out")
+    (tmp_path / "out" / name).write_text("numpy<2")
+    with pytest.raises(UsageError, match=name):
+        page.check(tmp_path / "out")
+
+
+def test_the_scale_is_logarithmic_with_lanes_for_what_has_no_size():
+    sizes = [None, *(Difference("y", "numbers", "", "", excess) for excess in (0.01, 100, 1e4, None))]
+    found = finding("++xxx")
+    versions = [replace(each, held_to="it", difference=size) for each, size in zip(found.versions, sizes, strict=True)]
+    drawn = chart.chart(ways.lines(replace(found, versions=tuple(versions)))[0])
+    same, small, large, huge, unmeasured = (point.y for point in drawn.points)
+    assert same > small > drawn.tolerance > large > huge > unmeasured
+    assert small - drawn.tolerance == pytest.approx(large - huge, abs=0.2)
+
+
+@pytest.mark.parametrize("wrong", [7.0, np.nan])
+def test_the_map_finds_a_block_in_an_array_of_many_chunks(tmp_path, wrong):
+    expected = np.ones((4, 300, 640), np.float32)
+    actual = expected + 1e-6
+    actual[3, 10:20, 320:] = wrong
+    np.savez(tmp_path / "both.npz", expected, actual)
+    difference = numbers.compare_close("y", expected, actual, numbers.Tolerance(5e-5))
+    drawn = tensor.differing((tmp_path / "both.npz", 0), (tmp_path / "both.npz", 1), difference)
+    assert [each.rpartition(": ")[2] for each in drawn.axes] == ["3", "10 to 19", "320 to 639"]
+    assert {cell[:2] for cell in drawn.cells} == {(30, column) for column in range(32, 64)}
+    assert drawn.example == (30, 32)
