@@ -1,8 +1,11 @@
 """Prefixes made of conda-forge packages, kept in the cache."""
 
+import contextlib
 import json
 import os
 import re
+import struct
+import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,13 +14,13 @@ from pathlib import Path
 from bisect_env.errors import InfrastructureError, Untestable
 from bisect_env.host import files, processes
 from bisect_env.host.cache import Cache
-from bisect_env.model.codec import digest
+from bisect_env.model import codec
 from bisect_env.model.environment import Target
-from bisect_env.supply import conda_worker
+from bisect_env.supply import conda_worker, inventory
 from bisect_env.supply.sources import Sources, redact
 
 _RECORDS = "bisect-env-records.json"
-_ATTEMPTS = 2
+_PAUSES = (0, 1, 4)
 
 
 def channel() -> str:
@@ -41,13 +44,16 @@ class Conda:
     def __init__(self, sources: Sources, cache: Cache) -> None:
         self._sources = sources
         self._cache = cache
+        self._intact: dict[Path, Prefix] = {}
+        self._failure: InfrastructureError | None = None
 
     def cached(self, specs: Sequence[str], target: Target) -> Prefix | None:
+        """None also for one that is damaged."""
         path = self._path(specs, target)
-        try:
-            return Prefix(path, tuple(json.loads((path / _RECORDS).read_text())))
-        except (FileNotFoundError, ValueError):
-            return None
+        if path not in self._intact and inventory.holds(path):
+            with contextlib.suppress(OSError, ValueError):
+                self._intact[path] = Prefix(path, codec.loads(tuple[str, ...], (path / _RECORDS).read_bytes()))
+        return self._intact.get(path) if path.is_dir() else None
 
     def claim(self, specs: Sequence[str], target: Target, holder: Path | None = None) -> None:
         """Keep the prefix from eviction while the scratch folder `holder` exists, or else to the command's end."""
@@ -65,36 +71,63 @@ class Conda:
                 records = self._install(specs, target, in_image, scratch)
                 files.remove_tree(scratch / "prefix" / "conda-meta")  # names this machine's paths
                 (scratch / "prefix" / _RECORDS).write_text(records)
+                _revive_bytecode(scratch / "prefix")
+                inventory.write(scratch / "prefix")
                 files.remove_tree(path)
                 (scratch / "prefix").rename(path)
         return Prefix(path, tuple(json.loads(records)))
 
     def _path(self, specs: Sequence[str], target: Target) -> Path:
-        return (
-            self._cache.runtimes / f"{re.sub(r'[^a-z0-9.]+', '-', specs[0]).strip('.-')}-{digest(specs, target)[:12]}"
-        )
+        stem = re.sub(r"[^a-z0-9.]+", "-", specs[0]).strip(".-")
+        return self._cache.runtimes / f"{stem}-{codec.digest(specs, target)[:12]}"
 
     def _install(self, specs: Sequence[str], target: Target, in_image: str, scratch: Path) -> str:
+        """A channel that cannot be reached is not waited for again."""
+        if self._failure:
+            raise self._failure
+        kept = self._cache.downloads / "repodata"
+        for pause in _PAUSES:
+            processes.pause(pause)
+            # The kept listing may be damaged or out of date, so only the first attempt believes it.
+            done = self._attempt(specs, target, in_image, scratch, scratch / "repodata" if pause else kept)
+            if done.returncode == 0:
+                if pause:
+                    files.remove_tree(kept)
+                return done.stdout
+            problem = redact(" ".join(done.stderr.split()))[:400] or f"it ended with status {done.returncode}"
+            if done.returncode == conda_worker.NO_SOLUTION and pause:
+                raise Untestable(f"conda-forge has no {' '.join(specs)}: {problem}")
+        failure = InfrastructureError(
+            f"cannot fetch {' '.join(specs)} from conda-forge: {problem}",
+            "Check the network, or name a mirror in BISECT_ENV_CONDA_CHANNEL. The same command resumes.",
+        )
+        self._failure = None if "No space left" in problem else failure
+        raise failure
+
+    def _attempt(
+        self, specs: Sequence[str], target: Target, in_image: str, scratch: Path, repodata: Path
+    ) -> subprocess.CompletedProcess[str]:
         job = {
             "channel": channel(),
             "specs": list(specs),
             "virtual": {"__unix": "0", "__linux": "4.18", "__glibc": target.glibc},
-            "downloads": str(self._cache.downloads),
+            "timeout": self._sources.timeout,
+            "repodata": str(repodata),
             "unpacked": str(scratch / "unpacked"),
             "prefix": str(scratch / "prefix"),
             "final_prefix": in_image,
         }
         (scratch / "job.json").write_text(json.dumps(job))
-        for _ in range(_ATTEMPTS):
-            files.remove_tree(scratch / "prefix")
-            command = [sys.executable, "-P", conda_worker.__file__, str(scratch / "job.json")]
-            done = processes.run(command, env=self._sources.environment())
-            if done.returncode == 0:
-                return done.stdout
-            problem = redact(" ".join(done.stderr.split()))[:400]
-            if done.returncode == conda_worker.NO_SOLUTION:
-                raise Untestable(f"conda-forge has no {' '.join(specs)}: {problem}")
-        raise InfrastructureError(
-            f"cannot fetch {' '.join(specs)} from conda-forge: {problem}",
-            "Check the network, or name a mirror in BISECT_ENV_CONDA_CHANNEL. The same command resumes.",
-        )
+        files.remove_tree(scratch / "prefix")
+        command = [sys.executable, "-P", conda_worker.__file__, str(scratch / "job.json")]
+        return processes.run(command, env=self._sources.environment())
+
+
+def _revive_bytecode(prefix: Path) -> None:
+    """Archives round times, so a third of a Python's bytecode is a second out, and every run would compile it again."""
+    for bytecode in prefix.glob("lib/python*/**/__pycache__/*.pyc"):
+        source = bytecode.parent.with_name(f"{bytecode.name.partition('.')[0]}.py")
+        with contextlib.suppress(OSError, struct.error), bytecode.open("rb") as stream:
+            (_, flags, modified, size), info = struct.unpack("<4I", stream.read(16)), source.stat()
+            if flags == 0 and size == info.st_size and abs(modified - info.st_mtime) <= 1:
+                os.utime(source, (modified, modified))

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from support.mangle import mangled
 from support.shop import TARGET
 from support.wheels import make_wheel
 
@@ -32,6 +33,54 @@ def test_flags_beat_uvs_variables_which_beat_pips_and_its_file(configure, tmp_pa
     assert configure({"PIP_INDEX_URL": "http://127.0.0.1/pip"}).index.endswith("/pip")
     assert configure({"UV_DEFAULT_INDEX": "mine=http://127.0.0.1/uv"}).index == "http://127.0.0.1/uv"
     assert configure(index_url="http://127.0.0.1/flag").index.endswith("/flag")
+
+
+UV_TOML = """\
+find-links = ["my wheels"]
+allow-insecure-host = ["127.0.0.1:1"]
+[[index]]
+name = "in-house"
+url = "http://127.0.0.1/first"
+[[index]]
+url = "http://127.0.0.1/flat"
+format = "flat"
+[[index]]
+url = "http://127.0.0.1/explicit"
+explicit = true
+[[index]]
+url = "http://127.0.0.1/main"
+default = true
+"""
+PIP_CONF = "[global]\r\nindex_url = http://me:hunter2@127.0.0.1/main\r\nfind-links =\r\n  http://127.0.0.1/flat\r\n"
+
+
+def test_uvs_file(configure, tmp_path):
+    (tmp_path / "my wheels").mkdir()
+    (tmp_path / "uv.toml").write_text(UV_TOML)
+    login = {"UV_INDEX_IN_HOUSE_USERNAME": "me", "UV_INDEX_IN_HOUSE_PASSWORD": "a/b"}
+    found = configure({"UV_CONFIG_FILE": tmp_path / "uv.toml", **login})
+    assert (found.index, found.extra_indexes) == ("http://127.0.0.1/main", ("http://me:a%2Fb@127.0.0.1/first",))
+    assert found.find_links == ("http://127.0.0.1/flat", str(tmp_path / "my wheels"))
+    assert found.insecure_hosts == ("127.0.0.1:1",)
+
+
+def test_pips_file_as_notepad_saves_it(configure, tmp_path):
+    (tmp_path / "pip.conf").write_bytes(PIP_CONF.encode("utf-8-sig"))
+    found = configure({"PIP_CONFIG_FILE": tmp_path / "pip.conf"})
+    assert (found.index, found.find_links) == ("http://me:hunter2@127.0.0.1/main", ("http://127.0.0.1/flat",))
+
+
+@pytest.mark.parametrize(("variable", "text"), [("UV_CONFIG_FILE", UV_TOML), ("PIP_CONFIG_FILE", PIP_CONF)], ids=len)
+def test_any_configuration_is_read_or_refused(configure, tmp_path, variable, text):
+    for variant in mangled(text, 200):
+        (tmp_path / "told").write_text(variant)
+        try:
+            found = configure({variable: tmp_path / "told"})
+        except UsageError as error:
+            assert "told" in str(error) or "neither an http(s) address nor a folder" in str(error)
+            continue
+        indexes = list(filter(None, [found.index, *found.extra_indexes]))
+        assert " ".join(indexes).split() == indexes and found.fingerprint()
 
 
 def test_vendor_indexes_can_be_turned_off(configure):

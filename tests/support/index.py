@@ -3,6 +3,7 @@
 import hashlib
 import html
 import json
+import re
 import ssl
 import threading
 import zipfile
@@ -21,11 +22,16 @@ class LoopbackIndex:
     """`requests` lists what was asked for. While `status` is set, it is the answer to everything.
 
     It also answers as an HTTP proxy would, with its own pages, whatever host the request names.
+    `faults` maps a pattern for paths to a status, to "silence", or to a body that stops half way: "cut" with its whole
+    length stated, "unmeasured" with none. `serve` adds any other file.
     """
 
     def __init__(self, tls: ssl.SSLContext | None = None, json_pages: bool = True) -> None:
         self.requests: list[str] = []
         self.status: int | None = None
+        self.faults: dict[str, int | str] = {}
+        self.headers: dict[str, str] = {}
+        self.closing = threading.Event()
         self._json_pages = json_pages
         self._projects: dict[str, dict[str, dict[str, Any]]] = {}
         self._content: dict[str, bytes] = {}
@@ -40,11 +46,12 @@ class LoopbackIndex:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.closing.set()
         self._server.shutdown()
         self._server.server_close()
 
-    def add(self, wheel: Path, uploaded: str | None = None, yanked: bool = False) -> None:
-        """`uploaded` is a day such as 2024-01-31, or a UTC time in ISO form."""
+    def add(self, wheel: Path, uploaded: str | None = None, yanked: bool = False, **fields: Any) -> None:
+        """`uploaded` is a day such as 2024-01-31, or a UTC time in ISO form. `fields` replace those of its entry."""
         with zipfile.ZipFile(wheel) as archive:
             metadata = archive.read(next(name for name in archive.namelist() if name.endswith(".dist-info/METADATA")))
         content = self._content[wheel.name] = wheel.read_bytes()
@@ -57,10 +64,15 @@ class LoopbackIndex:
             "core-metadata": True,
             "requires-python": BytesParser().parsebytes(metadata)["Requires-Python"],
             "yanked": yanked,
+            **fields,
         }
         if uploaded:
             entry["upload-time"] = uploaded if "T" in uploaded else f"{uploaded}T12:00:00Z"
         self._projects.setdefault(parse_wheel_filename(wheel.name)[0], {})[wheel.name] = entry
+
+    def serve(self, path: str, content: bytes) -> None:
+        """At /files/`path`."""
+        self._content[path] = content
 
     def answer(self, target: str, accept: str) -> tuple[int, str, bytes]:
         self.requests.append(target)
@@ -68,8 +80,8 @@ class LoopbackIndex:
         name = path.rpartition("/")[2]
         if self.status:
             return self.status, "text/plain", b""
-        if path.startswith("/files/") and name in self._content:
-            return 200, "application/octet-stream", self._content[name]
+        if path.removeprefix("/files/") in self._content:
+            return 200, "application/octet-stream", self._content[path.removeprefix("/files/")]
         if path == "/simple":
             return 200, "text/html", "".join(f'<a href="{each}/">{each}</a>' for each in self._projects).encode()
         if name not in self._projects:
@@ -96,11 +108,20 @@ def _handler(index: LoopbackIndex) -> type[BaseHTTPRequestHandler]:
 
         def _begin(self) -> bytes:
             status, kind, body = index.answer(self.path, self.headers.get("Accept", ""))
+            fault = next((each for paths, each in index.faults.items() if re.search(paths, self.path)), None)
+            if fault == "silence":
+                index.closing.wait()
+                return b""
+            if isinstance(fault, int):
+                status, body = fault, b""
             self.send_response(status)
             self.send_header("Content-Type", kind)
-            self.send_header("Content-Length", str(len(body)))
+            for name, value in index.headers.items():
+                self.send_header(name, value)
+            if fault != "unmeasured":
+                self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            return body
+            return body[: len(body) // 2] if fault else body
 
         def log_message(self, *_: Any) -> None:
             pass
