@@ -13,6 +13,7 @@ from bisect_env.settings.values import Quoted
 MAX_VALUES = 100_000
 MAX_DEPTH = 32
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_QUOTE = "Indent with spaces, and put quotes around text that has a colon or a bracket, or begins with a sign."
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -58,9 +59,11 @@ def load(path: Path) -> Document:
         root = yaml.compose(text, _LOADER)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{path}{line}: not valid YAML: {error.problem}") from None
+        raise UsageError(f"{path}{line}: not valid YAML: {error.problem}", _QUOTE) from None
     except yaml.YAMLError as error:
-        raise UsageError(f"{path}: not valid YAML: {error}") from None
+        found = yaml.reader.Reader.NON_PRINTABLE.search(text)
+        line = f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""
+        raise UsageError(f"{path}{line}: not valid YAML: {str(error).splitlines()[0]}") from None
     reader = _Reader(path)
     content = None if root is None else reader.value(root, ())
     if not isinstance(content, dict | None):
@@ -74,7 +77,8 @@ def _check_depth(path: Path, text: str) -> None:
     for event in yaml.parse(text, _LOADER):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
-            raise UsageError(f"{path}: nested deeper than the limit of {MAX_DEPTH}")
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise UsageError(f"{path}, line {line}: nested deeper than the limit of {MAX_DEPTH}")
 
 
 class _Reader:

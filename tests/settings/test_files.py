@@ -1,8 +1,8 @@
 """Matrix files and probe headers, as people save them."""
 
-import random
-
 import pytest
+from support.desk import PRINTS, values
+from support.mangle import mangled
 
 from bisect_env.errors import UsageError
 from bisect_env.host import bundled
@@ -117,6 +117,8 @@ def bomb(levels, leaf):
         ("\njobs: many", "line 2, jobs: got 'many'", None),
         ("axis: a\naxis: b", "line 2: the key 'axis' is given twice", None),
         ("axis: [a\nwith: b", "line 2: not valid YAML", None),
+        ("axis: a\ngood: \x1b", "line 2: not valid YAML", None),
+        ("axis: a\ngood: >=1", "line 2: not valid YAML", "quotes"),
         ("- axis", "expected keys and values", None),
         ("format: 99", "line 1, format: this release reads format", None),
         (b"axis: a\ngood: caf\xe9", "line 2: not UTF-8", "Save"),
@@ -152,6 +154,9 @@ def test_a_missing_matrix_file_gets_the_nearest_name(tmp_path):
         ('["jax"]', '["jax="]', "line 4, dependencies: got 'jax='", None),
         ("1.30", "1.30.1", "not valid TOML: .*line 10", None),
         ("= 4", "= " + "9" * 5000, "not valid TOML", None),
+        ("1.30", "1.30rc1", "line 10", "in quotes"),
+        ("# /// script", "#/// script", r"line 8: \[tool.bisect-env\] is outside a header", "# /// script"),
+        ("# max_builds", "#\n" * 200_000 + "# max_builds", "line 2: the header is larger than the limit", None),
         ("# ///\n", "", "line 2: the header has no end", "# ///"),
     ],
     ids=lambda value: repr(value)[:20],
@@ -162,14 +167,32 @@ def test_a_bad_header(script, old, new, message, hint):
     assert hint is None or hint in error.value.hint
 
 
-def test_damaged_files_are_read_or_refused(matrix, script):
-    rng = random.Random(0)
-    pieces = ["", "[", "{", "}", '"', ":", "=", "\n", "\t", "\0", "*a", "&a ", "? ", "- ", "!!x ", "."]
-    for read, text, rounds in [(lambda text: matrix(text).user_settings, MATRIX, 80), (script, HEADER, 300)]:
-        for _ in range(rounds):
-            start = rng.randrange(len(text))
-            try:
-                layer = read(text[:start] + rng.choice(pieces) + text[start + rng.randrange(4) :])
-            except UsageError:
-                continue
-            assert layers.merge(layer).max_builds != 0
+def test_any_matrix_file_is_read_or_refused_by_name(matrix):
+    sections = "stacks: {mine: &a {imports: [x]}, b: {<<: *a}}\nframeworks: {x: {builds: [{cuda: '12.1', with: y}]}}\n"
+    for text in mangled(MATRIX + sections, 150):
+        try:
+            assert layers.merge(matrix(text).user_settings).max_builds != 0
+        except UsageError as error:
+            assert "m.yaml" in str(error)
+
+
+def test_any_header_is_read_or_refused_by_name(tmp_path):
+    for text in mangled(HEADER, 600):
+        try:
+            assert layers.merge(header.read(text, tmp_path / "probe.py")).max_builds != 0
+        except UsageError as error:
+            assert "probe.py" in str(error)
+
+
+def test_accents_and_spaces_in_an_ascii_locale(desk):
+    desk.plant(values(1, 2))
+    desk.write(f"# déjà\nassert open('entrée 1.txt'.encode()).read()\n{PRINTS}")
+    desk.write("x", "entrée 1.txt")
+    desk.write("# é\ndata: entrée 1.txt\nout: résultats\nenv: {NOM: é}\n", "mé.yaml")
+    for name, pin in (("ancién.txt", "Lib==1.0  # é"), ("new one.txt", "LIB==1.1\n-e ./café")):
+        (desk.folder / name).write_text(pin, encoding="utf-16")
+    desk.env |= {"LC_ALL": "C"}
+    words = ["--matrix", "mé.yaml", "--good", "ancién.txt", "--bad", "new one.txt", "--min-rate", "0.99", "--quick"]
+    done = desk.ask("run", *words, "--json", axis=None)
+    assert (done.code, done.json["outcome"]) == (0, "found"), done.err
+    assert (desk.folder / "résultats" / "result.json").is_file()
