@@ -103,7 +103,7 @@ class NumberedKind(Kind):
         return list(map(str, self.spec.select(self._known, pre=False)))
 
     def find(self, text: str) -> str:
-        if re.fullmatch(r"\d+(\.\d+)*", text, re.ASCII) and Version(text) not in self._known:
+        if re.fullmatch(r"\d{1,99}(\.\d{1,99})*", text, re.ASCII) and Version(text) not in self._known:
             digits = Version(text).release
             longer = [each for each in self._known if each.release[: len(digits)] == digits]
             shorter = [each for each in self._known if len(each.release) == 2 and digits[:2] == each.release]

@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from bisect_env.errors import NoSolution
 from bisect_env.model.environment import Installation, Lock, Target
-from bisect_env.resolve import inherit, requirements
+from bisect_env.resolve import inherit, releases, requirements
 from bisect_env.resolve.builds import Choice, Needs
 from bisect_env.resolve.frameworks import Built, Frameworks
 from bisect_env.resolve.libraries import can_replace
@@ -64,6 +64,8 @@ class Mixer:
         )
         used = {name: version for name, version in versions.items() if name in pins or name in like.frameworks}
         solution = self._loosened(self._placed(problem, self._choices(used, like, given), loose), pins, loose)
+        if others := releases.impostors(self._index, pins, solution.versions):
+            solution = self._relaxer.solve(solution.problem.within(*others))
         choices = self._choices(solution.versions, like, given)
         self._check_cudnn(solution, choices, like)
         return Built(solution, tuple(choices))

@@ -96,7 +96,7 @@ class Frameworks:
                 )
         if limits:
             with contextlib.suppress(NoSolution):
-                return self._companions.solve(replace(problem, constraints=(*problem.constraints, *limits)))
+                return self._companions.solve(problem.within(*limits))
         return solution
 
     def _options(

@@ -13,6 +13,7 @@ from bisect_env.errors import UsageError
 from bisect_env.resolve import freeze_locks, freeze_text, markers
 from bisect_env.resolve.listing import Listing, Pin
 from bisect_env.settings.yamlfile import read_text
+from bisect_env.supply.sources import redact
 
 _SUFFIXES = (".txt", ".lock", ".toml", ".in", ".freeze", ".pip", ".json", ".yml", ".yaml")
 _MOST_NAMED = 200
@@ -60,10 +61,11 @@ def _merged(listing: Listing) -> list[Pin]:
         pythons = (known.pythons | pin.pythons) & listing.pythons
         versions[pin.target] = Pin(pin.name, pin.target, pythons, known.place, known.extras | pin.extras)
     for versions in by_name.values():
-        for one, other in combinations(versions.values(), 2):
+        for one, other in combinations((pin for pin in versions.values() if pin.pythons), 2):
             if one.pythons & other.pythons:
                 raise UsageError(
-                    f"{other.place}: {other.name}{other.target} contradicts {one.name}{one.target} ({one.place})",
+                    f"{other.place}: {other.name}{redact(other.target)} contradicts "
+                    f"{one.name}{redact(one.target)} ({one.place})",
                     "Keep one. If an extra or a group chooses between them, export the one that you install.",
                 )
     return [pin for versions in by_name.values() for pin in versions.values()]

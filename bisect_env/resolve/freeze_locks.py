@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,9 @@ from packaging.version import Version
 
 from bisect_env.errors import UsageError
 from bisect_env.resolve import markers
-from bisect_env.resolve.listing import EDITABLE, LOCAL, PROJECT, Listing
+from bisect_env.resolve.listing import EDITABLE, LOCAL, MAX_PINS, PROJECT, Listing
 from bisect_env.resolve.markers import Pythons
+from bisect_env.settings import tomlfile
 
 Table = Mapping[str, Any]
 Placed = Sequence[tuple[str, Table]]
@@ -23,10 +23,7 @@ _NOWHERE: Pythons = frozenset()
 
 
 def read(path: Path, text: str) -> Listing:
-    try:
-        document = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: not valid TOML: {error}") from None
+    document = tomlfile.loads(text, str(path))
     with _blaming(str(path)):
         if "lock-version" in document:
             _check_format(path, document["lock-version"], 1)
@@ -48,7 +45,7 @@ def _blaming(place: str) -> Iterator[None]:
     except KeyError as error:
         raise UsageError(f"{place}: {error} is missing") from None
     except ValueError as error:
-        raise UsageError(f"{place}: {str(error).splitlines()[0]}") from None
+        raise UsageError(f"{place}: {''.join(str(error).splitlines()[:1])[:200]}") from None
     except (TypeError, AttributeError):
         raise UsageError(f"{place}: a value here is not of the type that the lock's format gives it") from None
 
@@ -59,6 +56,8 @@ def _check_format(path: Path, version: object, newest: int) -> None:
 
 
 def _placed(path: Path, text: str, packages: Sequence[Table]) -> Placed:
+    if len(packages) > MAX_PINS:
+        raise ValueError(f"it has more than the limit of {MAX_PINS} packages")
     lines = [number for number, line in enumerate(text.split("\n"), 1) if re.match(r"\s*\[\[packages?\]\]", line)]
     places = [f"{path}, line {line}" for line in lines] if len(lines) == len(packages) else [str(path)] * len(packages)
     placed = list(zip(places, packages, strict=True))

@@ -1,6 +1,7 @@
 """Reads what `pip freeze`, `pip list` and the compilers of requirements write."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,11 +13,13 @@ from packaging.version import InvalidVersion
 
 from bisect_env.errors import UsageError
 from bisect_env.resolve import markers
-from bisect_env.resolve.listing import EDITABLE, LOCAL, Listing, without_secrets
+from bisect_env.resolve.listing import EDITABLE, LOCAL, Listing
 from bisect_env.settings.yamlfile import read_text
-from bisect_env.supply.sources import local_path
+from bisect_env.supply.sources import local_path, redact
 
-MAX_MIB = 32
+MAX_MIB = 16
+_MOST_LINES = 200_000
+_MOST_FILES = 50
 _LONGEST_LINE = 4000
 _ADVICE = "Write the file with `pip freeze` or, in a conda environment, `pip list --format=freeze`."
 _CONDA = "installed by conda or from a local path (`pip list --format=freeze` gives their versions)"
@@ -48,23 +51,27 @@ class _Reader:
     def __init__(self, listing: Listing) -> None:
         self._listing = listing
         self._seen: set[Path] = set()
+        self._lines = 0
         self._editable_column: slice | None = None
 
     def read(self, path: Path, text: str) -> None:
         self._seen.add(path.resolve())
+        self._lines += max(text.count("\n"), text.count("\r"))
+        if self._lines > _MOST_LINES:
+            raise UsageError(f"{path} is longer than the limit of {_MOST_LINES} lines")
         for number, line in _lines(text):
             place = f"{path}, line {number}"
             try:
                 self._line(line, path, place)
             except ValueError as error:
-                shown = without_secrets(line.strip())[:80]
+                shown = redact(line.strip())[:80]
                 raise UsageError(f"{place}: {shown!r} {_complaint(error)}", _ADVICE) from None
 
     def _line(self, whole: str, path: Path, place: str) -> None:
         line = re.split(r"(?:^|\s)#|\s--(?:hash|config-settings)[ =]", whole, maxsplit=1)[0].strip()
         if len(line) > _LONGEST_LINE:
             raise ValueError(f"is longer than the limit of {_LONGEST_LINE} characters")
-        if stated := _PYTHON.match(line) or _COMPILED_FOR.match(whole):
+        if stated := _PYTHON.match(line) or _COMPILED_FOR.match(whole[:_LONGEST_LINE]):
             self._listing.pythons = markers.allowed_by(stated[1]) or markers.ALL
         elif re.match(r"#\s*Name\s+Version\s+Build", whole):
             raise ValueError("starts a `conda list`, whose names are not those of an index")
@@ -87,12 +94,19 @@ class _Reader:
         if option in ("-e", "--editable"):
             self._listing.leave_out(_named_in(value) or value, EDITABLE)
         elif option in ("-r", "--requirement"):
-            if (included := path.parent / value).resolve() not in self._seen:
-                self.read(included, read_text(included, MAX_MIB))
+            self._include(path.parent / value)
         elif _KNOWN_OPTIONS.fullmatch(option):
             self._listing.leave_out(f"{option} {value}".strip(), _OPTIONS)
         else:
             raise ValueError("is no option of a requirements file")
+
+    def _include(self, path: Path) -> None:
+        if not os.path.isfile(path):  # a pipe could keep the reader waiting
+            raise ValueError("names no file")
+        if path.resolve() not in self._seen:
+            if len(self._seen) >= _MOST_FILES:
+                raise ValueError(f"is past the limit of {_MOST_FILES} included files")
+            self.read(path, read_text(path, MAX_MIB))
 
     def _address(self, line: str, place: str) -> None:
         url, _, marker = line.partition(" ;")
@@ -177,4 +191,4 @@ def _complaint(error: ValueError) -> str:
 
 def _is_a_wheel_at_hand(url: str) -> bool:
     path = local_path(url) if url.startswith("file:") else None
-    return path is not None and path.suffix == ".whl" and path.is_file()
+    return path is not None and path.suffix == ".whl" and os.path.isfile(path)

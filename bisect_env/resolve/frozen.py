@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from bisect_env.errors import UsageError
@@ -39,27 +39,48 @@ class FilePlanner:
         good, bad = (freeze.read(Path(label)) for label in labels)
         if (set(good.requirements), good.python) == (set(bad.requirements), bad.python):
             raise UsageError(f"{labels[0]} and {labels[1]} name the same versions")
-        differing = set(good.requirements) ^ set(bad.requirements)
-        cells = [
-            Cell(name, value, Request(self._wanted(side), self._pythons(side, differing), gpu=self.gpu, as_found=True))
-            for value, side in zip(_short_names(labels), (good, bad), strict=True)
+        wanted = [self._wanted(side) for side in (good, bad)]
+        differing = set(wanted[0]) ^ set(wanted[1])
+        replaced = sorted(set(map(package_name, filter(self._yields, good.requirements + bad.requirements))))
+        notes = [*good.notes, *bad.notes, *(f"{each} is taken from --with, and not as listed." for each in replaced)]
+        notes += [
+            f"{label} is for Python {side.python}, which these settings or this probe rule out."
+            for label, side in zip(labels, (good, bad), strict=True)
+            if not self._stated(side)
         ]
-        return Axis(name, tuple(cells), good=0, bad=1, is_package=False, notes=(*good.notes, *bad.notes))
+        cells = [
+            Cell(name, value, Request(own, self._pythons(side, differing), gpu=self.gpu, as_found=True))
+            for value, side, own in zip(_short_names(labels), (good, bad), wanted, strict=True)
+        ]
+        return Axis(name, tuple(cells), good=0, bad=1, is_package=False, notes=tuple(notes))
 
     def _wanted(self, side: freeze.Frozen) -> tuple[str, ...]:
-        listed = {package_name(text) for text in side.requirements}
-        # A bare name in --with asks only that the package be there.
-        own = [text for text in self.settings.with_ if text != package_name(text) or text not in listed]
-        replaced = set(map(package_name, own))
-        return (*(text for text in side.requirements if package_name(text) not in replaced), *own)
+        """The file's pins stand wherever they meet what `--with` and the probe's header ask for."""
+        kept = [text for text in side.requirements if not self._yields(text)]
+        listed = set(map(package_name, kept))
+        own = (text for text in self.settings.with_ if package_name(text) not in listed or Requirement(text).extras)
+        return tuple(dict.fromkeys((*kept, *own)))
+
+    def _yields(self, listed: str) -> bool:
+        version = requirements.exact_version(listed)
+        asked = [each for each in requirements.named(self.settings.with_, package_name(listed)) if not each.marker]
+        if version is None:
+            return any(each.url or requirements.exact_version(str(each)) for each in asked)
+        return any(each.url or not each.specifier.contains(version, prereleases=True) for each in asked)
+
+    def _allowed(self) -> list[str]:
+        if self.inherited:
+            return [self.inherited.python]
+        return axes.allowed_pythons(self.catalog, self.settings, self.oldest_python)
+
+    def _stated(self, side: freeze.Frozen) -> list[str]:
+        return [python for python in self._allowed() if axes.has_release_in(python, side.python or "")]
 
     def _pythons(self, side: freeze.Frozen, differing: set[str]) -> tuple[PythonOption, ...]:
         """First those that have wheels for both sides, so that Python is no difference unless it has to be."""
-        if self.inherited:
-            return (PythonOption(self.inherited.python),)
-        allowed = axes.allowed_pythons(self.catalog, self.settings, self.oldest_python)
-        stated = SpecifierSet("" if self.settings.python else side.python or "")
-        allowed = [python for python in allowed if any(f"{python}.{patch}" in stated for patch in (0, 99))] or allowed
+        allowed = self._stated(side) or self._allowed()
+        if len(allowed) == 1:
+            return (PythonOption(allowed[0]),)
         pins = [pin for text in differing for pin in requirements.pins([text]).items()]
         releases = [self.index.releases(name).get(Version(version), []) for name, version in pins]
 

@@ -12,6 +12,8 @@ Pythons = frozenset[int]
 """Minor versions of Python 3."""
 
 ALL: Pythons = frozenset(range(5, 25))
+_LONGEST = 20_000
+_LONGEST_RANGE = 400
 _PATCHES = (99, *range(40))
 _MEMBERSHIP = re.compile(r"""(['"][\w.-]+['"])\s+(not\s+)?in\s+(?:extras|dependency_groups)\b""")
 
@@ -21,6 +23,8 @@ def holds_on(text: str | None) -> Pythons:
     """A file does not say which extras and groups were installed, so any one of them counts. Raises ValueError."""
     if not text:
         return ALL
+    if len(text) > _LONGEST:
+        raise ValueError(f"has a marker that is longer than the limit of {_LONGEST} characters")
     text = _MEMBERSHIP.sub(lambda match: f"extra {'!=' if match[2] else '=='} {match[1]}", text)
     extras = {"", *re.findall(r"""extra\s*==\s*['"]([^'"]+)""", text)}
     try:
@@ -33,6 +37,8 @@ def holds_on(text: str | None) -> Pythons:
 @functools.lru_cache(maxsize=256)
 def allowed_by(text: str | None) -> Pythons:
     """`text` is a specifier, in PEP 440's spelling or Poetry's. Raises ValueError."""
+    if len(text or "") > _LONGEST_RANGE:
+        raise ValueError("its range of Pythons is too long to be one")
     choices = [SpecifierSet(_standard(choice)) for choice in re.split(r"\|\|?", text or "")]
     return frozenset(
         minor for minor in ALL if any(f"3.{minor}.{patch}" in each for each in choices for patch in _PATCHES)

@@ -25,10 +25,7 @@ class Outfitter:
         rules = [text for rule in self._builds.rules(choice) for text in rule.constraints]
         wanted = [text.format(version=version.base_version) for text in build.with_]
         constraints = [text.format(version=version.base_version) for text in (*rules, *build.constraints)]
-        problem = replace(
-            self.placed(problem, choice, offer),
-            constraints=(*problem.constraints, *constraints),
-        )
+        problem = self.placed(problem, choice, offer).within(*constraints)
         if not any(each.url for each in requirements.named(problem.requirements, name)):
             wanted.append(requirements.pin(name, version, build.extras))
         elif build.extras:

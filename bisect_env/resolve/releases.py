@@ -1,6 +1,6 @@
 """What the index says of a release: the Pythons that can install it, and its day."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from packaging.version import Version
@@ -36,6 +36,16 @@ def wanted(index: Index, name: str, requirements_: Sequence[str]) -> Releases:
     }
     sound = {each: files for each, files in inside.items() if not each.is_prerelease and not is_yanked(files)}
     return sound or inside
+
+
+def impostors(index: Index, pins: Mapping[str, str], solved: Mapping[str, str]) -> list[str]:
+    """uv meets ==1.0 with 1.0+mine where it can. These constraints rule that out, where 1.0 itself is to be had."""
+    found = []
+    for name in sorted(pins.keys() & solved.keys()):
+        meant = Version(pins[name])
+        if Version(solved[name]) != meant and meant in (listed := index.releases(name)):
+            found += [f"{name}!={each}" for each in listed if each.local and requirements.public(each) == meant]
+    return found
 
 
 def is_yanked(files: Sequence[File]) -> bool:

@@ -1,4 +1,4 @@
-"""What the user should know of how an axis was laid out."""
+"""What the user should know of how an axis was laid out, and of how a lock departs from its request."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,7 +7,9 @@ from bisect_env.resolve import hardware, requirements
 from bisect_env.resolve.builds import Choice
 from bisect_env.resolve.cells import Fit
 from bisect_env.resolve.draft import Draft
+from bisect_env.resolve.frameworks import UNREACHABLE, Built
 from bisect_env.resolve.hardware import NAMES
+from bisect_env.resolve.relax import Solution
 from bisect_env.settings.catalog import Catalog
 
 
@@ -32,6 +34,27 @@ def on_builds(catalog: Catalog, gpu: Gpu | None, fits: Sequence[Fit]) -> Iterato
     for remark, choices in groups.items():
         first, last = (pick(choice.version for choice in choices) for pick in (min, max))
         yield f"{choices[0].package} {first}{f' to {last}' if last != first else ''}: {remark}."
+
+
+def on_frameworks(catalog: Catalog, pins: Mapping[str, str], built: Built) -> Iterator[str]:
+    for choice in (each for each in built.choices if each.passed_over == UNREACHABLE):
+        yield f"has the usual build of {choice}, as {UNREACHABLE}"
+    meant = catalog.frameworks_among(pins)
+    for name in sorted(pins.keys() - meant.values()):
+        if framework := catalog.framework_of(name):
+            yield f"has {meant[framework]} and not {name} {pins[name]}, as they would overwrite each other"
+
+
+def on_cutoffs(solution: Solution, asked: str | None) -> list[str]:
+    problem, versions = solution.problem, solution.versions
+    if asked and problem.cutoff is None:
+        return ["has today's dependencies, as those of its own day have no solution"]
+    return [
+        f"has {name} {versions[name]}, "
+        + (f"of {cutoff[:10]}, as no earlier one fits" if cutoff else "the newest, as its index gives no dates")
+        for name, cutoff in sorted(problem.cutoffs.items())
+        if name in versions
+    ]
 
 
 def _on_build(catalog: Catalog, gpu: Gpu, choice: Choice) -> Iterator[str]:

@@ -7,6 +7,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from bisect_env.resolve import markers
 from bisect_env.settings import layers
 
 package_name = functools.lru_cache(maxsize=4096)(layers.package_name)
@@ -24,6 +25,17 @@ def _is_version(text: str) -> bool:
     except InvalidVersion:
         return False
     return True
+
+
+def on_python(requirements: Iterable[str], python: str) -> tuple[str, ...]:
+    """Those that hold there, without their markers. Raises ValueError."""
+    found = []
+    for text in requirements:
+        wanted = Requirement(text)
+        marker, wanted.marker = wanted.marker, None
+        if marker is None or Version(python).minor in markers.holds_on(str(marker)):
+            found.append(str(wanted) if marker else text)
+    return tuple(found)
 
 
 def pins(requirements: Iterable[str]) -> dict[str, str]:

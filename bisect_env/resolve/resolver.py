@@ -1,16 +1,17 @@
 """Makes the lock for a request: picks the Python and the builds, and records every departure."""
 
-from collections.abc import Callable, Collection, Mapping
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from packaging.requirements import Requirement
 
-from bisect_env.errors import InfrastructureError, NoSolution, Untestable
+from bisect_env.errors import InfrastructureError, NoSolution, Untestable, UsageError
 from bisect_env.model.environment import Installation, Lock, Package, PythonOption, Request, System, Target, Vendor
-from bisect_env.resolve import inherit, releases, requirements
+from bisect_env.resolve import inherit, releases, remarks, requirements
 from bisect_env.resolve.builds import Needs
 from bisect_env.resolve.exact import Mixer
-from bisect_env.resolve.frameworks import UNREACHABLE, Built, Frameworks
+from bisect_env.resolve.frameworks import Built, Frameworks
 from bisect_env.resolve.relax import Relaxer, Solution, named_in
 from bisect_env.resolve.requirements import package_name
 from bisect_env.resolve.solver import Problem, Solver
@@ -18,6 +19,9 @@ from bisect_env.resolve.spec import AxisSpec
 from bisect_env.settings.catalog import Catalog
 from bisect_env.supply import uv
 from bisect_env.supply.index import Index
+
+_MAY_PASS = re.compile(r"not found in the package registry|invalid (?:metadata|package format)|inconsistent metadata")
+"""What a mirror that lags, or an answer that was cut short, looks like to uv."""
 
 
 class Resolver:
@@ -54,7 +58,7 @@ class Resolver:
             system = like.system if like.system.prebuilt else System(apt=like.system.apt)
             lock = self._assembled(built, needs, system, like.vendor, installation)
         except NoSolution as failure:
-            raise NoSolution(uv.summary(str(failure))) from None
+            raise self._refusal([failure]) from None
         return replace(lock, stands_for={name: to for name, to in like.stands_for.items() if name in lock.versions})
 
     def _lock(
@@ -66,7 +70,7 @@ class Resolver:
             request, obtain_python = replace(request, pythons=(option,)), lambda _: None
         elif request.system.prebuilt:
             return self._of_unseen_image(request)
-        unsolved: list[str] = []
+        unsolved: list[NoSolution] = []
         missing: list[Untestable | InfrastructureError] = []
         for option in request.pythons:
             try:
@@ -74,7 +78,7 @@ class Resolver:
             except NoSolution as failure:
                 if not unsolved:
                     self._check_names(request, installation)
-                unsolved.append(uv.summary(str(failure)))
+                unsolved.append(failure)
                 continue
             try:
                 obtain_python(option.version)
@@ -87,30 +91,40 @@ class Resolver:
             return replace(
                 lock, notes=(*lock.notes, f"runs on Python {option.version}, as {request.pythons[0].version} {why}")
             )
-        raise missing[0] if missing else NoSolution(unsolved[0])
+        raise missing[0] if missing else self._refusal(unsolved)
+
+    def _refusal(self, failures: Sequence[NoSolution]) -> Untestable:
+        """Only NoSolution is remembered, so it is kept for what will still be so when the sources are asked again."""
+        accounts = " ".join(word for failure in failures for word in str(failure).split())
+        may_pass = not self._index.sources.no_index and _MAY_PASS.search(accounts)
+        return (Untestable if may_pass else NoSolution)(uv.summary(str(failures[0])))
 
     def _for_python(
         self, request: Request, option: PythonOption, installation: Installation | None, sketch: bool
     ) -> Lock:
-        problem = Problem(request.requirements, option.version, option.cutoff, from_source=request.from_source)
+        try:
+            wanted = requirements.on_python(request.requirements, option.version)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+        problem = Problem(wanted, option.version, option.cutoff, from_source=request.from_source)
         problem = replace(problem, find_links=request.vendor.find_links)
         needs, notes = Needs(request.gpu, request.libraries, as_named=not request.choose_builds), list[str]()
-        forced: tuple[str, ...] = ()
+        pins, forced = requirements.pins(wanted), tuple[str, ...]()
         if installation:
             problem, notes = inherit.on_top(problem, request, installation, self._catalog)
         if request.system.prebuilt and not needs.libraries and set(problem.requirements) <= problem.given.keys():
             built = Built(Solution(problem, ()))  # no need of uv, which cannot work for the oldest images' Python
         else:
             built, forced = self._solved(problem, needs, installation, sketch, request.as_found)
+            if others := releases.impostors(self._index, _meant_exactly(request, pins, built), built.solution.versions):
+                built, forced = self._solved(problem.within(*others), needs, installation, sketch, request.as_found)
         lock = self._assembled(built, needs, request.system, request.vendor, installation)
-        notes += [
-            f"has the usual build of {each}, as {UNREACHABLE}"
-            for each in built.choices
-            if each.passed_over == UNREACHABLE
-        ]
+        notes += remarks.on_frameworks(self._catalog, pins, built)
         if forced:
             notes.append(f"keeps {', '.join(forced)} as listed, although their declared requirements conflict")
-        return replace(lock, notes=(*notes, *_departures(built.solution, option), *lock.notes), overridden=forced)
+        return replace(
+            lock, notes=(*notes, *remarks.on_cutoffs(built.solution, option.cutoff), *lock.notes), overridden=forced
+        )
 
     def _solved(
         self, problem: Problem, needs: Needs, installation: Installation | None, sketch: bool, as_found: bool
@@ -186,13 +200,7 @@ class Resolver:
             AxisSpec(name, range=wanted.specifier).select(known, pre=True)
 
 
-def _departures(solution: Solution, option: PythonOption) -> list[str]:
-    problem, versions = solution.problem, solution.versions
-    if option.cutoff and problem.cutoff is None:
-        return ["has today's dependencies, as those of its own day have no solution"]
-    return [
-        f"has {name} {versions[name]}, "
-        + (f"of {cutoff[:10]}, as no earlier one fits" if cutoff else "the newest, as its index gives no dates")
-        for name, cutoff in sorted(problem.cutoffs.items())
-        if name in versions
-    ]
+def _meant_exactly(request: Request, pins: Mapping[str, str], built: Built) -> dict[str, str]:
+    """The pins that are compared with others. A vendor's build that was chosen for one does stand for it."""
+    vendors = {choice.installed[0] for choice in built.choices if choice.build.is_vendors}
+    return {name: pins[name] for name in pins.keys() - vendors if request.as_found or name in request.varied}

@@ -1,11 +1,12 @@
 """One call of uv's resolver."""
 
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from packaging.utils import canonicalize_name
 
@@ -16,6 +17,8 @@ from bisect_env.model.environment import Distribution, Package, Target
 from bisect_env.resolve import requirements, stubs
 from bisect_env.supply import uv
 from bisect_env.supply.sources import local_path
+
+_LACKING = re.compile(r"(?:no versions? of|only(?: the following versions of)?) ([a-z0-9]+(?:-[a-z0-9]+)*)")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,9 @@ class Problem:
     def requiring(self, *more: str) -> "Problem":
         return replace(self, requirements=tuple(dict.fromkeys((*self.requirements, *more))))
 
+    def within(self, *more: str) -> "Problem":
+        return replace(self, constraints=(*self.constraints, *more))
+
     def not_given(self, names: Collection[str]) -> "Problem":
         return replace(self, given={name: each for name, each in self.given.items() if name not in names})
 
@@ -53,6 +59,7 @@ class Solver:
         self._uv = runner
         self._cache = cache
         self._target = target
+        self._refreshed: frozenset[str] = frozenset()
 
     def solve(self, problem: Problem) -> tuple[Package, ...]:
         """Raises NoSolution with uv's whole account."""
@@ -63,14 +70,26 @@ class Solver:
                 return self._solve(problem, local=True)
             except NoSolution:
                 pass
-        return self._solve(problem, local=False)
+        refreshed = self._refreshed
+        try:
+            return self._solve(problem)
+        except NoSolution as failure:
+            # uv keeps pages for as long as the index allows, so what it misses may be there by now.
+            lacking = set(_LACKING.findall(" ".join(str(failure).split()))) - refreshed
+            if not lacking or problem.cutoff or sources.offline or sources.no_index:
+                raise
+        try:
+            return self._solve(problem, refresh=lacking)
+        finally:
+            self._refreshed |= lacking
 
-    def _solve(self, problem: Problem, local: bool) -> tuple[Package, ...]:
+    def _solve(self, problem: Problem, *, local: bool = False, refresh: Collection[str] = ()) -> tuple[Package, ...]:
         arguments = ["compile", "requirements.in", "--format=pylock.toml", "--no-header", "--only-binary=:all:"]
         arguments += uv.target_arguments(problem.python, problem.target or self._target)
         arguments += [f"--no-binary={name}" for name in problem.from_source]
         arguments += ["--prerelease=explicit", *(f"--prerelease-package={name}=allow" for name in problem.prereleases)]
         arguments += [f"--find-links={page}" for page in problem.find_links]
+        arguments += [f"--refresh-package={name}" for name in refresh]
         if problem.cutoff:
             own = {**problem.cutoffs, **dict.fromkeys(requirements.pins((*problem.requirements, *problem.overrides)))}
             arguments.append(f"--exclude-newer={problem.cutoff}")
@@ -98,22 +117,32 @@ def _package(entry: dict[str, Any], folder: Path, problem: Problem) -> Package:
     if "directory" in entry:
         raise UsageError(f"{name} is a folder, whose changes could not be tracked", "Build a wheel, and name that.")
     if vcs := entry.get("vcs"):
-        below = f"#subdirectory={vcs['subdirectory']}" if "subdirectory" in vcs else ""
-        return Package(name, version, url=f"{vcs['type']}+{vcs['url']}@{vcs['commit-id']}{below}", from_source=True)
+        return Package(
+            name, version, url=f"{vcs['type']}+{vcs['url']}@{vcs['commit-id']}{_below(vcs)}", from_source=True
+        )
     if archive := entry.get("archive"):
         url = archive.get("url") or (folder / archive["path"]).resolve().as_uri()
-        return Package(name, version, _hashes([archive], folder), url, not url.endswith(".whl"))
+        return Package(name, version, _hashes([archive], folder), url + _below(archive), not url.endswith(".whl"))
     from_source = name in problem.from_source or not entry.get("wheels")
     return Package(
         name, version, _hashes([entry["sdist"]] if from_source else entry["wheels"], folder), None, from_source
     )
 
 
+def _below(source: dict[str, Any]) -> str:
+    return f"#subdirectory={source['subdirectory']}" if "subdirectory" in source else ""
+
+
 def _hashes(entries: list[dict[str, Any]], folder: Path) -> tuple[str, ...]:
-    """`sha256:HEX`; or the file's name, where a remote index gives no hash."""
+    """`sha256:HEX`; or the file's name, where a remote index gives no hash. They go into requirements files."""
     found = set()
     for entry in entries:
         path = folder / entry["path"] if "path" in entry else local_path(entry["url"])
-        sha256 = entry.get("hashes", {}).get("sha256") or (files.sha256(path) if path else None)
-        found.add(f"sha256:{sha256}" if sha256 else unquote(entry["url"].rpartition("/")[2]))
+        sha256 = entry.get("hashes", {}).get("sha256", "")
+        if re.fullmatch(r"[0-9a-fA-F]{64}", sha256):
+            found.add(f"sha256:{sha256}")
+        elif path:
+            found.add(f"sha256:{files.sha256(path)}")
+        else:
+            found.add(quote(unquote(entry["url"].rpartition("/")[2]), safe="+!"))
     return tuple(sorted(found))

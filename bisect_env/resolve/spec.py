@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import Specifier, SpecifierSet
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from bisect_env.errors import UsageError, did_you_mean
 
-_LISTED = re.compile(r"([^=<>!~]+?)\s*=(?!=)(.*)")
+_LISTED = re.compile(r"([^=<>!~]+)=(?!=)(.*)")
 _FORMS = "Write NAME, 'NAME>=1,<2' or NAME=1.0,1.1."
 
 
@@ -45,11 +45,13 @@ class AxisSpec:
             wanted = Version(text)
             exact = [version for version in known if version == wanted]
             return (exact or [version for version in known if Version(version.public) == wanted])[0]
-        except (InvalidVersion, IndexError):
+        except (ValueError, IndexError):
             raise UsageError(f"{self.name} has no version {text}", _nearest(text, known)) from None
 
 
 def parse(text: str) -> AxisSpec:
+    if re.search(r"\d{100}", text):  # Python refuses to read far longer numbers, wherever they are first compared
+        raise UsageError(f"cannot read the axis '{text[:80]}'", _FORMS)
     listed = _LISTED.fullmatch(text)
     try:
         requirement = Requirement(listed[1] if listed else text)
@@ -74,7 +76,7 @@ def _nearest(text: str, known: Sequence[Version]) -> str | None:
     finals = [version for version in known if not version.is_prerelease] or list(known)
     try:
         at = bisect.bisect(finals, Version(text))
-    except InvalidVersion:
+    except ValueError:
         return did_you_mean(text, map(str, finals))
     around = [str(version) for version in finals[max(0, at - 1) : at + 1]]
     return f"The nearest {'are' if len(around) > 1 else 'is'} {' and '.join(around)}." if around else None

@@ -48,6 +48,8 @@ class Vendors:
             why = "this run is offline" if sources.offline else "BISECT_ENV_NO_VENDOR_INDEXES is set"
             raise Untestable(f"{offer.name} {offer.version} is only at {place}, and {why}")
         releases = self._releases(choice, offer.name)
+        if not releases:  # a proxy that bars the vendor answers as a missing page does, so this is not remembered
+            raise Untestable(f"{place} lists no {offer.name}")
         # A separate binary is not made for every release of its framework.
         fitting = [
             version

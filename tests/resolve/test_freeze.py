@@ -1,7 +1,6 @@
-import random
-
 import pytest
 from packaging.requirements import Requirement
+from support.mangle import mangled
 
 from bisect_env.errors import UsageError
 from bisect_env.resolve import freeze, markers
@@ -219,6 +218,13 @@ def test_a_stated_python(read, line):
     assert read(f"{line}\nnumpy==1.26.4") == freeze.Frozen(("numpy==1.26.4",), "==3.10.*")
 
 
+def test_a_chain_of_included_files_has_a_limit(read, tmp_path):
+    for number in range(60):
+        (tmp_path / f"{number}.txt").write_text(f"-r {number + 1}.txt")
+    with pytest.raises(UsageError, match=r"48\.txt, line 1: .* limit of 50"):
+        read("-r 0.txt")
+
+
 def test_included_files_are_read_once(read, tmp_path):
     (tmp_path / "base.txt").write_text("-r old.txt\nnumpy==1.26.4")
     assert read("-r base.txt\nml-dtypes==0.4.0").requirements == PINS
@@ -266,6 +272,12 @@ def test_pythons_in_either_spelling(stated, expected):
         (UV.replace("version = 1\n", "version = 2\n"), r"format 2 is newer"),
         (PYLOCK.replace("python_version < '3.10'\" }", "os_name == 'posix'\" }"), r"numpy==2.2.6 contradicts"),
         ('[project]\nversion = "1"\n', r"is not a uv.lock"),
+        ("a==1\nb @ --no-index", r"line 2: .* is not a URL"),
+        ("b @ http://127.0.0.1/b\\ # joins the next line\na==1", r"line 1: .* is not a URL"),
+        ("-r /dev/null", r"line 1: .* names no file"),
+        ("a==1\n" * 5001, r"line 5001: .* limit of 5000 packages"),
+        ("\n" * 200_001, r"old.txt is longer than the limit of 200000 lines"),
+        ("version = 1\n" + "a." * 50_000 + "a = 1", r"line 2: a key has more than the limit"),
     ],
     ids=lambda value: repr(value[-20:]),
 )
@@ -276,13 +288,11 @@ def test_bad_input_is_named_by_file_and_line(read, text, message):
 
 @pytest.mark.parametrize("text", [HASHED, TABLE, UV, PYLOCK, POETRY, OLD_POETRY], ids=len)
 def test_damaged_files_give_requirements_or_a_usage_error(read, text):
-    rng = random.Random(len(text))
-    pieces = ["", "1", '"', "[]", "{}", "\n", "=", "@", ";", "\\", "\0", "\x1b", "é", "-r ", "~", "//["]
-    for _ in range(80):
-        start = rng.randrange(len(text))
+    for variant in mangled(text, 150):
         try:
-            frozen = read(text[:start] + rng.choice(pieces) + text[start + rng.randrange(12) :])
-        except UsageError:
+            frozen = read(variant)
+        except UsageError as error:
+            assert "old.txt" in str(error) and len(str(error)) < 1000
             continue
         assert all(Requirement(each).url or Requirement(each).specifier for each in frozen.requirements)
-        assert all(map(str.isprintable, frozen.notes))
+        assert all(map(str.isprintable, frozen.notes + frozen.requirements))
