@@ -12,7 +12,7 @@ from docker.models.containers import Container
 from docker.models.images import Image
 from docker.types import Mount
 
-from bisect_env.backends import layout, passthrough, workspace
+from bisect_env.backends import downloads, layout, passthrough, workspace
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.engine import Engine, Unmountable, guarded
 from bisect_env.backends.local import OnThisHost
@@ -37,6 +37,7 @@ class DockerBackend(OnThisHost):
         super().__init__(supplies)
         self._engine = Engine(supplies.cache)
         self._runtimes = Runtimes(self._engine, supplies)
+        self._can_mount = self._engine.is_local
         self._bake = supplies.settings.bake or not self._engine.is_local
         if supplies.inherited and (self._bake or supplies.settings.apt):
             raise BackendUnavailable("--inherit mounts this host's system: no --bake, no --apt, no remote engine")
@@ -76,7 +77,9 @@ class DockerBackend(OnThisHost):
 
     def _run(self, lock: Lock, job: Job, folder: Path) -> None:
         command = [f"{ENV}/bin/python", f"{FOLDER}/{workspace.SUPERVISOR}", FOLDER]
-        with self._container(lock, job, folder, command, {}) as container:
+        # The host's own, so that its proxy and mirrors are reached as the user reaches them.
+        network = {"network_mode": "host"} if job.online else {}
+        with self._container(lock, job, folder, command, is_shell=False, **network) as container:
             state = self._engine.finish(container, job.timeout + _GRACE_SECONDS)
             if state["ExitCode"] and state["OOMKilled"]:
                 raise Untestable("out of memory")
@@ -85,14 +88,15 @@ class DockerBackend(OnThisHost):
                 raise InfrastructureError(f"the probe's container ended with {state['ExitCode']}: {log[-2000:]}")
             (folder / "out").mkdir()
             self._engine.get(container, f"{FOLDER}/out", workspace.RESULTS, folder / "out")
+            if job.online:
+                downloads.from_archive(container.get_archive(f"{FOLDER}/home")[0], folder / "out")
 
     def shell(self, lock: Lock, job: Job, folder: Path) -> int:
         client = shutil.which("docker")
         if client is None:
             raise UsageError("a shell in a container needs the docker command", "Install it, or use --backend venv.")
-        variables = {"HOME": f"{FOLDER}/home", **job.env}
         terminal = {"stdin_open": True, "tty": sys.stdin.isatty()}
-        with self._container(lock, job, folder, ["sh", "-c", _ANY_SHELL], variables, **terminal) as container:
+        with self._container(lock, job, folder, ["sh", "-c", _ANY_SHELL], is_shell=True, **terminal) as container:
             return processes.hand_over([client, "start", "--attach", "--interactive", str(container.id)])
 
     def close(self) -> None:
@@ -101,15 +105,17 @@ class DockerBackend(OnThisHost):
 
     @contextlib.contextmanager
     def _container(
-        self, lock: Lock, job: Job, folder: Path, command: Sequence[str], variables: dict[str, str], **options: Any
+        self, lock: Lock, job: Job, folder: Path, command: Sequence[str], *, is_shell: bool, **options: Any
     ) -> Iterator[Container]:
         root = folder / "env"
         layout.assemble(root, lock, self._supplies, self._python(lock), self.installation(lock.system))
-        workspace.lay_out(folder / "probe", job, lifeline=False)
+        workspace.lay_out(folder / "probe", job, self._supplies.sources, lifeline=False)
 
         def create(bake: bool) -> contextlib.AbstractContextManager[Container]:
             image = self._runtimes.image(lock, root if bake else None, folder)
-            environment = self._variables(lock, job, root, image) | variables
+            environment = self._variables(lock, job, root, image)
+            if is_shell:
+                environment = workspace.for_a_shell(job, FOLDER, {**_variables_of(image), **environment})
             return self._engine.container(
                 image, command, environment=environment, **self._resources(lock, job, root, bake), **options
             )
@@ -120,23 +126,27 @@ class DockerBackend(OnThisHost):
             except Unmountable:
                 if self._supplies.inherited:
                     raise
-                self._bake = True
+                self._bake, self._can_mount = True, False
                 self._supplies.note("The engine cannot mount this host's files, so packages are baked into images.")
                 container = held.enter_context(create(bake=True))
             self._engine.put(container, {FOLDER.lstrip("/"): folder / "probe"})
             yield container
 
     def _variables(self, lock: Lock, job: Job, root: Path, image: Image) -> dict[str, str]:
-        own = dict(entry.partition("=")[::2] for entry in image.attrs["Config"].get("Env") or ())
+        own, usual = _variables_of(image), workspace.variables(job, FOLDER, self._supplies.sources)
         gpu = self._way_in(job)
         paths = layout.search_paths(root, ENV, lock, layout.LIBRARIES_IN_IMAGE if lock.system.conda else None)
         libraries = [*(gpu.library_path if gpu else ()), own.get("LD_LIBRARY_PATH", "")]
         # Where NVIDIA's runtime is the engine's default, a vendor's image asks for every GPU by this variable.
         device = gpu.env if gpu else {"NVIDIA_VISIBLE_DEVICES": "void"}
-        return {**workspace.VARIABLES, **device, **paths.variables(own.get("PATH", _USUAL_PATH), libraries)}
+        return {**usual, **device, **paths.variables(own.get("PATH", _USUAL_PATH), libraries)}
 
     def _resources(self, lock: Lock, job: Job, root: Path, bake: bool) -> dict[str, Any]:
         shared = {path: path for path in self._runtimes.host_folders()}
+        if self._can_mount:
+            shared |= self._shelf.mount(job.probe, root.parent / "probe", root.parent, FOLDER)
+        else:
+            self._shelf.link(job.probe, root.parent / "probe", root.parent)
         if not bake:
             shared[ENV] = str(root)
             if libraries := layout.system_libraries(lock, self._supplies):
@@ -160,6 +170,10 @@ class DockerBackend(OnThisHost):
             with guarded("ask the engine about GPUs"):
                 self._ways_in[job.gpu] = passthrough.plan(self._engine.client, job.gpu)
         return self._ways_in[job.gpu] if job.gpu else None
+
+
+def _variables_of(image: Image) -> dict[str, str]:
+    return dict(entry.partition("=")[::2] for entry in image.attrs["Config"].get("Env") or ())
 
 
 def _open_to_all(root: Path) -> None:

@@ -4,10 +4,10 @@ import contextlib
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from bisect_env.backends import layout
+from bisect_env.backends import layout, secrets, sharing
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.errors import Interrupted
-from bisect_env.host import gpus, hardware
+from bisect_env.host import files, gpus, hardware
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Lock
 
@@ -19,6 +19,7 @@ class OnThisHost(ABC):
     def __init__(self, supplies: Supplies) -> None:
         settings = supplies.settings
         self._supplies = supplies
+        self._shelf = sharing.Shelf(supplies.cache, supplies.note)
         self.hardware = digest(hardware.cpu_identity())
         self.gpus = gpus.teams(supplies.gpu, settings.gpus or 1, only=":" in settings.device) if supplies.gpu else ()
         room = min(hardware.usable_cores(), hardware.memory() // _MEMORY_OF_A_PROBE)
@@ -32,6 +33,11 @@ class OnThisHost(ABC):
         packages = self._supplies.packages
         with packages.room.watching():
             self._run(lock, job, folder)
+            if self._shelf.was_written(job.probe, folder):
+                for part in filter(Path.is_dir, list(folder.iterdir())):
+                    files.remove_tree(part)
+                self._run(lock, job, folder)
+        secrets.mask(folder / "out", job.secrets.values())
         packages.bytecode.learn(folder / "out" / "imported")
 
     def close(self) -> None:

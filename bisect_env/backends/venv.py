@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from bisect_env.backends import layout, workspace
+from bisect_env.backends import downloads, layout, workspace
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.local import OnThisHost
 from bisect_env.errors import Crowded, InfrastructureError, Untestable, UsageError
@@ -71,17 +71,20 @@ class VenvBackend(OnThisHost):
                 raise InfrastructureError(
                     f"the probe's supervisor ended with {supervisor.returncode}: {log.read(2000)}"
                 )
+        if job.online:
+            downloads.from_folder(folder / "home", folder / "out")
         if not job.alone and entries.written_through(shared):
             raise Crowded("a probe wrote to a file of a package that others were using")
 
     def shell(self, lock: Lock, job: Job, folder: Path) -> int:
         self._lay_out(lock, job, folder)
-        variables = self._variables(lock, job, folder) | {"HOME": str(folder / "home"), **job.env}
+        variables = workspace.for_a_shell(job, str(folder), self._variables(lock, job, folder))
         variables["TERM"] = os.environ.get("TERM", "dumb")
         return processes.hand_over([shutil.which("bash") or "/bin/sh"], env=variables, cwd=folder / "work")
 
     def _lay_out(self, lock: Lock, job: Job, folder: Path) -> entries.Stamps:
-        workspace.lay_out(folder, job, lifeline=True)
+        workspace.lay_out(folder, job, self._supplies.sources, lifeline=True)
+        self._shelf.link(job.probe, folder, folder)
         return layout.assemble(folder / "env", lock, self._supplies, self._python(lock), self._supplies.inherited)
 
     def _variables(self, lock: Lock, job: Job, folder: Path) -> dict[str, str]:
@@ -90,4 +93,5 @@ class VenvBackend(OnThisHost):
         paths = layout.search_paths(root, str(root), lock, str(libraries.path) if libraries else None)
         driver = gpus.driver_library_path() if job.gpu else []
         found = paths.variables(os.environ.get("PATH", os.defpath), driver)
-        return {**workspace.VARIABLES, **self._passed_on, **gpus.visibility(job.gpu), **found}
+        usual = workspace.variables(job, str(folder), supplies.sources)
+        return {**usual, **self._passed_on, **gpus.visibility(job.gpu), **found}

@@ -1,12 +1,18 @@
 """The folder in which one probe process lives, and the variables that it has on every backend."""
 
+import contextlib
+import fcntl
 import json
 import shutil
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
+from bisect_env.backends import downloads
 from bisect_env.backends.base import Job
 from bisect_env.host import bundled
-from bisect_env.model.probe import Probe
+from bisect_env.model.probe import HOME, Probe
+from bisect_env.supply.sources import Sources
 
 SUPERVISOR = "guest/supervise.py"
 RESULTS = (
@@ -19,6 +25,7 @@ RESULTS = (
     "files",
     "extras.json",
     "imported",
+    downloads.FOLDER,
 )
 VARIABLES = {
     "LANG": "C.UTF-8",
@@ -29,24 +36,29 @@ VARIABLES = {
     "PYTHONUNBUFFERED": "1",  # what was printed survives a crash
     "USER": "nobody",
 }
+_FICLONE = 0x40049409
 
 
-def lay_out(folder: Path, job: Job, *, lifeline: bool) -> None:
-    """With a `lifeline`, the guest ends the probe when its stdin closes."""
-    for name in ("guest", "home", "tmp", "out"):
+def lay_out(folder: Path, job: Job, sources: Sources, *, lifeline: bool) -> None:
+    """All but the probe's shared files. With a `lifeline`, the guest ends the probe when its stdin closes."""
+    for name in ("guest", "work", "home", "tmp", "out"):
         (folder / name).mkdir(parents=True)
     for script in bundled.GUEST.glob("*.py"):
         shutil.copyfile(script, folder / "guest" / script.name)
     copy_probe(job.probe, folder / "work")
+    if job.online and sources.ca_bundle:
+        shutil.copyfile(sources.ca_bundle, folder / "ca.pem")
     described = {
         "script": job.probe.script,
         "args": job.probe.args,
         "is_function": job.probe.is_function,
         "offered": job.offered,
         "params": job.params,
-        "env": job.env,
+        "env": _own_variables(job),
         "after_import": job.after_import,
         "command": job.probe.command,
+        "search_paths": job.probe.search_paths("."),
+        "offline": job.probe.fetched and not job.online,
         "seed": job.seed,
         "keep": job.keep,
         "device": job.gpu.kind if job.gpu else "cpu",
@@ -56,8 +68,50 @@ def lay_out(folder: Path, job: Job, *, lifeline: bool) -> None:
     (folder / "job.json").write_text(json.dumps(described))
 
 
+def variables(job: Job, seen_at: str, sources: Sources) -> dict[str, str]:
+    """What the supervisor starts with, in a folder that it sees at `seen_at`. These are in no file."""
+    found = {**VARIABLES, **job.secrets}
+    if job.probe.fetched:
+        found |= {name: f"{seen_at}/home/{path}" for name, path in downloads.HOMES.items()}
+        found |= dict(sources.proxies) if job.online else downloads.OFFLINE
+    if job.online and sources.ca_bundle:
+        found |= dict.fromkeys(downloads.CA_VARIABLES, f"{seen_at}/ca.pem")
+    return found
+
+
+def for_a_shell(job: Job, seen_at: str, usual: Mapping[str, str]) -> dict[str, str]:
+    """`usual`, with what the guest adds in a run."""
+    found = {**usual, "HOME": f"{seen_at}/home", **_own_variables(job)}
+    front = job.probe.search_paths(f"{seen_at}/work")
+    return found | {name: ":".join(filter(None, (paths, found.get(name)))) for name, paths in front.items()}
+
+
+def _own_variables(job: Job) -> dict[str, str]:
+    return {name: value for name, value in job.env.items() if not (job.probe.fetched and name in downloads.HOMES)}
+
+
+def place_of(name: str, folder: Path) -> Path:
+    return folder / "home" / name.removeprefix(HOME) if name.startswith(HOME) else folder / "work" / name
+
+
+def snapshot(probe: Probe, into: Path) -> Probe:
+    """The probe as it is now. Its shared files stay where they are, and are checked at each run."""
+    copy_probe(probe, into)
+    return replace(probe, files={name: at if name in probe.shared else into / name for name, at in probe.files.items()})
+
+
 def copy_probe(probe: Probe, into: Path) -> None:
+    """Less its shared files."""
     for name, source in probe.files.items():
-        (into / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, into / name)
-        (into / name).chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)
+        if name not in probe.shared:
+            (into / name).parent.mkdir(parents=True, exist_ok=True)
+            copy_file(source, into / name)
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """At no cost, where the filesystem can share blocks."""
+    with source.open("rb") as old, target.open("wb") as new, contextlib.suppress(OSError):
+        fcntl.ioctl(new, _FICLONE, old.fileno())
+    if not target.stat().st_size:
+        shutil.copyfile(source, target)
+    target.chmod(0o755 if source.stat().st_mode & 0o100 else 0o644)

@@ -66,7 +66,7 @@ _COMMANDS = {
     "cache": _Command("cache", "show the cache or, with `cache prune`, shrink it", None, ("cache_size", "json")),
 }
 _SUBJECTS = {
-    "PROBE": "a Python script; its own arguments go after --",
+    "PROBE": "a script, a test_*.py or a notebook; none with --cmd. Its own arguments go after --",
     "RESULTS": "a folder that `run` or `sweep` wrote",
     "NAME": "the file to write",
 }
@@ -88,7 +88,8 @@ class _Version(argparse.Action):
 def parse(words: Sequence[str]) -> Call:
     split = list(words).index("--") if "--" in words else len(words)
     if words and not words[0].startswith("-") and words[0] not in _COMMANDS:
-        hint = f"Try `bisect-env run {words[0]}`." if words[0].endswith(".py") else did_you_mean(words[0], _COMMANDS)
+        is_probe = words[0].endswith((".py", ".ipynb"))
+        hint = f"Try `bisect-env run {words[0]}`." if is_probe else did_you_mean(words[0], _COMMANDS)
         raise UsageError(f"unknown command '{words[0]}'", hint)
     top, by_command = _parsers()
     found, unknown = top.parse_known_args(words[:split])
@@ -102,7 +103,7 @@ def parse(words: Sequence[str]) -> Call:
     return Call(
         command=found.command,
         module=_COMMANDS[found.command].module,
-        subject=given.get("subject", ""),
+        subject=given.get("subject") or "",
         others=tuple(given.get("others", ())),
         words=tuple(words[1:split]),
         args=tuple(words[split + 1 :]),
@@ -130,7 +131,8 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
             name, help=command.help, description=command.help, usage=usage.replace("  ", " "), allow_abbrev=False
         )
         if command.subject:
-            parser.add_argument("subject", metavar=command.subject, help=_SUBJECTS[command.subject])
+            count = "?" if command.subject == "PROBE" else None
+            parser.add_argument("subject", nargs=count, metavar=command.subject, help=_SUBJECTS[command.subject])
         if name not in ("cache", "pin", "merge"):
             parser.add_argument("--matrix", type=Path, metavar="FILE", help="settings and stacks, in YAML")
         _add_settings(parser, name, command)

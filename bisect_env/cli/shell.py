@@ -1,10 +1,12 @@
 """`shell`."""
 
+import shlex
 from dataclasses import replace
 
 from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
+from bisect_env.investigate import fetching
 from bisect_env.investigate.bench import open_bench
 from bisect_env.investigate.points import cell_at
 from bisect_env.investigate.question import ask
@@ -15,14 +17,21 @@ from bisect_env.trials.jobs import job_for
 def main(call: Call) -> int:
     if len(call.at) > 1:
         raise UsageError("shell takes one --at")
-    with open_bench(ask(call.subject, call.args, call.flags, call.matrix), terminal.err) as bench:
+    question = ask(call.subject, call.args, call.flags, call.matrix)
+    if question.settings.ray:
+        terminal.err("The shell is on this machine, not on the cluster.")
+        question = replace(question, settings=replace(question.settings, ray=None, gpu_model=None))
+    with open_bench(question, terminal.err) as bench:
         cell = cell_at(bench, bench.backend.target, call.at[0])
-        setup, probe = Setup(bench.locks.of(cell), cell.env), bench.question.probe
+        setup, probe = Setup(bench.locks.of(cell), cell.env), fetching.with_downloads(bench)[0]
         bench.backend.runtime(setup.lock)
+        variant = {name: values[0] for name, values in bench.settings.variants.items()}
+        job = job_for(probe, setup, Leg(bench.device.kind, variant), bench.supplies)
+        copied = "the project" if probe.import_paths else f"{probe.script or 'the command'} and its data"
         terminal.err(
             f"{cell.axis} {cell.value} on Python {setup.lock.python} ({bench.backend.name}),"
-            f" in a copy of {probe.script} and its data. Changes are lost on exit."
+            f" in a copy of {copied}. Changes are lost on exit.",
+            *([f"The command: {shlex.join([*job.probe.command, *job.probe.args])}"] if probe.command else []),
         )
-        job = job_for(probe, setup, Leg(bench.device.kind), bench.supplies)
         with bench.cache.scratch() as folder:
             return bench.backend.shell(setup.lock, replace(job, gpu=next(iter(bench.backend.gpus), job.gpu)), folder)

@@ -1,37 +1,30 @@
 """The probe's own process: runs the script, or calls its `probe()`, and records what it returned or raised.
 
-usage: execute.py FOLDER DESCRIPTOR, the second being the witness's pipe.
+usage: execute.py FOLDER DESCRIPTOR [--started|--again WORD...], the second being the witness's pipe. The words are
+those of a Python that a command has started, or of one that needed interpreter options.
 """
 
 import json
 import os
+import re
 import resource
 import sys
 import traceback
-import types
 
 GUEST = os.path.dirname(os.path.abspath(__file__))
 # Not left to Python: PYTHONSAFEPATH turns it off, and a worker that multiprocessing spawns has the probe's path.
 sys.path.insert(0, GUEST)
+import _bisect_env_command as command  # noqa: E402
 import _bisect_env_hold as hold  # noqa: E402
 import _bisect_env_hooks as hooks  # noqa: E402
+import _bisect_env_main as interpreter  # noqa: E402
 import _bisect_env_outputs as outputs  # noqa: E402
 
 sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(GUEST)]
 
 TEST_HELPERS = ("testing", "unittest", "_pytest", "chex", "test_util.py", "public_test_util.py")
 MESSAGE_LIMIT = 20000
-
-
-def load(path, name):
-    # type: (str, str) -> types.ModuleType
-    module = types.ModuleType(name)
-    module.__file__ = path
-    sys.modules[name] = module
-    with open(path, "rb") as stream:
-        code = compile(stream.read(), path, "exec", dont_inherit=True)
-    exec(code, module.__dict__)
-    return module
+NO_NETWORK = ("LocalEntryNotFoundError", "OfflineModeIsEnabled", "URLError", "gaierror")
 
 
 def call(function, offered, params):
@@ -49,7 +42,7 @@ def call(function, offered, params):
 def call_functions(path, job, out):
     # type: (str, dict, str) -> None
     name = os.path.splitext(os.path.basename(path))[0]
-    module = load(path, "_probe" if name in sys.modules else name)
+    module = interpreter.load(path, "_probe" if name in sys.modules else name)
     with open(os.path.join(out, "arrays"), "wb") as arrays:
         returned = {"outputs": outputs.write(call(module.probe, job["offered"], job["params"]), arrays)}
         if callable(getattr(module, "reference", None)):
@@ -86,20 +79,26 @@ def origin(error, frames, work):
     return "library" if beyond else "probe"
 
 
-def record(error, work, out):
-    # type: (BaseException, str, str) -> str
+def is_ours(frame):
+    # type: (object) -> bool
+    return os.path.dirname(frame.f_code.co_filename) == GUEST or frame.f_globals.get("__name__") == "runpy"
+
+
+def record(error, work, out, known_origin=None):
+    # type: (BaseException, str, str, str) -> str
     trace = error.__traceback__
-    while trace is not None and os.path.dirname(trace.tb_frame.f_code.co_filename) == GUEST:
+    while trace is not None and is_ours(trace.tb_frame):
         trace = trace.tb_next
-    text = "".join(traceback.format_exception(type(error), error, trace))
+    text = with_cells("".join(traceback.format_exception(type(error), error, trace)))
     usage = isinstance(error, SystemExit)
     raised = {
         "type": type(error).__name__,
         "message": "argparse refused the probe's arguments" if usage else str(error)[:MESSAGE_LIMIT],
         "traceback": text[-MESSAGE_LIMIT:],
-        "origin": "probe" if usage else origin(error, traceback.extract_tb(trace), work),
+        "origin": known_origin or ("probe" if usage else origin(error, traceback.extract_tb(trace), work)),
     }
-    save(out, "raised.json", raised)
+    if not os.path.exists(os.path.join(out, "raised.json")):  # a command's first failure is the cause of the rest
+        save(out, "raised.json", raised)
     return text
 
 
@@ -111,36 +110,101 @@ def refused_arguments(stop):
 def list_imports(out):
     # type: (str) -> None
     """The host compiles these ahead of the next run."""
-    with open(os.path.join(out, "imported"), "w", encoding="utf-8", errors="replace") as stream:
-        stream.write("\n".join(name for name in list(sys.modules) if isinstance(name, str)))
+    with open(os.path.join(out, "imported"), "a", encoding="utf-8", errors="replace") as stream:
+        stream.write("\n".join(name for name in list(sys.modules) if isinstance(name, str)) + "\n")
 
 
-def main(folder, witness):
-    # type: (str, int) -> None
+def with_cells(text):
+    # type: (str) -> str
+    """A notebook's script has a marker above each cell."""
+
+    def named(frame):
+        # type: (object) -> str
+        above = command.read(frame.group(1)).split("\n")[: int(frame.group(2))]
+        cells = [(line[5:], len(above) - at) for at, line in enumerate(above, 1) if line.startswith("# %% cell ")]
+        return frame.group() + (" (%s, line %d)" % cells[-1] if cells else "")
+
+    return re.sub(r'(?m)File "(.*\.ipynb\.py)", line (\d+).*', named, text)
+
+
+def lacks_the_network(error):
+    # type: (BaseException) -> bool
+    seen = []
+    while error is not None and error not in seen:
+        seen.append(error)
+        error = error.__cause__ or error.__context__
+    return any(kind.__name__ in NO_NETWORK for each in seen for kind in type(each).__mro__)
+
+
+def add_search_paths(job, work):
+    # type: (dict, str) -> None
+    """A project comes before what is installed, here and in every child."""
+    for name, paths in job.get("search_paths", {}).items():
+        front = [os.path.normpath(os.path.join(work, path)) for path in paths.split(":")]
+        entries = [entry for entry in os.environ.get(name, "").split(":") if entry]
+        ours = [entry for entry in entries if os.path.realpath(entry) == os.path.realpath(GUEST)]
+        os.environ[name] = ":".join(ours + front + [entry for entry in entries if entry not in ours])
+        if name == "PYTHONPATH":
+            sys.path[:0] = front
+
+
+def start(job, folder, witness):
+    # type: (dict, str, int) -> list
+    """What this Python is to run. For any other program, it ends as that does."""
+    work = os.path.join(folder, "work")
+    add_search_paths(job, work)
+    if not job.get("command"):
+        return [os.path.join(os.curdir, job["script"]) if job["script"][0] == "-" else job["script"]] + job["args"]
+    words = job["command"] + job["args"]
+    try:
+        command.set_path()
+        own = command.for_python(words)
+        return command.end_with(command.run_child(words, folder, witness)) if own is None else own
+    except (command.NoProgram, OSError) as error:
+        sys.stderr.write(record(error, work, os.path.join(folder, "out"), "environment"))
+        sys.exit(1)
+
+
+def main(folder, witness, stage="", *given):
+    # type: (str, int, str, *str) -> None
     with open(os.path.join(folder, "job.json"), encoding="utf-8") as stream:
         job = json.load(stream)
-    work, out = os.path.join(folder, "work"), os.path.join(folder, "out")
-    path = os.path.join(work, job["script"])
-    sys.argv = [job["script"]] + job["args"]
-    sys.path.insert(0, os.path.dirname(path))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if stage == "--started":
+        witness = command.watched(witness)
+    options, words = command.split_options(given if stage else start(job, folder, witness))
+    if not interpreter.is_usual(options, words):
+        os.execv(sys.executable, [sys.executable] + options + words)
+    if set(options) - {"-u", "-B"}:
+        again = [os.path.join(GUEST, "execute.py"), folder, str(witness), "--again"]
+        os.execv(sys.executable, [sys.executable] + options + again + words)
+    run(job, words, folder, witness)
+
+
+def run(job, words, folder, witness):
+    # type: (dict, list, str, int) -> None
+    work, out = os.path.join(folder, "work"), os.path.join(folder, "out")
+    is_one_of_several = os.environ.pop("BISECT_ENV_WITNESS", None) is not None
     show = hold.install(witness, job.get("device", "cpu"))
     if job.get("after_import"):
         hooks.install(job["after_import"])
     pid = os.getpid()
     try:
         if job["is_function"]:
-            call_functions(path, job, out)
+            interpreter.begin(os.path.dirname(os.path.abspath(words[0])), words)
+            call_functions(os.path.abspath(words[0]), job, out)
         else:
-            load(path, "__main__")
+            interpreter.run(words, work)
     except SystemExit as stop:
         if refused_arguments(stop):
             record(stop, work, out)
         raise
     except BaseException as error:
-        if os.getpid() != pid:  # a fork of the probe: its end is not the probe's
+        # A fork's end is not the probe's, nor is that of a Python which its command has stopped listening to.
+        if os.getpid() != pid or (is_one_of_several and isinstance(error, (KeyboardInterrupt, BrokenPipeError))):
             raise
-        sys.stderr.write(record(error, work, out))
+        is_not_fetched = job.get("offline") and lacks_the_network(error)
+        sys.stderr.write(record(error, work, out, "environment" if is_not_fetched else None))
         sys.exit(1)
     finally:
         show()  # a framework's own exit handler may give up the GPU before ours runs
@@ -150,4 +214,4 @@ def main(folder, witness):
 
 if __name__ == "__main__":
     _this_module = sys.modules["__main__"]  # the probe takes this name, and the module must outlive that
-    main(os.path.abspath(sys.argv[1]), int(sys.argv[2]))
+    main(os.path.abspath(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:])

@@ -13,7 +13,7 @@ from bisect_env.backends.base import Backend, Supplies
 from bisect_env.errors import UsageError
 from bisect_env.host import bundled, hardware, processes
 from bisect_env.host.cache import Cache
-from bisect_env.investigate import device
+from bisect_env.investigate import device, fetching
 from bisect_env.investigate import question as questions
 from bisect_env.investigate.question import Question
 from bisect_env.model import codec
@@ -93,12 +93,13 @@ class Bench:
     @cached_property
     def runner(self) -> Runner:
         """It has a copy of the probe, so that an edit in mid-search cannot pass for a change in a version."""
-        probe, folder = self.question.probe, self._held.enter_context(self.cache.scratch())
-        workspace.copy_probe(probe, folder)
-        self.question = replace(
-            self.question, probe=replace(probe, files={name: folder / name for name in probe.files})
-        )
-        return Runner(self.question.probe, self.backend, self.store, self.supplies)
+        folder = self._held.enter_context(self.cache.scratch())
+        self.question = replace(self.question, probe=workspace.snapshot(self.question.probe, folder))
+        probe, started = fetching.with_downloads(self)
+        self.question = replace(self.question, probe=probe)
+        runner = Runner(probe, self.backend, self.store, self.supplies)
+        runner.started += started
+        return runner
 
     def planner(self, target: Target) -> Planner | FilePlanner:
         question = self.question

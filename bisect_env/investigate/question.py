@@ -1,5 +1,6 @@
 """What the user asks: a probe, and the settings of all four sources as one."""
 
+import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,11 +8,11 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.investigate import subject as subjects
 from bisect_env.model.probe import Probe
-from bisect_env.probe import imports, load
-from bisect_env.probe.source import Source
+from bisect_env.probe import command, fields, imports
 from bisect_env.resolve import freeze
-from bisect_env.settings import catalog, header, layers, stacks
+from bisect_env.settings import catalog, layers, stacks
 from bisect_env.settings.catalog import Catalog
 from bisect_env.settings.schema import Settings
 
@@ -26,6 +27,8 @@ class Question:
     stack: str | None = None
     implied: frozenset[str] = frozenset()
     """Requirements among `settings.with_` that the stack brought."""
+    notes: tuple[str, ...] = ()
+    """What the user should know of how the probe was read."""
 
     @property
     def compares_files(self) -> bool:
@@ -33,32 +36,40 @@ class Question:
 
 
 def ask(name: str, args: Sequence[str], flags: layers.Layer, matrix_file: Path | None) -> Question:
-    path = load.locate(name)
-    source = Source(path)
+    """`name` is empty where `--cmd` takes the probe's place."""
     matrix = catalog.load(matrix_file)
-    users = [header.read(source.text, path), matrix.user_settings, flags]
+    subject = subjects.read(name, args, [matrix.user_settings, flags])
+    users, probe = subject.layers, subject.probe
     settings = layers.merge(matrix.bundled_settings, *users)
-    probe = load.describe(path, source, args, settings.data, [*settings.param, *settings.variants])
-    question = Question(name, probe, settings, matrix.catalog)
+    question = Question(subject.name, probe, settings, matrix.catalog, notes=subject.notes)
     stack = stacks.choose(matrix.catalog, settings.stack, probe, _declared(settings), settings.env)
     if question.compares_files:
         if "axis" in flags:
             raise UsageError("--axis does not go with files for --good and --bad: the files say what varies")
         # Only a stack that was named: the files may hold several frameworks, and say nothing of which was in use.
         env = matrix.catalog.stacks[stack].settings.get("env", {}) if stack and settings.stack else {}
-        return _checked(replace(question, settings=replace(settings, axis=(), env={**env, **settings.env})))
+        question = replace(question, settings=replace(settings, axis=(), env={**env, **settings.env}))
+        return _checked(_unpinned(question, subject))
     if stack is not None:
         own = _stack_layer(matrix.catalog, stack, settings)
         merged = layers.merge(matrix.bundled_settings, own, *users)
         question = replace(
             question, settings=merged, stack=stack, implied=frozenset(merged.with_) - set(settings.with_)
         )
-    return _checked(question)
+    return _checked(_unpinned(question, subject))
+
+
+def _unpinned(question: Question, subject: subjects.Subject) -> Question:
+    settings, notes = subject.unpinned(question.settings, question.catalog, everything=question.compares_files)
+    env = {name: value for name, value in settings.env.items() if name not in question.probe.secrets}
+    return replace(question, settings=replace(settings, env=env), notes=(*question.notes, *notes))
 
 
 def complete(question: Question, exists: Callable[[str], bool], note: Callable[[str], None]) -> Question:
     """Bring the packages into line with the probe's imports. `exists` says whether a package can be had."""
     settings, probe = question.settings, question.probe
+    for text in question.notes:
+        note(text)
     missing = {text for text in question.implied if not exists(layers.package_name(text))}
     if missing:
         note(f"Left out {', '.join(sorted(missing))} of the {question.stack} stack, which no source has.")
@@ -96,12 +107,10 @@ def _is_requirement(text: str, unless_of: Collection[str]) -> bool:
 
 def _checked(question: Question) -> Question:
     settings, probe = question.settings, question.probe
-    tried = [text.partition("=")[0] for text in settings.try_]
-    for name in [*settings.param, *settings.variants, *(name for name in tried if not name.isupper())]:
-        if not probe.is_function:
-            raise UsageError(f"'{name}' is a parameter for probe(), which {probe.script} does not define")
-        if name not in probe.parameters and not probe.takes_any:
-            raise UsageError(f"probe() has no parameter '{name}'", did_you_mean(name, probe.parameters))
+    _check_parameters(settings, probe)
+    for name in probe.secrets:
+        if name not in os.environ:
+            raise UsageError(f"--env {name}: that variable is not set", f"Export it, or write --env {name}=VALUE.")
     varied = set(layers.axis_names(settings))
     if "image" in varied and settings.inherit:
         raise UsageError("--inherit does not go with an image= axis: each image has its own installation")
@@ -109,3 +118,25 @@ def _checked(question: Question) -> Question:
         if varied & {canonicalize_name(module), *question.catalog.providers(module)}:
             raise UsageError(f"'{module}' beside the probe would hide the package that is varied", "Rename that file.")
     return question
+
+
+def _check_parameters(settings: Settings, probe: Probe) -> None:
+    valued, tried = [*settings.param, *settings.variants], [text.partition("=")[0] for text in settings.try_]
+    in_words = fields.names([*probe.command, *probe.args])
+    for name in [*valued, *(name for name in tried if not name.isupper())]:
+        if name in in_words:
+            continue
+        if probe.command:
+            raise UsageError(f"the command has no {{{name}}} to fill", did_you_mean(name, in_words))
+        if not probe.is_function:
+            raise UsageError(
+                f"'{name}' is a parameter for probe(), which {probe.script} does not define",
+                f"A script gets it through its arguments: -- --{name} '{{{name}}}'",
+            )
+        if name not in probe.parameters and not probe.takes_any:
+            raise UsageError(f"probe() has no parameter '{name}'", did_you_mean(name, probe.parameters))
+    meant = fields.plainly_meant([*command.words_of(probe.command), *probe.args]) | (in_words & set(tried))
+    for name in sorted(meant - set(valued)):
+        raise UsageError(
+            f"{{{name}}} has no value", f"Pass --param {name}=VALUE, or write {{{{{name}}}}} for the braces themselves."
+        )

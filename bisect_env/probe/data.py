@@ -10,7 +10,10 @@ from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.probe.source import Import
 
 Files = dict[str, Path]
-_NEVER = {"__pycache__", ".git", "bisect-results"}
+_NEVER = re.compile(
+    r"__pycache__|\.(git|hg|tox|nox|ipynb_checkpoints|(pytest|mypy|ruff)_cache)|bisect-(results|images)"
+)
+_MARKS = ("pyvenv.cfg", "conda-meta", "bisect-env-cache-format")
 _FIELDS = re.compile(r"%\d*[sd]|\{[^{}]*\}")
 _GUESSED_FOLDER_LIMIT = 100 << 20
 
@@ -62,15 +65,17 @@ def _named_folder(path: Path, relative: str, names: Collection[str]) -> Files:
     return named or (inside if sum(file.stat().st_size for file in inside.values()) < _GUESSED_FOLDER_LIMIT else {})
 
 
-def named_in_arguments(args: Sequence[str], folder: Path) -> tuple[tuple[str, ...], Files]:
+def named_in_arguments(
+    args: Sequence[str], folder: Path, first: int = 0, *, folders: bool = True
+) -> tuple[tuple[str, ...], Files]:
     """Also the arguments again, with any path from outside replaced by that of its copy."""
     found: Files = {}
     rewritten = []
-    for number, argument in enumerate(args):
+    for number, argument in enumerate(args, first):
         flag, equals, value = argument.partition("=") if argument.startswith("-") else ("", "", argument)
         path = next((base / value for base in (folder, Path()) if value and os.path.exists(base / value)), None)
         relative = _inside(value)
-        if path is not None and (path.is_file() or (relative and path.is_dir())):
+        if path is not None and (path.is_file() or (folders and relative and path.is_dir())):
             is_beside = Path(os.path.abspath(path)).is_relative_to(folder)
             if not relative:  # two files from outside may have one name
                 value = _place_for(path, folder) if is_beside else f"_argument{number}/{path.name}"
@@ -103,11 +108,18 @@ def _inside(text: str) -> str | None:
     return None if path.is_absolute() or not path.parts or ".." in path.parts else str(path)
 
 
+def is_left_by_a_tool(folder: Path) -> bool:
+    """An environment, a cache, or our own results: taking those in would change the key with every command."""
+    if _NEVER.fullmatch(folder.name) or any(os.path.exists(folder / mark) for mark in _MARKS):
+        return True
+    return os.path.isfile(folder / "result.json") and any(os.path.isdir(folder / part) for part in ("runs", "probe"))
+
+
 def _tree(path: Path, relative: str) -> Iterator[tuple[str, Path]]:
     if path.is_file():
         yield relative, path
     for folder, folders, names in os.walk(path):
-        if Path(folder).name in _NEVER or "pyvenv.cfg" in names or {"result.json", "runs"} <= {*names, *folders}:
+        if is_left_by_a_tool(Path(folder)):
             folders.clear()
             continue
         for file in (Path(folder, name) for name in sorted(names)):

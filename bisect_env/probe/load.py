@@ -1,9 +1,11 @@
 """Finds a probe and describes it."""
 
 import ast
+import contextlib
 import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bisect_env.errors import UsageError, did_you_mean
@@ -31,50 +33,62 @@ def locate(text: str) -> Path:
 def describe(path: Path, source: Source, args: Sequence[str], extra: Sequence[str], params: Collection[str]) -> Probe:
     """`extra` is `--data`; `params` are the names that have a value."""
     path = Path(os.path.abspath(path))
-    sources, imports, local = _follow_imports(path, source)
+    sources, imports, local = follow_imports(path, source)
     args, files = data.named_in_arguments(args, path.parent)
     files |= data.named_in_source(set().union(*(each.strings for each in sources.values())), path.parent)
-    files |= _package_data(sources, path.parent)
+    files |= package_data(sources, path.parent)
     files |= data.given(extra, path.parent)
     files |= {str(each.relative_to(path.parent)): each for each in sources}
-    function = _entry_point(path, source, params)
-    return Probe(
+    probe = Probe(
         script=path.name,
         files=dict(sorted(files.items())),
         args=args,
         imports=frozenset(imports - local - sys.stdlib_module_names),
         local_modules=frozenset(local),
-        is_function=function is not None,
-        parameters=frozenset(_parameters(function)) if function else frozenset(),
-        takes_any=bool(function and function.args.kwarg),
         can_fail=any(each.can_fail for each in sources.values()),
         sets_env=source.sets_env,
         oldest_python=f"3.{max(each.oldest_minor for each in sources.values())}",
     )
+    return with_entry_point(probe, source, params)
 
 
-def _follow_imports(path: Path, source: Source) -> tuple[dict[Path, Source], set[str], set[str]]:
-    """The probe and the modules beside it that it loads; the top-level names that they need; those that are local."""
+def with_entry_point(probe: Probe, source: Source, params: Collection[str]) -> Probe:
+    function = _entry_point(Path(probe.script), source, params)
+    if function is None:
+        return probe
+    takes_any = bool(function.args.kwarg)
+    return replace(probe, is_function=True, parameters=frozenset(_parameters(function)), takes_any=takes_any)
+
+
+def follow_imports(
+    path: Path, source: Source, folders: Sequence[Path] = ()
+) -> tuple[dict[Path, Source], set[str], set[str]]:
+    """The probe and the modules beside it that it loads; the top-level names that they need; those that are local.
+
+    Modules in `folders` count too, and then one that cannot be read is left for the run to complain of.
+    """
     sources, needed, local = {path: source}, set(), set()
     queue = [path]
     for importer in queue:
         for wanted in sources[importer].imports:
             top = "" if wanted.level else wanted.module.partition(".")[0]
-            found = data.local_modules(wanted, importer, path.parent)
+            places = (data.local_modules(wanted, importer, folder) for folder in (path.parent, *folders))
+            found = next(filter(None, places), [])
             if top and found:
                 local.add(top)
             elif top and not wanted.optional:
                 needed.add(top)
             for module in found:
                 if module not in sources:
-                    sources[module] = Source(module)
-                    queue.append(module)
+                    with contextlib.suppress(*([UsageError] if folders else [])):
+                        sources[module] = Source(module)
+                        queue.append(module)
     return sources, needed, local
 
 
-def _package_data(sources: Mapping[Path, Source], folder: Path) -> data.Files:
+def package_data(sources: Mapping[Path, Source], folder: Path) -> data.Files:
     """What the modules of a local package name beside themselves."""
-    nested = [(module.parent, source) for module, source in sources.items() if module.parent != folder]
+    nested = [(module.parent, source) for module, source in sources.items() if folder in module.parents[1:]]
     found = (file for beside, source in nested for file in data.named_in_source(source.strings, beside).values())
     return {str(file.relative_to(folder)): file for file in found}
 

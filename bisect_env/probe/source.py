@@ -37,7 +37,7 @@ class Source:
 
     @property
     def imports(self) -> list[Import]:
-        return list(_imports(self._tree, optional=False))
+        return imports_in(self._tree)
 
     def function(self, name: str) -> ast.FunctionDef | None:
         found = [node for node in self._tree.body if isinstance(node, ast.FunctionDef) and node.name == name]
@@ -89,7 +89,7 @@ class Source:
     @property
     def oldest_minor(self) -> int:
         """The oldest Python 3 whose grammar accepts it."""
-        for minor in range(6, sys.version_info.minor):
+        for minor in range(7 if "import annotations" in self.text else 6, sys.version_info.minor):
             try:
                 _parse(self.text, (3, minor))
             except SyntaxError:
@@ -106,6 +106,10 @@ def _parse(text: str, version: tuple[int, int] | None = None) -> ast.Module:
 
 def _text(node: ast.AST) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+
+
+def imports_in(tree: ast.Module) -> list[Import]:
+    return list(_imports(tree, optional=False))
 
 
 def _imports(node: ast.AST, optional: bool) -> Iterator[Import]:

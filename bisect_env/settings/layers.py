@@ -18,6 +18,14 @@ Layer = Mapping[str, Any]
 """Parsed values by attribute of `Settings`; only those that the source gave."""
 
 
+class _Pairs(dict[str, Any]):
+    """The values of a NAME=VALUE setting, with what parsing them loses."""
+
+    spelt: Mapping[str, Any] = {}
+    """1e-3 is not 0.001 to a command."""
+    unvalued: tuple[str, ...] = ()
+
+
 def parse(
     raw: Mapping[str, Any], place: Callable[[str], str], folder: Path | None = None, other_keys: Iterable[str] = ()
 ) -> Layer:
@@ -45,6 +53,19 @@ def merge(*weakest_first: Layer) -> Settings:
     return Settings(**merged)
 
 
+def as_spelt(layer: Layer) -> Layer:
+    """With parameters and variants as the text that was written."""
+    return {name: (value.spelt or value) if isinstance(value, _Pairs) else value for name, value in layer.items()}
+
+
+def secrets(*weakest_first: Layer) -> tuple[str, ...]:
+    """The variables that were named without a value."""
+    names: list[str] = []
+    for env in (layer.get("env", {}) for layer in weakest_first):
+        names = [*(name for name in names if name not in env), *getattr(env, "unvalued", ())]
+    return tuple(sorted(set(names)))
+
+
 def package_name(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
@@ -70,15 +91,34 @@ def _combined(name: str, weaker: Any, stronger: Any) -> Any:
 def _shaped(option: Option, value: Any, folder: Path | None) -> Any:
     if option.shape == "many":
         return tuple(_scalar(option, item, folder) for item in _listed(value))
+    if option is OPTIONS["env"]:
+        return _variables(option, _listed(value), folder)
     if option.shape == "pairs":
         empty = None if option.parse is values.literal else ""
-        return {name: empty if item is None else _scalar(option, item, folder) for name, item in _pairs(value)}
+        pairs = _Pairs({name: empty if item is None else _scalar(option, item, folder) for name, item in _pairs(value)})
+        if option.parse is values.literal:
+            pairs.spelt = {name: _spelling(item) for name, item in _pairs(value)}
+        return pairs
     if option.shape == "lists":
         split = [(name, items.split(",") if isinstance(items, str) else items) for name, items in _pairs(value)]
         if any(items in (None, [], [""]) for _, items in split):
             raise ValueError("expected at least one value for each name")
-        return {name: tuple(_scalar(option, item, folder) for item in _listed(items)) for name, items in split}
+        pairs = _Pairs({name: tuple(_scalar(option, item, folder) for item in _listed(items)) for name, items in split})
+        pairs.spelt = {name: tuple(map(_spelling, _listed(items))) for name, items in split}
+        return pairs
     return _scalar(option, value, folder)
+
+
+def _variables(option: Option, items: list[Any], folder: Path | None) -> _Pairs:
+    bare = [item for item in items if isinstance(item, str) and "=" not in item]
+    valued = _pairs([item for item in items if item not in bare])
+    pairs = _Pairs({name: "" if item is None else _scalar(option, item, folder) for name, item in valued})
+    pairs.unvalued = tuple(_checked(values.name, name) for name in bare)
+    return pairs
+
+
+def _spelling(value: Any) -> str:
+    return str(value) if isinstance(value, str) else "" if value is None else json.dumps(_literals(value))
 
 
 def _listed(value: Any) -> list[Any]:

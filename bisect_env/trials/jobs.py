@@ -1,12 +1,16 @@
 """What one probe process is given, and a key that covers all of it."""
 
+import os
 from dataclasses import replace
+from typing import Any
 
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.host import bundled, files
 from bisect_env.model.codec import digest
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Leg, Setup
+from bisect_env.probe import fields
+from bisect_env.settings import values
 from bisect_env.settings.schema import Settings
 
 _NOT_IN_A_RUN = ("compile_tree.py", "describe.py")
@@ -16,7 +20,7 @@ def job_for(probe: Probe, setup: Setup, leg: Leg, supplies: Supplies) -> Job:
     settings = supplies.settings
     needed = supplies.catalog.environment(setup.lock.versions, leg.device)
     return Job(
-        probe,
+        fields.filled(probe, {**settings.param, **leg.variant, **_as_spelt(setup, settings)}),
         settings.timeout,
         gpu=None if leg.device == "cpu" else supplies.gpu,
         # Frameworks call AMD's GPUs "cuda" too.
@@ -26,13 +30,21 @@ def job_for(probe: Probe, setup: Setup, leg: Leg, supplies: Supplies) -> Job:
         after_import=setup.after_import,
         seed=not settings.no_seed,
         keep=settings.output,
+        secrets={name: os.environ.get(name, "") for name in probe.secrets if name not in setup.env},
     )
+
+
+def _as_spelt(setup: Setup, settings: Settings) -> dict[str, Any]:
+    tried = [text.partition("=")[::2] for text in settings.try_]
+    spelt = {(name, repr(values.literal(text))): text for name, text in tried}
+    return {name: spelt.get((name, repr(value)), value) for name, value in setup.params.items()}
 
 
 def probe_digest(probe: Probe, settings: Settings) -> str:
     """The same on every machine."""
-    contents = {name: files.sha256(path) for name, path in probe.files.items()}
-    return digest(contents, probe.script, probe.args, probe.command, probe.is_function, settings.param)
+    contents = {name: probe.shared.get(name) or files.sha256(path) for name, path in probe.files.items()}
+    how = (probe.args, probe.command, probe.is_function, probe.import_paths, probe.fetched)
+    return digest(contents, probe.script, how, settings.param)
 
 
 def guest_digest() -> str:
@@ -43,4 +55,5 @@ def key(job: Job) -> str:
     """All of a job but its probe, and its timeout, which is held against each stored run."""
     offered = job.offered if job.probe.is_function else {}
     gpu = job.gpu and replace(job.gpu, id="")
-    return digest(gpu, offered, job.params, job.env, job.after_import, job.seed, job.keep)
+    words = (job.probe.command, job.probe.args)
+    return digest(gpu, offered, words, job.params, job.env, job.secrets, job.after_import, job.seed, job.keep)

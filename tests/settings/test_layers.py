@@ -74,7 +74,7 @@ def test_values(key, raw, parsed):
         ("check", "value", "Did you mean 'values'"),
         ("with", "numpy=1", "a requirement"),
         ("with", [None], "got nothing"),
-        ("env", "A", "NAME=VALUE"),
+        ("param", "A", "NAME=VALUE"),
         ("env", "A B=1", "letters, digits"),
         ("variants", "mode=", "at least one value"),
         ("match", "(", "a regular expression"),

@@ -1,0 +1,120 @@
+"""Gives a run the files that are too big to copy for each one, out of reach of a probe that writes to them.
+
+A container gets them mounted read-only. A process of this host gets a hard link to the one copy in the cache, which
+is checked after each run. Either way, a probe that turns out to write to one gets its own copy from then on.
+"""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from bisect_env.backends import workspace
+from bisect_env.errors import InfrastructureError
+from bisect_env.host import files
+from bisect_env.host.cache import Cache
+from bisect_env.model.probe import Probe
+from bisect_env.probe import big
+
+_SEALED_AT = 1_000_000_000
+"""The time that every copy in the cache bears. A write changes it."""
+_MOST_MOUNTS = 64
+_LINKS, _IN_A_CONTAINER = "shared", "/opt/shared"
+_DENIED = re.compile(rb".*(?:Read-only file system|Permission denied|resource busy|readonly database).*")
+
+
+class Shelf:
+    def __init__(self, cache: Cache, note: Callable[[str], None]) -> None:
+        self._cache = cache
+        self._note = note
+        self._written: set[str] = set()
+
+    def link(self, probe: Probe, into: Path, holder: Path) -> None:
+        """`into` is the run's folder, and `holder` the scratch folder that it lies in."""
+        for name, place in self._to_share(probe, into):
+            _link(self._held(probe, name, holder), place)
+
+    def mount(self, probe: Probe, into: Path, holder: Path, seen_at: str) -> dict[str, str]:
+        """The read-only mounts, by target, of a container that sees `into` at `seen_at`."""
+        mounts = {}
+        for number, (name, place) in enumerate(self._to_share(probe, into)):
+            if number >= _MOST_MOUNTS:
+                place.symlink_to(f"{_IN_A_CONTAINER}/{self._held(probe, name, holder).name}")
+                mounts[_IN_A_CONTAINER] = str(holder / _LINKS)
+            else:
+                is_open = probe.files[name].stat().st_mode & 0o004  # to the container's user
+                source = _unchanged(probe, name) if is_open else self._held(probe, name, holder)
+                mounts[f"{seen_at}/{place.relative_to(into)}"] = str(source.resolve())
+        return mounts
+
+    def was_written(self, probe: Probe, holder: Path) -> bool:
+        """Whether the run has to be made again, since it or its neighbour wrote to a shared file, or tried to."""
+        if not probe.shared:
+            return False
+        logs = (holder / "out" / name for name in ("stdout", "stderr"))
+        denied = b"\n".join(line for log in logs if log.is_file() for line in _DENIED.findall(log.read_bytes()))
+        found = []
+        for name, sha256 in probe.shared.items():
+            link, size = holder / _LINKS / sha256, _unchanged(probe, name).stat().st_size
+            if (link.exists() and not _is_sealed(link, size)) or os.fsencode(Path(name).name) in denied:
+                self._written.add(sha256)
+                found.append(name)
+        if found:
+            self._note(f"The probe writes to {', '.join(found[:3])}, so each run gets a copy of its own.")
+        return bool(found)
+
+    def _to_share(self, probe: Probe, into: Path) -> Iterator[tuple[str, Path]]:
+        """Largest first. The others are copied."""
+        for name in sorted(probe.shared, key=lambda name: -probe.files[name].stat().st_size):
+            place = workspace.place_of(name, into)
+            place.parent.mkdir(parents=True, exist_ok=True)
+            place.unlink(missing_ok=True)
+            if probe.shared[name] in self._written or probe.files[name].stat().st_size < big.SMALL:
+                workspace.copy_file(_unchanged(probe, name), place)
+            else:
+                yield name, place
+
+    def _held(self, probe: Probe, name: str, holder: Path) -> Path:
+        """A link to the cache's copy, out of the probe's way."""
+        sha256, origin = probe.shared[name], _unchanged(probe, name)
+        entry, link = self._cache.data / f"file-1-{sha256}", holder / _LINKS / sha256
+        if link.exists():
+            return link
+        self._cache.claim(entry)
+        with self._cache.lock(f"data-{sha256[:2]}"):
+            if not _is_sealed(entry / "content", origin.stat().st_size):
+                with self._cache.scratch() as scratch:
+                    (draft := scratch / "entry").mkdir()
+                    workspace.copy_file(origin, draft / "content")
+                    _unchanged(probe, name)
+                    (draft / "content").chmod(0o555)
+                    os.utime(draft / "content", (_SEALED_AT, _SEALED_AT))
+                    files.remove_tree(entry)
+                    draft.rename(entry)
+            link.parent.mkdir(exist_ok=True)
+            link.parent.chmod(0o755)
+            _link(entry / "content", link)
+        return link
+
+
+def _unchanged(probe: Probe, name: str) -> Path:
+    path = probe.files[name]
+    if not path.is_file() or big.sha256(path) != probe.shared[name]:
+        raise InfrastructureError(f"{path} changed during the search", "Run the command again.")
+    return path
+
+
+def _is_sealed(path: Path, size: int) -> bool:
+    try:
+        info = path.stat()
+    except OSError:
+        return False
+    return (info.st_size, info.st_mtime_ns, info.st_mode & 0o777) == (size, _SEALED_AT * 10**9, 0o555)
+
+
+def _link(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # a filesystem without hard links
+        shutil.copy2(source, target)

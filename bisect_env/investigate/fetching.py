@@ -1,0 +1,179 @@
+"""`--fetch`: the probe runs once with the network, and what it downloaded joins its files. That run is no evidence."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bisect_env.backends import downloads
+from bisect_env.errors import InfrastructureError, Untestable, UsageError
+from bisect_env.host import files
+from bisect_env.model import codec
+from bisect_env.model.environment import Cell
+from bisect_env.model.probe import HOME, Probe
+from bisect_env.model.run import Leg, Setup
+from bisect_env.probe import big
+from bisect_env.settings import values
+from bisect_env.settings.layers import axis_names
+from bisect_env.supply.sources import redact
+from bisect_env.trials import jobs, legs
+
+if TYPE_CHECKING:
+    from bisect_env.investigate.bench import Bench
+
+_MANIFEST = "manifest.json"
+_MOST_VERSIONS = 3
+_TOO_SLOW = "it did not end within --timeout, which has to leave time for the downloads"
+_OF_THE_HUB = re.compile(r"(?:HF|HUGGING_?FACE)_\w+")
+_OF_THIS_HOST = re.compile(r".*_(?:HOME|CACHE|PATH|OFFLINE)")
+_NO_NETWORK = re.compile(
+    r"(?m)^(?:E +)?[\w.]*(?:URL|HTTP|HTTPStatus|Connection\w*|Connect|Proxy|SSL\w*|LocalEntryNotFound|GatedRepo"
+    r"|RepositoryNotFound|IncompleteRead|gaierror|ReadTimeout|ConnectTimeout)(?:Error)?\b[:(].*|.*URL fetch failure.*"
+)
+
+
+def with_downloads(bench: "Bench") -> tuple[Probe, int]:
+    """With the number of runs that it took."""
+    probe, settings = bench.question.probe, bench.settings
+    if not settings.fetch or probe.fetched:
+        return probe, 0
+    asked = (jobs.probe_digest(probe, settings), settings.env, settings.variants, settings.try_)
+    entry = bench.cache.data / f"fetch-1-{codec.digest(asked, axis_names(settings))}"
+    bench.cache.claim(entry)
+    fetch = _Fetch(bench, entry)
+    with bench.cache.lock(entry.name):
+        kept = None if settings.fresh else _kept(entry)
+        if kept is None:
+            kept = fetch.run()
+    size = sum((entry / downloads.FOLDER / name).stat().st_size for name in kept)
+    bench.note(
+        f"Every run has what the probe downloaded: {len(kept)} file{'s' * (len(kept) > 1)}, {size / 1e6:.1f} MB."
+        if kept
+        else "--fetch found no download from Hugging Face, torch hub or Keras. Give other files with --data."
+    )
+    return _given(probe, entry, kept), fetch.started
+
+
+class _Fetch:
+    def __init__(self, bench: "Bench", entry: Path) -> None:
+        self.started = 0
+        self._bench, self._entry = bench, entry
+        self._hashes: dict[str, str] = {}
+
+    def run(self) -> dict[str, str]:
+        """A version on which the probe raises may not have come to its downloads, so then another is tried."""
+        if self._bench.sources.offline:
+            raise UsageError(
+                "--fetch needs the network once, and --offline forbids it", "Run it once with the network."
+            )
+        files.remove_tree(self._entry)
+        failure, tried = "no version can be installed", 0
+        for cell in self._cells():
+            try:
+                failure = self._on(Setup(self._bench.locks.of(cell), cell.env))
+            except Untestable as error:
+                failure = str(error)
+                continue
+            tried += 1
+            if not failure or tried == _MOST_VERSIONS:
+                break
+        if failure and (not self._hashes or failure == _TOO_SLOW or _NO_NETWORK.search(failure)):
+            raise InfrastructureError(
+                f"--fetch: the run with the network failed:\n{redact(failure)}",
+                "Mend the probe or the network. A token goes in with --env NAME.",
+            )
+        files.write_atomically(self._entry / _MANIFEST, json.dumps(self._hashes))
+        self._bench.cache.ledger.record(self._bench.cache.name_of(self._entry), None)
+        return self._hashes
+
+    def _cells(self) -> list[Cell]:
+        """The good end first, where the probe is known to run to its end. Then the newest, the oldest, the middle."""
+        planner = self._bench.planner(self._bench.backend.target)
+        axis = planner.axis(planner.names[0])
+        usable = [at for at, cell in enumerate(axis.cells) if not cell.excluded]
+        order = [axis.good, *usable[-1:], *usable[:1], *usable[len(usable) // 2 :], *reversed(usable)]
+        return [axis.cells[at] for at in dict.fromkeys(order) if at is not None and at in usable]
+
+    def _on(self, setup: Setup) -> str:
+        """What went wrong, if anything did."""
+        self._bench.backend.runtime(setup.lock)
+        return next(filter(None, [self._once(*each) for each in self._ways(setup)]), "")
+
+    def _ways(self, setup: Setup) -> Iterator[tuple[Setup, Leg]]:
+        """Each value of a parameter may name another model."""
+        bench = self._bench
+        planned = legs.plan(bench.settings, bench.question.probe, bench.gpu)
+        own = [leg for leg in planned if leg.device == planned[-1].device and not leg.copy]
+        yield from ((setup, leg) for leg in own)
+        for name, _, value in (text.partition("=") for text in bench.settings.try_):
+            if not name.isupper():
+                yield replace(setup, params={name: values.literal(value)}), own[0]
+
+    def _once(self, setup: Setup, leg: Leg) -> str:
+        bench = self._bench
+        job = jobs.job_for(_given(bench.question.probe, self._entry, self._hashes), setup, leg, bench.supplies)
+        hub = {name: value for name, value in os.environ.items() if _OF_THE_HUB.fullmatch(name)}
+        hub = {name: value for name, value in hub.items() if not _OF_THIS_HOST.fullmatch(name)}
+        tokens = {name: hub.pop(name) for name in list(hub) if "TOKEN" in name}
+        job = replace(
+            job,
+            online=True,
+            alone=True,
+            gpu=job.gpu and next(iter(bench.backend.gpus), job.gpu),
+            env={**hub, **job.env},
+            secrets={**tokens, **job.secrets},
+        )
+        with bench.cache.scratch() as folder:
+            bench.backend.run(setup.lock, job, folder)
+            self.started += 1
+            self._keep(folder / "out" / downloads.FOLDER)
+            return _failure(folder / "out")
+
+    def _keep(self, new: Path) -> None:
+        for name, _ in list(files.walk(new)) if new.is_dir() and not new.is_symlink() else ():
+            if (new / name).is_file() and not (new / name).is_symlink():
+                place = self._entry / downloads.FOLDER / name
+                place.parent.mkdir(parents=True, exist_ok=True)
+                (new / name).replace(place)
+                place.chmod(0o444)
+                self._hashes[name] = big.sha256(place)
+
+
+def _failure(out: Path) -> str:
+    """An exit status or a failed assertion is the probe's verdict, and no failure, unless the network caused it."""
+    texts = {}
+    for name in ("stdout", "stderr", "raised.json", "status.json"):
+        is_plain = (out / name).is_file() and not (out / name).is_symlink()
+        texts[name] = (out / name).read_text(errors="replace") if is_plain else ""
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        status, raised = json.loads(texts["status.json"]), json.loads(texts["raised.json"] or "{}")
+        if status["exit_code"] == 0:
+            return ""
+        network = _NO_NETWORK.findall(f"{texts['stdout']}\n{texts['stderr']}")
+        if network or raised.get("origin", "assertion") != "assertion":
+            return "\n".join(dict.fromkeys([*network[-1:], *texts["stderr"].splitlines()[-12:]]))[-3000:]
+        if status["timed_out"]:
+            return _TOO_SLOW
+        return "" if status["exit_code"] not in (None, 125) else "it was cut short"
+    return "it left no record"
+
+
+def _kept(entry: Path) -> dict[str, str] | None:
+    with contextlib.suppress(OSError, ValueError):
+        hashes = codec.loads(dict[str, str], (entry / _MANIFEST).read_bytes())
+        if all(big.sha256(entry / downloads.FOLDER / name) == known for name, known in hashes.items()):
+            return hashes
+    return None
+
+
+def _given(probe: Probe, entry: Path, hashes: Mapping[str, str]) -> Probe:
+    return replace(
+        probe,
+        files={**probe.files, **{HOME + name: entry / downloads.FOLDER / name for name in sorted(hashes)}},
+        shared={**probe.shared, **{HOME + name: hashes[name] for name in sorted(hashes)}},
+        fetched=True,
+    )

@@ -1,0 +1,54 @@
+"""From the text of `--cmd` to the words that are run."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from bisect_env.errors import UsageError
+from bisect_env.probe import fields
+
+_QUOTED = re.compile(r"""\\.|'[^']*'|"((?:\\.|[^"\\])*)\"""")
+_SYNTAX = re.compile(r"[|&;<>()$`*?~#]|^\s*\w+=|\{[^{}\s]*,[^{}\s]*\}")
+_OWN_ENVIRONMENT = re.compile(
+    r"(?:^|&&|;)\s*(?:python3? -m )?((?:uv|poetry|pdm|hatch|pipenv|pixi|conda|mamba|micromamba) run|uvx|tox|nox)(?!\S)"
+)
+_BUILT_IN = ("cd", "exit", "exec", "export", "source", ".", "!", "set", "eval", "ulimit", "command", ":")
+
+
+def parse(text: str, *, has_arguments: bool) -> tuple[str, ...]:
+    """A shell runs it only if it needs one."""
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise UsageError(f"--cmd: {str(error).lower()} in: {text}") from None
+    if not words or not words[0]:
+        raise UsageError("--cmd: the command is empty")
+    if own := _OWN_ENVIRONMENT.search(text):
+        raise UsageError(
+            f"--cmd: `{own[1]}` would run in an environment of its own, and not in the one under test",
+            "Give the command without it, such as 'pytest tests'.",
+        )
+    bare = _QUOTED.sub(lambda found: "$" if re.search(r"[$`]", found[1] or "") else "_", text)
+    if not _SYNTAX.search(bare) and words[0] not in _BUILT_IN:
+        return tuple(words)
+    return ("sh", "-c", f'{text} "$@"', "sh") if has_arguments else ("sh", "-c", text)
+
+
+def words_of(command: Sequence[str]) -> list[str]:
+    return [command[0], *shell_words(command[2]), *command[3:]] if fields.is_for_a_shell(command) else list(command)
+
+
+def shell_words(script: str) -> list[str]:
+    """Near enough to find the files that it names. Where it sends its output is left out."""
+    lexer = shlex.shlex(script, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        words = list(lexer)
+    except ValueError:
+        words = script.split()
+    return [word for before, word in zip(["", *words], words, strict=False) if before not in (">", ">>", "&>")]
+
+
+def runs_pytest(words: Sequence[str]) -> bool:
+    return any(PurePosixPath(word).name in ("pytest", "py.test", "-mpytest") for word in words)

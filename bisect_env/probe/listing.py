@@ -1,0 +1,79 @@
+"""The files of a project: those that git does not ignore, less what tools leave behind."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from bisect_env.host import processes
+from bisect_env.probe.data import Files, is_left_by_a_tool
+
+_Rules = tuple[tuple[Path, Any], ...]
+
+
+def of_project(root: Path, leave_out: Collection[Path] = ()) -> tuple[Files, list[str]]:
+    """With the links that lead out of it, which are not followed. `root` and `leave_out` are real paths."""
+    found: Files = {}
+    outward, own_output = [], _own_output()
+    queue: list[tuple[Path, str, tuple[Path, ...]]] = [(root, "", ())]
+    for folder, prefix, above in queue:
+        unwanted = {folder: False}
+        for path in _from_git(folder) or _walk(folder, ()):
+            if path in leave_out or path.suffix == ".pyc" or _is_unwanted(path.parent, unwanted, leave_out):
+                continue
+            name, real = prefix + str(path.relative_to(folder)), Path(os.path.realpath(path))
+            if not real.is_relative_to(root):
+                outward.append(name)
+            elif real.is_dir():  # a link, a submodule or a repository inside this one
+                if not (is_left_by_a_tool(real) or any(each.is_relative_to(real) for each in (*above, path.parent))):
+                    queue.append((real, f"{name}/", (*above, path.parent)))
+            elif real.is_file() and not any(os.path.samestat(real.stat(), each) for each in own_output):
+                found[name] = path
+    return found, sorted(outward)
+
+
+def _is_unwanted(folder: Path, known: dict[Path, bool], leave_out: Collection[Path]) -> bool:
+    if folder not in known:
+        above = _is_unwanted(folder.parent, known, leave_out)
+        known[folder] = above or folder in leave_out or is_left_by_a_tool(folder)
+    return known[folder]
+
+
+def _own_output() -> list[os.stat_result]:
+    """`bisect-env run ... > log` must not make the log a part of the question."""
+    with contextlib.suppress(OSError):
+        return [os.fstat(1), os.fstat(2)]
+    return []
+
+
+def _from_git(folder: Path) -> list[Path]:
+    """Nothing where git does not know the folder, or ignores all of it."""
+    if not (shutil.which("git") and any((each / ".git").exists() for each in (folder, *folder.parents))):
+        return []
+    words = ["-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    own = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_INDEX_FILE")}
+    done = processes.run(["git", *words], cwd=folder, env=own)
+    return [] if done.returncode else [folder / name for name in done.stdout.split("\0") if name.strip("./")]
+
+
+def _walk(folder: Path, rules: _Rules) -> Iterator[Path]:
+    from pathspec import GitIgnoreSpec
+
+    if (folder / ".gitignore").is_file():
+        lines = (folder / ".gitignore").read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        valid: list[Any] = []
+        for line in lines:
+            with contextlib.suppress(ValueError):  # git passes over a pattern that it cannot read
+                valid += GitIgnoreSpec.from_lines([line]).patterns
+        rules = ((folder, GitIgnoreSpec(valid)), *rules)
+    for path in sorted(folder.glob("*")):
+        is_folder = path.is_dir() and not path.is_symlink()
+        said = (spec.check_file(f"{path.relative_to(base)}{'/' * is_folder}").include for base, spec in rules)
+        if path.name == ".git" or next((each for each in said if each is not None), False):
+            continue
+        if not is_folder:
+            yield path
+        elif not is_left_by_a_tool(path):
+            yield from _walk(path, rules)

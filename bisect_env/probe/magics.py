@@ -1,0 +1,120 @@
+"""IPython's own syntax in a notebook's cells, as plain Python. No shell command is ever run."""
+
+import io
+import re
+import shlex
+import tokenize
+from pathlib import Path
+
+from bisect_env.probe import command
+from bisect_env.probe.needs import Needs
+
+_PIP = re.compile(r"[!%]*\s*(?:uv\s+|\S+\s+-m\s+|sudo\s+)?pip[\d.]*\s+(?:-\S+\s+)*install\s(.*)")
+_MAGIC = re.compile(r"[!%?]|[\w.*]+\?\??$|(?:pip3?|conda)\s+install\s")
+_ASSIGNED = re.compile(r"[\w\s,.()\[\]]+=\s*[!%]")
+_WITH_A_VALUE = re.compile(
+    r"-[ifct]|--(?:(?:extra-)?index(?:-url)?|find-links|constraint|target|prefix|trusted-host|progress-bar|no-binary"
+    r"|only-binary|upgrade-strategy|root-user-action|cache-dir|timeout|retries|proxy|python)"
+)
+_SHELLS = ("bash", "sh")
+_AROUND_PYTHON = ("time", "timeit", "capture", "prun", "memit")
+
+
+class CannotRun(Exception):
+    pass
+
+
+class Translator:
+    def __init__(self, folder: Path) -> None:
+        self.needs = Needs()
+        self.skipped: list[str] = []
+        self.written: list[str] = []
+        """The files that cells write."""
+        self._folder = folder
+
+    def cell(self, text: str) -> str:
+        """Line for line, so that their numbers hold."""
+        lines = text.split("\n")
+        first = next((at for at, line in enumerate(lines) if line.strip()), 0)
+        if lines[first].startswith("%%"):
+            name, *words = lines[first][2:].split() or [""]
+            if name not in _AROUND_PYTHON:
+                return self._foreign(name, words, lines[first + 1 :])
+            self._skip(f"%%{name}")
+            lines[first] = f"# {lines[first]}"
+        done: list[str] = []
+        while len(done) < len(lines):
+            line = lines[len(done)]
+            if not ((_MAGIC.match(line.strip()) or _ASSIGNED.match(line)) and _is_whole(done)):
+                done.append(line)
+                continue
+            more = 0
+            while line.endswith("\\") and len(done) + more + 1 < len(lines):
+                more += 1
+                line = f"{line[:-1]} {lines[len(done) + more].strip()}"
+            done += [line.removesuffix(line.lstrip()) + self._line(line.strip()), *[""] * more]
+        return "\n".join(done)
+
+    def _foreign(self, name: str, words: list[str], body: list[str]) -> str:
+        if name in ("writefile", "file") and words:
+            self.written.append(words[-1])
+            mode, text = "a" if {"-a", "--append"} & set(words) else "w", "\n".join(body).removesuffix("\n") + "\n"
+            return f"with open({words[-1]!r}, {mode!r}, encoding='utf-8') as _file:\n    _file.write({text!r})"
+        commands = [line.strip() for line in "\n".join(body).replace("\\\n", " ").split("\n")]
+        others = [line for line in commands if line[:1] not in "#" and not (name in _SHELLS and self._pip(line))]
+        if others:
+            self._skip(f"%%{name}")
+        return "\n".join(f"# {line}" for line in [f"%%{name}", *body])
+
+    def _line(self, text: str) -> str:
+        if timed := re.fullmatch(r"([^%]*=\s*)?%time\s+(.+)", text):
+            self._skip("%time")
+            return (timed[1] or "") + timed[2]
+        if _ASSIGNED.match(text):
+            raise CannotRun(f"`{text}` needs the output of a command that is not run")
+        if variable := re.fullmatch(r"%(?:set_)?env\s+(\w+)(?:\s*=\s*|\s+)(.*)", text):
+            return f"import os; os.environ[{variable[1]!r}] = {variable[2]!r}"
+        if text.startswith("%run "):
+            script = text[5:].strip()
+            if not re.fullmatch(r"[^\s]+\.py", script) or not (script in self.written or self._has(script)):
+                raise CannotRun(f"`{text}` is not a plain run of a script beside the notebook")
+            return f"exec(compile(open({script!r}, 'rb').read(), {script!r}, 'exec'))"
+        if not self._pip(text):
+            self._skip(text)
+        return f"pass  # {text}"
+
+    def _has(self, name: str) -> bool:
+        return (self._folder / name).is_file()
+
+    def _pip(self, text: str) -> bool:
+        """Whether that is all that it does."""
+        parts = [_PIP.fullmatch(part.strip()) for part in re.split(r"&&|;\s+(?=pip)", text)]
+        for found in filter(None, parts):
+            # To a shell, the > of an unquoted numpy>=1.2 redirects. It was never meant to.
+            listed = re.split(r"\s(?:[12&]?>(?!=)|\||#)", found[1])[0]
+            try:
+                words = iter(shlex.split(listed))
+            except ValueError:
+                words = iter(command.shell_words(listed))
+            for word in words:
+                if word in ("-r", "--requirement"):
+                    self.needs.add_file(self._folder / next(words, ""))
+                elif _WITH_A_VALUE.fullmatch(word):
+                    self.needs.unread.append(f"{word} {next(words, '')}")
+                elif not word.startswith("-"):
+                    self.needs.add(word)
+                elif "index" in word or "find-links" in word:
+                    self.needs.unread.append(word)
+        return all(parts)
+
+    def _skip(self, text: str) -> None:
+        self.skipped.append(text if len(text) <= 40 else f"{text[:37]}...")
+
+
+def _is_whole(lines: list[str]) -> bool:
+    """A line after these is not inside a string or a bracket, where % and != are Python."""
+    try:
+        list(tokenize.generate_tokens(io.StringIO("".join(f"{line}\n" for line in lines)).readline))
+    except (tokenize.TokenError, SyntaxError):
+        return False
+    return True
