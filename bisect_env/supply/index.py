@@ -15,8 +15,7 @@ from bisect_env.host import files
 from bisect_env.host.cache import Cache
 from bisect_env.model.codec import digest
 from bisect_env.supply import pages
-from bisect_env.supply.pages import File
-from bisect_env.supply.pages import name_and_version as name_and_version
+from bisect_env.supply.pages import File, name_and_version
 from bisect_env.supply.sources import Sources, local_path, redact
 from bisect_env.supply.web import Web
 
