@@ -60,7 +60,7 @@ class Store:
         ):
             with contextlib.suppress(ValueError):
                 run = codec.loads(Run, text)
-                if all(self._is_whole(blob) for blob in (run.stdout, run.stderr, run.arrays) if blob):
+                if all(self._is_whole(blob) for blob in run.blobs):
                     found.append(run)
         return found
 

@@ -1,14 +1,19 @@
 """The user's rules for judging."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
+from bisect_env.compare import thresholds
+from bisect_env.compare.thresholds import Threshold
 from bisect_env.model.finding import Symptom
 
 Read = Callable[[str], Any]
 """The bytes of a blob, as a buffer, by its digest."""
+Named = tuple[tuple[str, float], ...]
+"""Tolerances for the outputs that each pattern names. The last that fits holds."""
 
 # As a share of an output's magnitude. Float32 noise in real releases reaches 6e-6, real changes start at 3.6e-4.
 # Python's own floats count as float32: most were computed in it and converted.
@@ -27,11 +32,41 @@ class Criteria:
     metric: str | None = None
     """`time`, `memory`, an output's name, or a pattern with one group."""
     ratio: float = 2.0
+    rtols: Named = ()
+    atols: Named = ()
+    bad_if: tuple[Threshold, ...] = ()
+    baseline: bool = False
+    keeps_files: bool = False
+
+    @classmethod
+    def of(cls, settings: Any) -> "Criteria":
+        """From the settings of the same names."""
+        (rtol, rtols), (atol, atols) = _tolerances(settings.rtol), _tolerances(settings.atol)
+        plain = {name: getattr(settings, name) for name in ("check", "match", "ignore", "metric", "ratio")}
+        bad_if = tuple(map(thresholds.parse, settings.bad_if))
+        plain |= {"baseline": settings.baseline is not None, "keeps_files": bool(settings.output)}
+        return cls(rtol=rtol, atol=atol, rtols=rtols, atols=atols, bad_if=bad_if, **plain)
+
+    def for_output(self, name: str) -> "Criteria":
+        if not (self.rtols or self.atols):
+            return self
+        rtol = next((amount for pattern, amount in reversed(self.rtols) if names(pattern, name)), self.rtol)
+        atol = next((amount for pattern, amount in reversed(self.atols) if names(pattern, name)), self.atol)
+        return replace(self, rtol=rtol, atol=atol, rtols=(), atols=())
+
+    def has_its_own(self, name: str) -> bool:
+        """A tolerance that names an output holds even if that is of integers."""
+        return any(names(pattern, name) for pattern, _ in (*self.rtols, *self.atols))
+
+    @property
+    def compares_versions(self) -> bool:
+        """Nothing else says what the values should be, so any change in them is a boundary."""
+        return self.watches("values") and not (self.bad_if or self.baseline)
 
     @property
     def strict(self) -> bool:
         """The user chose the tolerance, so nothing stretches it."""
-        return self.rtol is not None or self.atol is not None
+        return self.rtol is not None or self.atol is not None or bool(self.rtols or self.atols)
 
     @property
     def metric_pattern(self) -> re.Pattern[str] | None:
@@ -42,6 +77,8 @@ class Criteria:
         return pattern if pattern.groups else None
 
     def watches(self, symptom: Symptom) -> bool:
+        if symptom == "unstable" and self.bad_if:  # numbers may drift as they like, so long as they are not bad
+            return False
         return self.check in (None, symptom) and (symptom != "metric" or self.metric is not None)
 
     def rtol_for(self, *dtypes: str) -> float:
@@ -50,3 +87,15 @@ class Criteria:
             return self.rtol
         tiny = ("float8", "float6_", "float4_")
         return max(_TINY_FLOAT_RTOL if name.startswith(tiny) else _RTOL.get(name, _FLOAT32_RTOL) for name in dtypes)
+
+
+def names(pattern: str, output: str) -> bool:
+    """By its name, a glob, or the name of what holds it: `layers` for `layers[0]`, `out.npz` for `out.npz:x`."""
+    return (
+        output == pattern or fnmatchcase(output, pattern) or output.startswith(tuple(pattern + each for each in ".[:"))
+    )
+
+
+def _tolerances(texts: Sequence[str]) -> tuple[float | None, Named]:
+    pairs = [(output, float(amount)) for output, _, amount in (text.rpartition("=") for text in texts)]
+    return dict(pairs).get(""), tuple(pair for pair in pairs if pair[0])

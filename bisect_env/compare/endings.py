@@ -9,6 +9,8 @@ from bisect_env.compare import tokens
 from bisect_env.model.run import Raised, Run
 
 SKIP_EXIT_CODE = 125
+_PYTEST_FOUND_NO_TEST = 5
+_PYTEST_FINISHED = (0, 1, _PYTEST_FOUND_NO_TEST)
 _KILLED = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _OUT_OF_MEMORY = re.compile(
     r"MemoryError|OutOfMemory|ResourceExhausted|RESOURCE_EXHAUSTED|ALLOC_FAILED|std::bad_alloc"
@@ -32,10 +34,26 @@ def ending(run: Run, stderr_tail: str) -> Ending:
     if run.signal is not None:
         return _signalled(run.signal, stderr_tail)
     if run.raised is not None:
-        return _raised(run.raised)
+        return of_exception(run.raised)
     if run.exit_code == SKIP_EXIT_CODE:
         return Ending("untestable", f"the probe exited {SKIP_EXIT_CODE}, asking to be skipped")
+    if run.sessions and (end := _of_pytest(run, stderr_tail)):
+        return end
     return Ending("exit", f"exit status {run.exit_code}") if run.exit_code else Ending("clean")
+
+
+def _of_pytest(run: Run, stderr_tail: str) -> Ending | None:
+    """Clean where its tests have the say. None where the exit status has: something else failed."""
+    outcomes = {test.outcome for test in run.tests}
+    if outcomes and "passed" not in outcomes and "failed" not in outcomes:
+        return Ending("clean")
+    for status in run.sessions:
+        if status is None and outcomes and run.exit_code:
+            return None
+        if status not in _PYTEST_FINISHED:
+            said = next((line.strip() for line in stderr_tail.splitlines() if "error:" in line.lower()), "")
+            return Ending("untestable", "pytest did not finish" + (f": {said[:200]}" if said else ""))
+    return Ending("clean") if outcomes & {"failed", "raised"} or _PYTEST_FOUND_NO_TEST in run.sessions else None
 
 
 def headline(raised: Raised) -> str:
@@ -58,7 +76,7 @@ def _signalled(number: int, stderr_tail: str) -> Ending:
     return Ending("crash", f"dies of {name}")
 
 
-def _raised(raised: Raised) -> Ending:
+def of_exception(raised: Raised) -> Ending:
     text = f"{raised.type}: {raised.message}"
     if raised.origin == "assertion":
         return Ending("exit", headline(raised))

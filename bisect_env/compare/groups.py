@@ -34,22 +34,22 @@ def clusters(results: Sequence[Hashable | None], agree: Callable[[int, int], boo
 def labelled(readings: Sequence[Reading], clusters: Sequence[int | None]) -> list[Reading]:
     """Fill in `group`, `result` and `bad`."""
     groups: dict[Hashable, int] = {}
-    grouped = []
+    numbers = []
     for reading, cluster in zip(readings, clusters, strict=True):
-        state = frozenset(reading.symptoms), frozenset(reading.severity.items()), cluster
-        if not reading.untestable:
-            reading = replace(reading, group=groups.setdefault(state, len(groups)), result=cluster)
-        grouped.append(reading)
+        state = frozenset(reading.symptoms), frozenset(reading.severity.items()), frozenset(reading.failing), cluster
+        numbers.append(-1 if reading.untestable else groups.setdefault(state, len(groups)))
     # A symptom that every finished run shares (a floor) cannot tell one group from another.
     finished = [set(reading.symptoms) for reading in readings if reading.finished]
     shared = set.intersection(*finished) - {"values"} if finished and len(groups) > 1 else set()
-    return [replace(reading, bad=_is_bad(reading, shared)) for reading in grouped]
+    return [
+        reading if reading.untestable else replace(reading, group=number, result=cluster, bad=_is_bad(reading, shared))
+        for reading, number, cluster in zip(readings, numbers, clusters, strict=True)
+    ]
 
 
 def _is_bad(reading: Reading, shared: set[Symptom]) -> bool | None:
-    if reading.untestable:
-        return None
-    if set(reading.symptoms) - shared:
+    if reading.failing or set(reading.symptoms) - shared:
         return True
-    vouched = {output.name for output in reading.sample.base.reference}
-    return False if vouched and all(output.name in vouched for output in reading.sample.base.outputs) else None
+    if reading.vouched:
+        return False
+    return False if reading.has_references else None

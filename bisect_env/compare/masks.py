@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from bisect_env.compare import floors, printed
 from bisect_env.compare.criteria import Criteria
-from bisect_env.compare.results import MASKABLE, Mask, Results, versions_of
+from bisect_env.compare.results import MASKABLE, Mask, Results, is_text_file, versions_of
 from bisect_env.compare.tokens import Place
 from bisect_env.model.finding import Difference
-from bisect_env.model.run import Output, Run
+from bisect_env.model.run import Output, Run, Sample
 
 Part = Place | str
 """A place in printed text, or the name of an output."""
@@ -38,24 +38,59 @@ class _Repeats:
 
     count: int
     varying: Mapping[Part, Difference | None]
-    steady: Collection[Part]
+    steady: set[Part]
 
 
-def learn(runs: Mapping[int, Sequence[Run]], results: Results, criteria: Criteria) -> Learned:
-    """`runs` holds each version's runs that reached their end.
+class Learner:
+    """It is asked after every step of a search, so it remembers what it has made of each version's runs."""
 
-    What varies from run to run is left out only if it does so on every version that ran twice, and both ends have.
-    Otherwise it is the very instability that is being looked for.
-    """
-    printing = {(run.stdout, at): run for at, some in runs.items() for run in some if not run.outputs}
-    texts = [(results.printed(run), versions_of(run)) for run in printing.values()]
-    versions = printed.version_places(texts)
-    left_out = {name for text, _ in texts for name in text.left_out} | ({"version strings"} if versions else set())
-    if not runs or criteria.check == "unstable":
-        return Learned(Mask(frozenset(versions)), frozenset(left_out), ())
+    def __init__(self, results: Results, criteria: Criteria) -> None:
+        self._results = results
+        self._criteria = criteria
+        self._repeats: dict[tuple[int, ...], _Repeats] = {}
+        self._versions: dict[int, tuple[Run, printed.Versions, frozenset[str]]] = {}
 
+    def learn(self, samples: Mapping[int, Sequence[Sample]]) -> Learned:
+        """`samples` holds each version's that reached their end.
+
+        What varies from run to run is left out only if it does so on every version that ran twice, and both ends
+        have. Otherwise it is the very instability that is being looked for.
+        """
+        if self._criteria.bad_if and all(len(some[0].legs) == 1 for some in samples.values()):
+            return Learned(Mask(), frozenset(), ())
+        runs = {at: [each.base for each in some] for at, some in samples.items()}
+        foreign = [each.runs[0] for some in samples.values() for each in some[0].baseline]
+        texts = [self._text(run) for some in (*runs.values(), foreign) for run in some]
+        versions = printed.version_places(each for _, each, _ in texts)
+        left_out = {name for _, _, names in texts for name in names} | ({"version strings"} if versions else set())
+        if not runs or self._criteria.check == "unstable":
+            return Learned(Mask(frozenset(versions)), frozenset(left_out), ())
+        ends = {min(runs), max(runs)}
+        repeats = {at: self._compared(some) for at, some in runs.items() if len(some) > 1 or at in ends}
+        return _from_repeats(runs, repeats, versions, left_out, self._results)
+
+    def _text(self, run: Run) -> tuple[Run, printed.Versions, frozenset[str]]:
+        if id(run) not in self._versions:  # the entry keeps the run alive, and so its id unique
+            text = self._results.all_text(run)
+            self._versions[id(run)] = run, printed.Versions(text, versions_of(run)), text.left_out
+        return self._versions[id(run)]
+
+    def _compared(self, runs: Sequence[Run]) -> _Repeats:
+        key = tuple(map(self._results.identity, runs))
+        if key not in self._repeats:
+            self._repeats.pop(key[:-1], None)
+            self._repeats[key] = _compare(runs, self._results, self._criteria)
+        return self._repeats[key]
+
+
+def _from_repeats(
+    runs: Mapping[int, Sequence[Run]],
+    repeats: Mapping[int, _Repeats],
+    versions: set[Place],
+    left_out: set[str],
+    results: Results,
+) -> Learned:
     ends = {min(runs), max(runs)}
-    repeats = {at: _compare(some, results, criteria) for at, some in runs.items() if len(some) > 1 or at in ends}
     varying, wanted = _varying_everywhere(repeats)
     unstable = _unstable_arrays(varying, repeats.values(), runs)
     if unstable:  # this is a symptom, so each version must show it for itself
@@ -80,47 +115,52 @@ def learn(runs: Mapping[int, Sequence[Run]], results: Results, criteria: Criteri
 def _varying_everywhere(repeats: Mapping[int, _Repeats]) -> tuple[set[Part], set[int]]:
     """Also the versions whose few runs agree on something that varies elsewhere."""
     suspects = {part for each in repeats.values() for part in each.varying}
+    if not suspects:
+        return set(), set()
     for each in repeats.values():
         if each.count >= STEADY_RUNS:
-            suspects.difference_update(each.steady)
-    undecided = {at: found for at, each in repeats.items() if (found := suspects.intersection(each.steady))}
+            suspects -= suspects & each.steady
+    undecided = {at: found for at, each in repeats.items() if (found := suspects & each.steady)}
     return suspects.difference(*undecided.values()), set(undecided)
 
 
 def _compare(repeats: Sequence[Run], results: Results, criteria: Criteria) -> _Repeats:
     first, *others = {results.identity(run): run for run in repeats}.values()
     varying: dict[Part, Difference | None] = {}
-    if first.outputs:
+    if others and (arrays := {output.name for output in first.outputs if not is_text_file(output)}):
         found = [each for run in others for each in results.between(first, run, Mask()) if each.kind in MASKABLE]
-        varying |= {each.output: each for each in sorted(found, key=_size) if each.exceeds()}
-    elif others:
-        varying |= dict.fromkeys(printed.varying_places([results.printed(run) for run in (first, *others)], criteria))
+        varying |= {each.output: each for each in sorted(found, key=_size) if each.exceeds() and each.output in arrays}
+    if others:
+        varying |= dict.fromkeys(printed.varying_places([results.all_text(run) for run in (first, *others)], criteria))
     return _Repeats(len(repeats), varying, _parts(first, results) - varying.keys())
 
 
 def _parts(run: Run, results: Results) -> set[Part]:
-    if run.outputs:
-        return {output.name for output in run.outputs if not results.is_nan(run, output)}
-    return {token.place for token in results.printed(run).tokens if token.place and token.is_finite}
+    names = {output.name for output in run.outputs if not (is_text_file(output) or results.is_nan(run, output))}
+    return {*names, *(token.place for token in results.all_text(run).tokens if token.place and token.is_finite)}
 
 
 def _says_more(run: Run, left_out: set[Part], results: Results) -> bool:
     """It has a number or an output that is compared, or a line of words alone."""
     if _parts(run, results) - left_out:
         return True
-    tokens = () if run.outputs else results.printed(run).tokens
+    tokens = results.all_text(run).tokens
     return bool({token.line for token in tokens} - {token.line for token in tokens if token.place})
 
 
 def _unstable_arrays(
     varying: Collection[Part], repeats: Collection[_Repeats], runs: Mapping[int, Sequence[Run]]
 ) -> dict[str, Difference]:
+    if not varying:
+        return {}
     outputs = {output.name: output for at in (min(runs), max(runs)) for output in runs[at][0].outputs}
     names = [name for name, output in outputs.items() if name in varying and not _could_be_a_timing(output)]
     return {name: max(filter(None, (each.varying.get(name) for each in repeats)), key=_size) for name in names}
 
 
 def _could_be_a_timing(output: Output) -> bool:
+    if output.file and output.dtype == "float":  # a column of a table
+        return True
     return output.dtype == "text" or (not output.shape and output.dtype in ("float", "int", "float64"))
 
 

@@ -1,6 +1,7 @@
 """Compares two arrays of one shape, a chunk at a time, so that memory does not follow their size."""
 
 import math
+import mmap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -97,7 +98,8 @@ def _scales(expected: Array, actual: Array) -> tuple[float, float]:
     Elements up to 1 are always ordinary, or the zeros of an identity matrix would set the scale for its noise.
     """
     step = max(1, expected.size // CHUNK) | 1
-    sample = abs(_finite(expected.ravel()[::step]))
+    spread = [left[-start % step :: step].copy() for start, left, _ in _chunks(expected, expected)]
+    sample = abs(_finite(np.concatenate(spread) if spread else expected.ravel()))
     sample = np.unique(sample[sample > 0])  # a mask of -1e9 counts once, even where it fills most of the array
     limit = HUGE * float(sample[(sample.size - 1) // 4]) if sample.size else 0.0
     bulk = largest = 0.0
@@ -117,6 +119,16 @@ def _chunks(expected: Array, actual: Array) -> Iterator[tuple[int, Array, Array]
     left, right = expected.ravel(), actual.ravel()
     for start in range(0, left.size, CHUNK):
         yield start, left[start : start + CHUNK], right[start : start + CHUNK]
+        _release(left, right)
+
+
+def _release(*arrays: Array) -> None:
+    """Pages of a mapped file count as this process's memory until they are given back."""
+    for owner in arrays:
+        while not isinstance(owner, mmap.mmap | None):
+            owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)  # type: ignore[assignment]
+        if owner is not None:
+            owner.madvise(mmap.MADV_DONTNEED)
 
 
 def _at(name: str, expected: Array, actual: Array, flat_index: int) -> Difference:

@@ -74,19 +74,30 @@ def varying_places(repeats: Sequence[Printed], criteria: Criteria) -> set[Place]
     return varying | {place for place in first if (place.shape, place.column) in columns}
 
 
-def version_places(runs: Iterable[tuple[Printed, Mapping[str, str]]]) -> set[Place]:
+class Versions:
+    """Where one text holds a version of the environment that printed it."""
+
+    def __init__(self, text: Printed, versions: Mapping[str, str]) -> None:
+        by_text = _owners_by_text(versions) if text.tokens else {}
+        self.places = text.places
+        self.found = {
+            token.place: (token.text, owners)
+            for token in text.tokens
+            if token.place and (owners := by_text.get(token.text.partition("+")[0]))
+        }
+
+
+def version_places(runs: Iterable[Versions]) -> set[Place]:
     """Where every run prints its own version of one and the same package, and not all print the same."""
-    owners: dict[Place, set[str]] = {}
-    texts: dict[Place, set[str]] = {}
-    for printed, versions in runs:
-        by_text = _owners_by_text(versions)
-        for token in printed.tokens:
-            if token.place and owners.get(token.place) != set():
-                here = by_text.get(token.text.partition("+")[0], set())
-                owners[token.place] = owners.get(token.place, here) & here
-                if here:
-                    texts.setdefault(token.place, set()).add(token.text)
-    return {place for place, names in owners.items() if names and len(texts[place]) > 1}
+    runs = list(runs)
+
+    def is_one(place: Place) -> bool:
+        if any(place in run.places and place not in run.found for run in runs):
+            return False
+        texts, owners = zip(*(run.found[place] for run in runs if place in run.found), strict=True)
+        return len(set(texts)) > 1 and bool(set.intersection(*owners))
+
+    return set(filter(is_one, {place for run in runs for place in run.found}))
 
 
 def _owners_by_text(versions: Mapping[str, str]) -> dict[str, set[str]]:

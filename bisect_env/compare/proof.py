@@ -68,6 +68,8 @@ def _cut_short(run: Run) -> bool:
     """A failed assertion or an exit status is not: it is the probe's verdict on what it computed, wherever that was."""
     if run.timed_out or run.signal is not None:
         return True
+    if run.sessions and not any(test.outcome in ("passed", "failed") for test in run.tests):
+        return True
     return run.raised.origin != "assertion" if run.raised else run.exit_code == SKIP_EXIT_CODE
 
 

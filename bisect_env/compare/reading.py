@@ -17,6 +17,16 @@ class ErrorRule:
 
 
 @dataclass(frozen=True)
+class Failure:
+    """Of one of pytest's tests."""
+
+    test: str
+    symptom: Symptom
+    detail: str
+    raised: Raised
+
+
+@dataclass(frozen=True)
 class Reading:
     """What one sample means."""
 
@@ -34,6 +44,12 @@ class Reading:
     bad: bool | None = None
     severity: Mapping[Symptom, tuple[int, ...]] = field(default_factory=dict)
     """Where one symptom comes in clearly different sizes: of two readings that have it, the larger is the worse."""
+    failing: Mapping[str, Failure] = field(default_factory=dict)
+    """Under pytest: the tests that tell versions apart, and fail here."""
+    vouched: str = ""
+    """What shows that its values are right, if `--bad-if` or a baseline has the say."""
+    has_references: bool = False
+    """`reference()` gives every one of its outputs."""
 
     @property
     def symptom(self) -> Symptom | None:
@@ -52,6 +68,8 @@ class Judgement:
     noise: float
     notes: tuple[str, ...] = ()
     """What the user should know although it is no boundary."""
+    doubt: str | None = None
+    """Why finding no change would not mean that there is none."""
 
     @property
     def wanted(self) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """Compares the results of two runs: what `probe()` returned or, failing that, what was printed."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ STDOUT = "stdout"
 MASKABLE = ("numbers", "text")
 """The kinds of difference that a timing can give. A NaN or another shape counts even in an output that is left out."""
 _SAME_TYPES = ({"float", "int"}, {"float", "float64"}, {"int", "int64"}, {"complex", "complex128"})
+_SMALL = 1 << 20
+_NOTHING = Printed((), (), frozenset())
 
 
 @dataclass(frozen=True)
@@ -24,47 +27,89 @@ class Mask:
     places: frozenset[Place] = frozenset()
     outputs: frozenset[str] = frozenset()
 
+    def __or__(self, other: "Mask") -> "Mask":
+        return Mask(self.places | other.places, self.outputs | other.outputs)
+
+    def __and__(self, other: "Mask") -> "Mask":
+        return Mask(self.places & other.places, self.outputs & other.outputs)
+
+    def __sub__(self, other: "Mask") -> "Mask":
+        return Mask(self.places - other.places, self.outputs - other.outputs)
+
+    def __bool__(self) -> bool:
+        return bool(self.places or self.outputs)
+
 
 class Results:
     def __init__(self, criteria: Criteria, read: Read) -> None:
         self._criteria = criteria
         self._read = read
         self._printed: dict[str, Printed] = {}
+        self._texts: dict[int, dict[str, Printed]] = {}
+        self._all_text: dict[int, Printed] = {}
         self._identities: dict[Hashable, int] = {}
         self._identified: dict[int, tuple[Run, int]] = {}
-        self._between: dict[Hashable, list[Difference]] = {}
+        self._numbers = itertools.count()
 
     def identity(self, run: Run) -> int:
         """Equal for runs whose results are identical, and cheap to ask for again."""
         if id(run) not in self._identified:  # the entry keeps the run alive, and so its id unique
-            key = (run.arrays, run.outputs, run.reference) if run.outputs else run.stdout
-            self._identified[id(run)] = run, self._identities.setdefault(key, len(self._identities))
+            key = run.arrays, run.outputs, run.reference, self._prints(run) and run.stdout
+            self._identified[id(run)] = run, self._identities.setdefault(key, next(self._numbers))
         return self._identified[id(run)][1]
 
-    def printed(self, run: Run, hide_devices: bool = False) -> Printed:
+    def printed(self, run: Run) -> Printed:
+        """Its stdout, if that is part of its result."""
+        if not self._prints(run):
+            return _NOTHING
         if run.stdout not in self._printed:
             text = bytes(self._read(run.stdout)).decode(errors="replace")
             for fact in ("python_build", "platform"):
                 text = text.replace(run.facts.get(fact) or "\0", f"<{fact}>")
             self._printed[run.stdout] = tokens.read(text, self._criteria, truncated=run.truncated)
-        return self._printed[run.stdout].without_devices() if hide_devices else self._printed[run.stdout]
+        return self._printed[run.stdout]
+
+    def all_text(self, run: Run) -> Printed:
+        """What it printed, and the text files that it wrote."""
+        if (key := self.identity(run)) not in self._all_text:
+            self._all_text[key] = tokens.joined([self.printed(run), *self._text_files(run).values()])
+        return self._all_text[key]
 
     def between(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool = False) -> list[Difference]:
         """Every output that is not identical, in order of computation."""
-        pair = self.identity(expected), self.identity(actual)
-        if pair[0] == pair[1]:
-            return []
-        key = pair, mask, hide_devices
-        if key not in self._between:
-            self._between[key] = self._compare(expected, actual, mask, hide_devices)
-        return self._between[key]
+        return list(self.each_between(expected, actual, mask, hide_devices))
 
-    def _compare(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool) -> list[Difference]:
-        if expected.outputs or actual.outputs:
-            return list(self._returned(expected, actual, mask.outputs, hide_devices))
-        sides = self.printed(expected, hide_devices), self.printed(actual, hide_devices)
-        found = printed.compare(STDOUT, *sides, self._criteria, mask.places)
-        return [found] if found else []
+    def each_between(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool = False) -> Iterator[Difference]:
+        if self.identity(expected) != self.identity(actual):
+            found = self._compare(expected, actual, mask, hide_devices)
+            yield from (each for each in found if not (each.output in mask.outputs and each.kind in MASKABLE))
+
+    def _prints(self, run: Run) -> bool:
+        """pytest's text is no result, though `--match` can pick a test's own out of it."""
+        return not run.has_returned and (not run.sessions or self._criteria.match is not None)
+
+    def _text_files(self, run: Run) -> dict[str, Printed]:
+        if (key := self.identity(run)) not in self._texts:
+            rules = Criteria(ignore=self._criteria.ignore)
+            self._texts[key] = {
+                each.name: tokens.read(
+                    bytes(array(run, each, self._read)).decode(errors="replace"), rules, file=each.name
+                )
+                for each in run.outputs
+                if is_text_file(each)
+            }
+        return self._texts[key]
+
+    def _compare(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool) -> Iterator[Difference]:
+        yield from self._returned(expected, actual, hide_devices)
+        left, right = ({**self._text_files(run), STDOUT: self.printed(run)} for run in (expected, actual))
+        for name in left:
+            if name in right and left[name] is not right[name]:
+                sides = (side[name].without_devices() if hide_devices else side[name] for side in (left, right))
+                if found := printed.compare(
+                    name, next(sides), next(sides), self._criteria.for_output(name), mask.places
+                ):
+                    yield found
 
     def is_nan(self, run: Run, output: Output) -> bool:
         """It is a single number, and not finite."""
@@ -77,19 +122,20 @@ class Results:
         found = [self._one(run, wanted, run, got, same_dtype=False) for wanted, got in pairs]
         return [difference for difference in found if difference]
 
-    def _returned(
-        self, expected: Run, actual: Run, masked: Collection[str], hide_devices: bool
-    ) -> Iterator[Difference]:
+    def _returned(self, expected: Run, actual: Run, hide_devices: bool) -> Iterator[Difference]:
         left, right = ({output.name: output for output in run.outputs} for run in (expected, actual))
         for name in left | right:
             if name == self._criteria.metric:
                 continue
             if name not in left or name not in right:
-                sides = ["returned" if name in side else "not returned" for side in (left, right)]
+                verb = "written" if (left.get(name) or right[name]).file else "returned"
+                sides = [verb if name in side else f"not {verb}" for side in (left, right)]
                 yield Difference(name, "missing", sides[0], sides[1])
-                continue
-            found = self._one(expected, left[name], actual, right[name], same_dtype=True, hide_devices=hide_devices)
-            if found and not (name in masked and found.kind in MASKABLE):
+            elif not (is_text_file(left[name]) and is_text_file(right[name])) and (
+                found := self._one(
+                    expected, left[name], actual, right[name], same_dtype=True, hide_devices=hide_devices
+                )
+            ):
                 yield found
 
     def _one(
@@ -103,11 +149,16 @@ class Results:
             return Difference(wanted.name, "dtype", wanted.dtype, got.dtype)
         if wanted.shape != got.shape:
             return Difference(wanted.name, "shape", str(wanted.shape), str(got.shape))
+        if wanted.storage == got.storage and wanted.size <= _SMALL and left.tobytes() == right.tobytes():
+            return None
         inexact = [output.dtype for output, values in [(wanted, left), (got, right)] if values.dtype.kind in "fc"]
-        if not inexact:
+        criteria = self._criteria.for_output(wanted.name)
+        if not inexact and not self._criteria.has_its_own(wanted.name):
             return numbers.compare_exact(wanted.name, left, right)
-        rtol, atol = self._criteria.rtol_for(*inexact), self._criteria.atol or 0.0
-        if not wanted.shape and not self._criteria.strict:
+        rtol, atol = criteria.rtol_for(*inexact or ["float64"]), criteria.atol or 0.0
+        if rtol:
+            atol += min(filter(None, (wanted.unit, got.unit)), default=0.0) * (1 + 1e-9)
+        if not wanted.shape and not criteria.strict:
             if all(side.dtype.kind == "f" and numbers.is_residue(float(side)) for side in (left, right)):
                 return None
             atol = rtol if tokens.names_an_error(wanted.name) else atol
@@ -116,12 +167,20 @@ class Results:
     def _text(self, name: str, hide_devices: bool, *sides: tuple[Run, bytes]) -> Difference | None:
         if sides[0][1] == sides[1][1]:
             return None
-        plain = Criteria(rtol=self._criteria.rtol, atol=self._criteria.atol)
+        own = self._criteria.for_output(name)
+        plain = Criteria(rtol=own.rtol, atol=own.atol)
         texts = [
             (tokens.read(data.decode(errors="replace"), plain, returned=True), versions_of(run)) for run, data in sides
         ]
         left, right = (text.without_devices() if hide_devices else text for text, _ in texts)
-        return printed.compare(name, left, right, plain, printed.version_places(texts), rounded=False)
+        return printed.compare(
+            name, left, right, plain, printed.version_places(itertools.starmap(printed.Versions, texts)), rounded=False
+        )
+
+
+def is_text_file(output: Output) -> bool:
+    """Compared as what is printed is."""
+    return output.dtype == "text" and output.name == output.file
 
 
 def versions_of(run: Run) -> dict[str, str]:

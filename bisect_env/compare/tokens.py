@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from bisect_env.compare.criteria import Criteria
@@ -72,11 +73,26 @@ class Printed:
     tokens: tuple[Token, ...]
     left_out: frozenset[str]
 
+    @cached_property
+    def places(self) -> frozenset[Place]:
+        return frozenset(token.place for token in self.tokens if token.place)
+
     def measures_error(self, token: Token) -> bool:
         return names_an_error(self.lines[token.line][:200])
 
     def without_devices(self) -> "Printed":
         return replace(self, tokens=tuple(token for token in self.tokens if not token.names_device))
+
+
+def joined(texts: Sequence[Printed]) -> Printed:
+    if len(texts) == 1:
+        return texts[0]
+    lines: list[str] = []
+    tokens: list[Token] = []
+    for text in texts:
+        tokens += (token._replace(line=token.line + len(lines)) for token in text.tokens)
+        lines += text.lines
+    return Printed(tuple(lines), tuple(tokens), frozenset().union(*(text.left_out for text in texts)))
 
 
 def names_an_error(label: str) -> bool:
@@ -98,8 +114,8 @@ def scrub(text: str, kinds: Iterable[str] = NOISE) -> tuple[str, frozenset[str]]
     return text, frozenset(left_out)
 
 
-def read(text: str, criteria: Criteria, *, truncated: bool = False, returned: bool = False) -> Printed:
-    """A time that `probe()` has `returned` is a result."""
+def read(text: str, criteria: Criteria, *, truncated: bool = False, returned: bool = False, file: str = "") -> Printed:
+    """A time that `probe()` has `returned` is a result. The places of one `file` are not those of another."""
     if truncated:
         text = _both_ends(text)
     text = plain(text)
@@ -114,16 +130,17 @@ def read(text: str, criteria: Criteria, *, truncated: bool = False, returned: bo
     for number, line in enumerate(lines):
         line, names = scrub(line, ("temporary paths", "addresses") if returned else NOISE)
         left_out |= names
-        tokens += _tokens(line, number, seen)
+        tokens += _tokens(line, number, seen, file)
     return Printed(tuple(lines), tuple(tokens), frozenset(left_out))
 
 
-def _tokens(line: str, number: int, seen: Counter[str]) -> list[Token]:
+def _tokens(line: str, number: int, seen: Counter[str], file: str) -> list[Token]:
     """Device names are no part of a line's shape, so a place is the same place on the CPU and on the GPU."""
     in_a_device = {index for match in _DEVICE_NAMES.finditer(line) for index in range(*match.span())}
     found = [(match[0], match.lastgroup == "number", match.start() in in_a_device) for match in _TOKEN.finditer(line)]
     words = [None if is_number or any(map(str.isdigit, text)) else text for text, is_number, _ in found]
     shape = " ".join(word or "#" for word, (_, _, is_device) in zip(words, found, strict=True) if not is_device)
+    shape = file + shape
     seen[shape] += 1
     tokens, column = [], 0
     for word, (text, is_number, is_device) in zip(words, found, strict=True):

@@ -1,12 +1,13 @@
 """Differences and warnings in words."""
 
 import re
+from collections.abc import Sequence
 
 from bisect_env.compare import tokens
 from bisect_env.model.finding import Difference
 
 _WARNING = re.compile(r"\b(\w*Warning): +(.+)")
-_MOST_WARNINGS = 5
+_MOST_WARNINGS = _MOST_NAMES = 5
 
 
 def describe(difference: Difference) -> str:
@@ -22,12 +23,19 @@ def _what(difference: Difference) -> str:
         return f"{name} is {actual}"
     if difference.kind in ("shape", "dtype"):
         return f"{name} has {difference.kind} {actual} in place of {expected}"
-    where = f"line {difference.index[0]}" if name == "stdout" and difference.index else list(difference.index)
+    in_text = difference.index and (name == "stdout" or name.endswith((".txt", ".log", ".json")))
+    where = f"line {difference.index[0]}" if in_text else list(difference.index)
     example = f"{actual} in place of {expected}" + (f" at {where}" if where else "")
     share = f" in {difference.count} of {difference.size} values" if difference.count and difference.size > 1 else ""
     if difference.rel_error is None:
         return f"{name} differs{share}: {example}"
     return f"{name} is off by up to {difference.abs_error:.2g} (relative {difference.rel_error:.2g}){share}: {example}"
+
+
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMES]) + (
+        f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    )
 
 
 def new_warnings(good_stderr: str, bad_stderr: str) -> tuple[str, ...]:

@@ -1,48 +1,37 @@
-"""Runs a statement as soon as a module has been imported, without importing it any earlier than the probe does."""
+"""Acts as soon as a module has been imported, without importing it any earlier than the probe does.
 
-import importlib.util
+Every Python process of a run loads this, so it imports nothing that Python's own start has not.
+"""
+
 import os
 import sys
-import traceback
 
 SKIP_EXIT_CODE = 125
 
 
 class Finder:
-    """First on `sys.meta_path`: has the other finders find the module, and wraps its loader."""
+    """First on `sys.meta_path`: has the finders after it find the module, and wraps its loader."""
 
-    def __init__(self, statements):
+    def __init__(self, actions):
         # type: (dict) -> None
-        self.pending = dict(statements)
-        self.finding = set()
+        self.pending = dict(actions)
 
     def find_spec(self, name, path=None, target=None):
         # type: (str, list, object) -> object
-        if name not in self.pending or name in self.finding:
+        if name not in self.pending or self not in sys.meta_path:
             return None
-        self.finding.add(name)
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self.finding.discard(name)
-        if spec is not None and hasattr(spec.loader, "exec_module"):
-            spec.loader = Loader(spec.loader, self)
-        return spec
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec is not None:
+                if hasattr(spec.loader, "exec_module"):
+                    spec.loader = Loader(spec.loader, self)
+                return spec
+        return None
 
     def apply(self, name):
         # type: (str) -> None
-        """A switch that fails ends the run here: the probe might catch the error, and pass for a run with it set."""
-        statement = self.pending.pop(name, "")
-        top = name.partition(".")[0]
-        if top != name:  # the import system does this only after the loader has returned
-            parent, _, child = name.rpartition(".")
-            setattr(sys.modules[parent], child, sys.modules[name])
-        try:
-            exec(statement, {top: sys.modules[top]})
-        except Exception:
-            sys.stderr.write("%sbisect-env: this environment refuses `%s`\n" % (traceback.format_exc(), statement))
-            sys.stderr.flush()
-            os._exit(SKIP_EXIT_CODE)
+        if name in self.pending:
+            self.pending.pop(name)(sys.modules[name])
 
 
 class Loader:
@@ -63,9 +52,53 @@ class Loader:
         self.finder.apply(name)
 
 
+def watch(actions):
+    # type: (dict) -> None
+    """Each action is given its module. Those of an earlier call come first."""
+    finder = Finder(actions)
+    sys.meta_path.insert(0, finder)
+    for name in sorted(set(actions) & set(sys.modules)):
+        finder.apply(name)
+
+
+def after_import(actions):
+    # type: (dict) -> None
+    """For what the probe has not asked for, and which so must not fail it: any module may have a framework's name."""
+    watch({name: harmless(action) for name, action in actions.items()})
+
+
+def harmless(function):
+    # type: (object) -> object
+    def call(*arguments):
+        try:
+            return function(*arguments)
+        except Exception:
+            return None
+
+    return call
+
+
 def install(statements):
     # type: (dict) -> None
-    finder = Finder(statements)
-    sys.meta_path.insert(0, finder)
-    for name in sorted(set(statements) & set(sys.modules)):
-        finder.apply(name)
+    watch({name: switch(name, statement) for name, statement in statements.items()})
+
+
+def switch(name, statement):
+    # type: (str, str) -> object
+    """A switch that fails ends the run here: the probe might catch the error, and pass for a run with it set."""
+
+    def apply(module):
+        top = name.partition(".")[0]
+        if top != name:  # the import system does this only after the loader has returned
+            parent, _, child = name.rpartition(".")
+            setattr(sys.modules[parent], child, module)
+        try:
+            exec(statement, {top: sys.modules[top]})
+        except Exception:
+            import traceback
+
+            sys.stderr.write("%sbisect-env: this environment refuses `%s`\n" % (traceback.format_exc(), statement))
+            sys.stderr.flush()
+            os._exit(SKIP_EXIT_CODE)
+
+    return apply

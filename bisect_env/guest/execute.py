@@ -19,10 +19,10 @@ import _bisect_env_hold as hold  # noqa: E402
 import _bisect_env_hooks as hooks  # noqa: E402
 import _bisect_env_main as interpreter  # noqa: E402
 import _bisect_env_outputs as outputs  # noqa: E402
+from _bisect_env_blame import origin  # noqa: E402
 
 sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(GUEST)]
 
-TEST_HELPERS = ("testing", "unittest", "_pytest", "chex", "test_util.py", "public_test_util.py")
 MESSAGE_LIMIT = 20000
 NO_NETWORK = ("LocalEntryNotFoundError", "OfflineModeIsEnabled", "URLError", "gaierror")
 
@@ -57,26 +57,6 @@ def save(out, name, content):
     # type: (str, str, dict) -> None
     with open(os.path.join(out, name), "w") as stream:
         json.dump(content, stream)
-
-
-def origin(error, frames, work):
-    # type: (BaseException, list, str) -> str
-    """Whose fault it is: the probe's, a library's, a failed check, or an environment that does not import."""
-    beyond = []  # the frames below the probe's last
-    for frame in frames:
-        beyond = [] if frame.filename.startswith(work + os.sep) else beyond + [frame]
-    if isinstance(error, AssertionError):
-        if (
-            not beyond
-            or beyond[0].name.startswith("assert")
-            or set(beyond[0].filename.split(os.sep)) & set(TEST_HELPERS)
-        ):
-            return "assertion"
-    elif isinstance(error, ImportError):
-        missing = error.name and error.name.partition(".")[0] not in sys.modules
-        if missing or any(frame.name == "<module>" for frame in beyond):
-            return "environment"
-    return "library" if beyond else "probe"
 
 
 def is_ours(frame):

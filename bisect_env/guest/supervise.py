@@ -5,7 +5,8 @@ Everything in this folder runs inside an environment: standard library only, Pyt
 usage: supervise.py FOLDER, which holds job.json, guest/, work/, home/, tmp/ and out/.
 
 job.json has `script` (below work/), `args`, `is_function`, `offered` and `params` (see execute.py), `env`, `timeout`,
-`lifeline` (end when stdin does), `device` (cpu, cuda or rocm) and `after_import` (a statement for each module).
+`lifeline` (end when stdin does), `device` (cpu, cuda or rocm), `after_import` (a statement for each module), `seed`,
+and `keep` (patterns for the files that the probe writes).
 
 A second process is what tells a signal from an exit status in a container, and what enforces the
 timeout and clears lingering children when the host is gone.
@@ -22,6 +23,7 @@ import time
 
 GUEST = os.path.dirname(os.path.realpath(__file__))
 sys.path.insert(0, GUEST)  # not left to Python: PYTHONSAFEPATH turns it off
+import _bisect_env_extras as extras  # noqa: E402
 import _bisect_env_facts as facts  # noqa: E402
 import _bisect_env_processes as processes  # noqa: E402
 from _bisect_env_witness import Witness, open_pipe  # noqa: E402
@@ -127,6 +129,7 @@ def probe_environment(folder, job):
     env = dict(os.environ, HOME=os.path.join(folder, "home"), TMPDIR=os.path.join(folder, "tmp"))
     env.setdefault("LANG", "C.UTF-8")
     env.update(job["env"])
+    env.update(extras.variables(folder, GUEST, job, env))
     return env
 
 
@@ -172,6 +175,8 @@ def main(folder):
     env = probe_environment(folder, job)
     witness, (reader, writer) = Witness(job.get("device", "cpu")), open_pipe()
     stdout, stderr = Capture(), Capture()
+    patterns = job.get("keep", [])
+    given = extras.age(folder, extras.matches(folder, patterns))
     try:
         child = start(folder, env, writer)
         sinks = collections.OrderedDict([(child.stdout.fileno(), stdout.add), (child.stderr.fileno(), stderr.add)])
@@ -181,6 +186,7 @@ def main(folder):
         processes.clear_strays()
     while sinks and pump(sinks, 0):
         pass
+    extras.save(folder, patterns, given)
     save(folder, dict(status, facts=facts.gather(witness, env)), stdout, stderr)
 
 

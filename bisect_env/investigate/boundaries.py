@@ -1,11 +1,15 @@
 """An edge of the search, in the user's terms."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from bisect_env.compare.judge import Reading
-from bisect_env.compare.results import first_beyond
+from bisect_env.compare import streams, suite
+from bisect_env.compare.reading import Failure, Reading
+from bisect_env.compare.results import Mask, first_beyond
 from bisect_env.compare.wording import describe, new_warnings
+from bisect_env.errors import Interrupted
 from bisect_env.investigate.evidence import Evidence
+from bisect_env.investigate.progress import OutOfBudget
 from bisect_env.investigate.track import Track
 from bisect_env.model.environment import Lock
 from bisect_env.model.finding import SYMPTOMS, Boundary, Change, Difference, Direction, Hits, Symptom
@@ -22,12 +26,20 @@ class Fault:
     shown: Reading
     rate: float = 1.0
     """The share of the bad side's runs that show it, put low."""
+    tests: Mapping[str, Failure] = field(default_factory=dict)
+    """Under pytest: those that fail on the bad side only."""
 
 
 def fault_at(evidence: Evidence, edge: Edge) -> tuple[Fault, Direction]:
     if edge.flaky:
         return _flaky(evidence, edge), "fixed" if edge.bad_side == "before" else "introduced"
     before, after = evidence.usual(edge.before), evidence.usual(edge.after)
+    if before.finished and after.finished and before.failing.keys() != after.failing.keys():
+        # Where one test is mended as another breaks, the break is the news, unless a fix is being looked for.
+        broken, mended = _only_in(after, before), _only_in(before, after)
+        if broken and not (mended and edge.bad_side == "before"):
+            return Fault(_gravest(broken), edge.after, edge.before, after, tests=broken), "introduced"
+        return Fault(_gravest(mended), edge.before, edge.after, before, tests=mended), "fixed"
     symptom = next((kind for kind in SYMPTOMS if before.gravity(kind) != after.gravity(kind)), None)
     side = edge.bad_side
     if symptom is not None:
@@ -35,6 +47,14 @@ def fault_at(evidence: Evidence, edge: Edge) -> tuple[Fault, Direction]:
     if side == "before":
         return Fault(symptom or "values", edge.before, edge.after, before), "fixed"
     return Fault(symptom or "values", edge.after, edge.before, after), "introduced" if side else "changed"
+
+
+def _only_in(reading: Reading, other: Reading) -> dict[str, Failure]:
+    return {key: failure for key, failure in reading.failing.items() if key not in other.failing}
+
+
+def _gravest(tests: Mapping[str, Failure]) -> Symptom:
+    return min((each.symptom for each in tests.values()), key=SYMPTOMS.index)
 
 
 def _flaky(evidence: Evidence, edge: Edge) -> Fault:
@@ -47,7 +67,7 @@ def _flaky(evidence: Evidence, edge: Edge) -> Fault:
     symptom: Symptom = next((kind for kind in SYMPTOMS if kind in own), "values")
     shown = next((reading for reading in hits if symptom in reading.symptoms), hits[0])
     count = edge.count_before if edge.bad_side == "before" else edge.count_after
-    return Fault(symptom, bad, good, shown, count.hits / (count.runs + 2))
+    return Fault(symptom, bad, good, shown, count.hits / (count.runs + 2), _only_in(shown, clean))
 
 
 def describe_edge(track: Track, edge: Edge, fault: Fault, direction: Direction) -> Boundary:
@@ -57,10 +77,14 @@ def describe_edge(track: Track, edge: Edge, fault: Fault, direction: Direction) 
     clean = evidence.usual(edge.before + edge.after - fault.bad)
     difference = fault.shown.differences.get(fault.symptom) or _difference(evidence, clean, fault)
     detail = fault.shown.symptoms.get(fault.symptom) or (describe(difference) if difference else "the results differ")
+    if fault.tests:
+        detail = suite.in_words(sorted(fault.tests.values(), key=lambda each: SYMPTOMS.index(each.symptom)))
+    elif fault.symptom == "values" and evidence.judge.criteria.bad_if and clean.vouched:
+        detail, difference = f"{detail}, against {clean.vouched}", None
     if fault.symptom == "unstable" and fault.symptom not in fault.shown.symptoms:
         detail = f"fresh processes disagree: {detail}"
     stderr = (evidence.judge.stderr(reading.sample.runs[-1]) for reading in (clean, fault.shown))
-    return Boundary(
+    boundary = Boundary(
         axis=track.axis.name,
         before=before,
         after=after,
@@ -80,7 +104,42 @@ def describe_edge(track: Track, edge: Edge, fault: Fault, direction: Direction) 
         new_warnings=new_warnings(*stderr),
         held=track.held,
         finished=track.stopped is None,
+        tests=tuple(dict.fromkeys(each.test for each in (*fault.tests.values(), *_mended(clean, fault).values()))),
     )
+    is_unjudged = fault.symptom == "values" and "values" not in {*fault.shown.symptoms, *clean.symptoms}
+    if is_unjudged and clean.finished and fault.shown.finished and not edge.flaky:
+        return _less_the_stream(track, boundary, {edge.before + edge.after - fault.bad: clean, fault.bad: fault.shown})
+    return boundary
+
+
+def _mended(clean: Reading, fault: Fault) -> dict[str, Failure]:
+    return _only_in(clean, fault.shown) if fault.tests else {}
+
+
+def _less_the_stream(track: Track, boundary: Boundary, sides: Mapping[int, Reading]) -> Boundary:
+    """Values that differ only where, on both sides, they follow from draws that differ, need not be wrong."""
+    judge, known = track.evidence.judge, track.evidence.judgement
+    good, bad = (reading.sample.base for reading in sides.values())
+    generators, unsure = streams.differing(good, bad), ""
+    if not all(run.draws.keys() & generators for run in (good, bad)):
+        return boundary
+    for at, reading in sides.items():
+        drawn = _following(track, at, reading, generators)
+        if drawn is None:
+            unsure = " Whether they follow from those draws could not be tested."
+        elif rest := first_beyond(judge.differences(good, bad, known.learned.mask | drawn), known.noise):
+            return replace(boundary, difference=rest, detail=describe(rest))
+    detail = (
+        f"the random stream changed ({', '.join(generators)}), so these values need not be wrong: {boundary.detail}"
+    )
+    return replace(boundary, direction="changed", stream_changed=True, detail=detail + (unsure and f".{unsure}"))
+
+
+def _following(track: Track, at: int, reading: Reading, generators: Sequence[str]) -> Mask | None:
+    try:
+        return track.lab.streams.following(track.setups[at], reading.sample.legs[0], reading.sample.base, generators)
+    except (OutOfBudget, Interrupted):
+        return None
 
 
 def _difference(evidence: Evidence, clean: Reading, fault: Fault) -> Difference | None:
@@ -118,7 +177,7 @@ def common_fault(evidence: Evidence, goal: Goal) -> tuple[Fault, str]:
     )
     rate = 1.0 if hits in (0, len(readings)) else hits / (len(readings) + 2)
     if shown.symptom:
-        return Fault(shown.symptom, at, None, shown, rate), shown.symptoms[shown.symptom]
+        return Fault(shown.symptom, at, None, shown, rate, shown.failing), shown.symptoms[shown.symptom]
     mask = evidence.judgement.learned.mask
     pairs = (evidence.judge.differences(shown.sample.base, other.sample.base, mask) for other in readings[1:])
     difference = first_beyond(each for found in pairs for each in found)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bisect_env.compare import suite
 from bisect_env.compare.endings import signature
 from bisect_env.compare.judge import Reading
 from bisect_env.compare.results import first_beyond
@@ -67,6 +68,8 @@ class Experiment:
         if self._extra not in evidence.tested or (good is not None and good not in evidence.tested):
             return Answer.REFUSED
         readings, clean = evidence.tested[self._extra], None if good is None else evidence.usual(good)
+        if self._fault.tests:
+            return self._decide_by_tests(readings)
         if any(self._shows(reading, clean) for reading in readings) or self._scatters(evidence, readings):
             return Answer.STILL_BAD
         # One fault in place of another is no cure, and what ends early may never have reached the fault.
@@ -76,6 +79,15 @@ class Experiment:
                 reading
             ):
                 return Answer.REFUSED
+        return Answer.CURED if len(readings) >= self._clean_runs else None
+
+    def _decide_by_tests(self, readings: Sequence[Reading]) -> Answer | None:
+        """Only the fault's own tests count: a mixture may well fail others."""
+        verdicts = [suite.repeats(reading.sample, self._fault.tests) for reading in readings]
+        if True in verdicts:
+            return Answer.STILL_BAD
+        if None in verdicts:
+            return Answer.REFUSED
         return Answer.CURED if len(readings) >= self._clean_runs else None
 
     def _shows(self, reading: Reading, clean: Reading | None) -> bool:

@@ -3,14 +3,18 @@
 import contextlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
 
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import Judge
 from bisect_env.errors import Untestable
+from bisect_env.investigate.baseline import Baseline
 from bisect_env.investigate.bench import Bench
 from bisect_env.investigate.progress import Budget, Watcher
+from bisect_env.investigate.streams import Streams
 from bisect_env.model.codec import digest
-from bisect_env.model.run import Sample, Setup, Trial
+from bisect_env.model.run import Leg, Sample, Setup, Trial
 from bisect_env.trials import legs
 
 
@@ -21,18 +25,9 @@ class Lab:
         self.watcher = watcher
         self.budget = Budget(settings)
         self.legs = legs.plan(settings, bench.question.probe, bench.gpu)
-        self.judge = Judge(
-            Criteria(
-                settings.check,
-                settings.rtol,
-                settings.atol,
-                settings.match,
-                settings.ignore,
-                settings.metric,
-                settings.ratio,
-            ),
-            bench.store.read,
-        )
+        self.baseline = Baseline(settings, bench.question.probe, self.legs) if settings.baseline else None
+        self.judge = Judge(Criteria.of(settings), self._read)
+        self.streams = Streams(self.judge, self._run_once)
         self.width = bench.runner.width
         if self.width < (settings.jobs or 1):
             bench.note("One thing ran at a time, whatever --jobs says, so that nothing disturbed the metric.")
@@ -45,6 +40,11 @@ class Lab:
             self._labels.setdefault(digest(setup), (label, setup))
             if new_environment:
                 self.budget.count(setup)
+            if self.baseline:
+                expected = self.baseline.for_version(label)
+                found = [replace(sample, baseline=expected) for sample in found]
+            for sample in found:
+                self.streams.examine(setup, sample)
         return found
 
     def run(self, setup: Setup, count: int = 1, *, new_environment: bool = True) -> None:
@@ -67,6 +67,16 @@ class Lab:
         if self.width > len(self.legs):
             with ThreadPoolExecutor(self.width) as pool:
                 list(pool.map(top_up, setups))
+
+    def _run_once(self, setup: Setup, leg: Leg) -> Sample:
+        """Beside the search, in an environment that it has used."""
+        if not self._runner.stored(setup, [leg]):
+            self.budget.spend(None)
+            self._runner.add(setup, [leg])
+        return self._runner.stored(setup, [leg])[0]
+
+    def _read(self, blob: str) -> Any:
+        return self.baseline.read(blob) if self.baseline and self.baseline.has(blob) else self.bench.store.read(blob)
 
     def give_up_the_cpu_twin(self) -> None:
         self.legs = tuple(leg for leg in self.legs if leg.device != "cpu")

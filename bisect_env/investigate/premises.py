@@ -11,7 +11,7 @@ from bisect_env.compare.wording import describe
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.model.finding import Status
 from bisect_env.model.probe import Probe
-from bisect_env.model.run import Raised, Sample
+from bisect_env.model.run import Raised, Run, Sample
 from bisect_env.search import Conclusion, Count, Edge, Goal
 
 # An old and a new release that both lack what the probe uses are common, so a library's error needs more witnesses.
@@ -24,7 +24,8 @@ def stated_errors(samples: Mapping[int, Sequence[Sample]], goal: Goal) -> frozen
 
     def raised_at(end: int | None) -> set[str]:
         runs = [run for sample in samples.get(-1 if end is None else end, ()) for run in sample.runs]
-        raised = [run.raised for run in runs if run.raised and run.raised.origin != "assertion"]
+        raised = [each for run in runs for each in (run.raised, *(test.raised for test in run.tests)) if each]
+        raised = [each for each in raised if each.origin != "assertion"]
         return {endings.signature(each) for each in raised if each.type != "ModuleNotFoundError"}
 
     return frozenset(raised_at(goal.bad) - raised_at(goal.good))
@@ -67,22 +68,37 @@ def why_not_none(evidence: Evidence, probe: Probe) -> str | None:
     judge, mask = evidence.judge, evidence.judgement.learned.mask
     first, last = (evidence.usual(at).sample for at in (min(evidence.tested), max(evidence.tested)))
     oldest, newest = first.base, last.base
-    if len(evidence.tested) == 1 and not (probe.can_fail or newest.reference or len(last.legs) > 1):
+    criteria, can_fail = judge.criteria, probe.can_fail or bool(newest.tests)
+    has_a_standard = can_fail or newest.reference or criteria.bad_if or criteria.baseline
+    if len(evidence.tested) == 1 and not (has_a_standard or len(last.legs) > 1):
         return "only one version was tested, and there is nothing to compare it with"
-    if judge.criteria.metric is not None and evidence.judgement.notes:
-        return evidence.judgement.notes[0].removesuffix(".")
-    if judge.criteria.metric is None and not probe.can_fail:
+    if doubt := evidence.judgement.doubt or _not_compared(evidence, newest):
+        return doubt
+    if criteria.metric is None and not can_fail and not criteria.bad_if:
         if evidence.judgement.learned.nothing_left:
             return "every number that the probe gives varies from run to run: seed it, or name a cost with --metric"
         if not newest.outputs and all(token.place in mask.places for token in judge.results.printed(newest).tokens):
             left = " that is compared" if judge.results.printed(newest).lines or judge.criteria.match else ""
             return f"the probe prints nothing{left}, returns nothing, and has no assertion or exit"
-        if not newest.outputs and newest.truncated and judge.criteria.watches("values"):
+        if not newest.has_returned and newest.truncated and criteria.watches("values"):
             return "the probe prints so much that only the start and the end were compared, and they show no change"
-    if judge.criteria.watches("values") and not newest.reference:
+    if criteria.compares_versions and not newest.reference:
         drift = first_beyond(judge.differences(oldest, newest, mask), evidence.judgement.noise)
         if drift:
             return f"the ends differ, but by small steps, none of which passes the tolerance: {describe(drift)}"
+    return None
+
+
+def _not_compared(evidence: Evidence, newest: Run) -> str | None:
+    """Something that the user asked to have compared, and that was not."""
+    criteria = evidence.judge.criteria
+    if evidence.judge.twins.drawn and (criteria.check == "devices" or criteria.baseline):
+        return "the random stream differs between the devices or machines, so what follows from it cannot be compared"
+    if criteria.keeps_files and criteria.watches("values") and not criteria.bad_if:
+        if newest.not_kept:
+            return f"{newest.not_kept[0]} is past the limits of --output, and the rest shows no change"
+        if not newest.kept:
+            return "the probe wrote no file that --output matches"
     return None
 
 

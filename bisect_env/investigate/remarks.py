@@ -5,13 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 
 from bisect_env.compare import endings, proof
-from bisect_env.compare.wording import describe
+from bisect_env.compare.criteria import names
+from bisect_env.compare.results import STDOUT
+from bisect_env.compare.wording import describe, some_of
+from bisect_env.errors import did_you_mean
 from bisect_env.investigate.track import Track
 from bisect_env.model.finding import Difference
 from bisect_env.model.run import Raised
 from bisect_env.search import Conclusion, Doubt
 
 _NEAR_THE_TIMEOUT = 0.5
+_ALWAYS_RECORDED = {"numpy.Generator"}
 
 
 def doubt_in_words(track: Track, doubt: Doubt | None) -> str:
@@ -51,6 +55,8 @@ def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
     if learned.left_out:
         yield f"Not compared: {', '.join(sorted(learned.left_out))}."
     yield from evidence.judgement.notes
+    yield from _about_outputs(track)
+    yield from _about_draws(track, conclusion)
     for kind, floor in evidence.judgement.floors.items():
         yield f"Every tested version has an error floor of {floor:.1g} ({kind}), as TF32 gives; it is no boundary."
     runs = [run for readings in evidence.tested.values() for reading in readings for run in reading.sample.runs]
@@ -62,6 +68,39 @@ def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
         yield f"The source of {track.axis.name} gives no upload times, so its releases have today's dependencies."
     if on_gpu := [run for run in runs if run.intended.get("device", "cpu") != "cpu"]:
         yield f"{track.label(max(evidence.tested))} ran on {proof.summary(on_gpu[-1].facts)}."
+
+
+def _about_outputs(track: Track) -> Iterator[str]:
+    evidence, criteria = track.evidence, track.evidence.judge.criteria
+    runs = [evidence.usual(at).sample.base for at in evidence.tested]
+    outputs = {output.name for run in runs for output in run.outputs} | {STDOUT}
+    for flag, named in (("--rtol", criteria.rtols), ("--atol", criteria.atols)):
+        for pattern in (each for each, _ in named if not any(names(each, output) for output in outputs)):
+            yield f"{flag} {pattern}= names no output. {did_you_mean(pattern, outputs)}".strip()
+    compared = {output.file for run in runs for output in run.outputs}
+    if only_kept := {each.name for run in runs for each in run.kept} - compared:
+        yield f"Kept, and not compared: {some_of(sorted(only_kept))}."
+    if too_large := {name for run in runs for name in run.not_kept}:
+        yield f"Past the limits of --output, so neither kept nor compared: {some_of(sorted(too_large))}."
+    if track.lab.baseline:
+        yield track.lab.baseline.note(map(track.label, evidence.tested))
+
+
+def _about_draws(track: Track, conclusion: Conclusion) -> Iterator[str]:
+    evidence, bench = track.evidence, track.lab.bench
+    if drawn := evidence.judge.twins.drawn:
+        generators = ", ".join(sorted({name for each in drawn for name in each.generators}))
+        parts = {name for each in drawn for name in (*each.mask.outputs, *["printed numbers"][: len(each.mask.places)])}
+        between = "from the baseline's" if track.lab.baseline else "between the CPU and the GPU"
+        yield (
+            f"The random stream changed: {generators} differs {between}, so what follows from it was not compared "
+            f"({some_of(sorted(parts))}). To compare it, draw with numpy.random.RandomState."
+        )
+    newest = evidence.usual(max(evidence.tested)).sample.base
+    has_checks = bench.question.probe.can_fail or newest.tests or evidence.judge.criteria.bad_if
+    missed = conclusion.doubt == Doubt.BAD_NOT_REPRODUCED or (conclusion.outcome == "none" and has_checks)
+    if missed and not bench.settings.no_seed and newest.draws.keys() - _ALWAYS_RECORDED:
+        yield "Every run had the same seeds. A fault that shows only for some random numbers needs --no-seed."
 
 
 def _moved_ends(track: Track) -> Iterator[str]:
@@ -85,6 +124,8 @@ def _surprises(track: Track, conclusion: Conclusion) -> Iterator[str]:
 
 def _largest_tolerated(track: Track) -> Difference | None:
     evidence = track.evidence
+    if not evidence.judge.criteria.compares_versions:
+        return None
     oldest, *others = (evidence.usual(at).sample.base for at in evidence.tested)
     pairs = (evidence.judge.differences(oldest, other, evidence.judgement.learned.mask) for other in others)
     tolerated = [each for found in pairs for each in found if not each.exceeds()]

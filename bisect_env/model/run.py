@@ -19,6 +19,19 @@ class Output:
     shape: tuple[int, ...]
     offset: int
     size: int
+    file: str = ""
+    """The file of `--output` that it was read from, if it was not returned."""
+    unit: float = 0.0
+    """Of numbers read from text: one unit of their last digit."""
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A file that the probe wrote: a slice of its run's `files` blob."""
+
+    name: str
+    offset: int
+    size: int
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,15 @@ class Raised:
     traceback: str
     origin: Literal["probe", "library", "assertion", "environment"]
     """`assertion`: one of the probe's own checks. `environment`: something that it imports is missing."""
+
+
+@dataclass(frozen=True)
+class Tested:
+    """How one of pytest's tests ended. A file that could not be collected is a test that `raised`."""
+
+    name: str
+    outcome: Literal["passed", "failed", "raised", "skipped"]
+    raised: Raised | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +75,25 @@ class Run:
     """What the process really ran on."""
     intended: Mapping[str, str] = field(default_factory=dict)
     """What it was meant to run on: `device`, and the lock's `libraries`."""
+    sessions: tuple[int | None, ...] = ()
+    """The exit status of each session of pytest; None for one that never reached its end."""
+    tests: tuple[Tested, ...] = ()
+    draws: Mapping[str, str] = field(default_factory=dict)
+    """A few numbers from each random generator, as the probe left it."""
+    files: str | None = None
+    """The digest of the blob that holds those that were `kept`."""
+    kept: tuple[Kept, ...] = ()
+    not_kept: tuple[str, ...] = ()
+    """Files that `--output` names and that were past its limits."""
+
+    @property
+    def blobs(self) -> tuple[str, ...]:
+        return tuple(blob for blob in (self.stdout, self.stderr, self.arrays, self.files) if blob)
+
+    @property
+    def has_returned(self) -> bool:
+        """`probe()` gave a result. Its outputs come before those from files."""
+        return bool(self.outputs) and not self.outputs[0].file
 
 
 @dataclass(frozen=True)
@@ -69,11 +110,21 @@ class Leg:
 
 
 @dataclass(frozen=True)
+class Expected:
+    """What another machine gave in one environment: a run for each leg."""
+
+    label: str
+    runs: tuple[Run, ...]
+
+
+@dataclass(frozen=True)
 class Sample:
     """One run of every leg: the unit that the search counts. The first leg is the one that the others are held to."""
 
     legs: tuple[Leg, ...]
     runs: tuple[Run, ...]
+    baseline: tuple[Expected, ...] = ()
+    """It is right if it agrees with any of these."""
 
     @property
     def base(self) -> Run:

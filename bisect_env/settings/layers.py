@@ -83,12 +83,17 @@ def _combined(name: str, weaker: Any, stronger: Any) -> Any:
     if name == "with_":
         replaced = {package_name(requirement) for requirement in stronger}
         weaker = [requirement for requirement in weaker if package_name(requirement) not in replaced]
+    if OPTIONS[name].parse is values.tolerance:  # the last that fits an output holds
+        return (*weaker, *stronger)
     if shape == "many" and name != "axis":
         return tuple(dict.fromkeys([*weaker, *stronger]))
     return {**weaker, **stronger} if shape in ("pairs", "lists") else stronger
 
 
 def _shaped(option: Option, value: Any, folder: Path | None) -> Any:
+    if option.parse is values.tolerance:
+        tables = (item.items() if isinstance(item, dict) else [(None, item)] for item in _listed(value))
+        value = [item if name is None else f"{name}={item}" for table in tables for name, item in table]
     if option.shape == "many":
         return tuple(_scalar(option, item, folder) for item in _listed(value))
     if option is OPTIONS["env"]:

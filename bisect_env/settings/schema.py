@@ -59,8 +59,10 @@ class Settings:
 
     with_: tuple[str, ...] = _option(HELD, "REQ", "another package; only == holds it still", values.requirement, "many")
     python: str | None = _option(HELD, "X.Y", "the Python to use (default: what fits the wheels)", values.python)
-    env: Mapping[str, str] = _option(HELD, "K=V", "a variable for the probe", values.variable_value, "pairs")
-    param: Mapping[str, Any] = _option(HELD, "K=V", "an argument for probe()", values.literal, "pairs")
+    env: Mapping[str, str] = _option(HELD, "K=V", "a variable for the probe; K alone passes yours on, unrecorded",
+                                     values.variable_value, "pairs")
+    param: Mapping[str, Any] = _option(HELD, "K=V", "an argument for probe(), or the text for {K} in a command",
+                                       values.literal, "pairs")
     data: tuple[str, ...] = _option(HELD, "PATH", "a file or folder that the probe reads", shape="many", is_path=True)
     deps: str = _option(HELD, "dated|latest", "dependencies of each release's own day, or today's",
                         values.choice("dated", "latest"), default="dated")
@@ -71,8 +73,10 @@ class Settings:
     project: str | None = _option(KINDS, "DIR", "run in a copy of this project, with its dependencies", is_path=True)
     fetch: bool = _switch(KINDS, "run once with the network, and give what that downloads to every later run")
     no_seed: bool = _switch(KINDS, "leave Python, numpy and the framework unseeded")
-    output: tuple[str, ...] = _option(KINDS, "GLOB", "files that the probe writes, to compare and keep", shape="many")
-    bad_if: tuple[str, ...] = _option(KINDS, "TEST", r"what bad means, such as 'accuracy: (\S+) < 0.5'", shape="many")
+    output: tuple[str, ...] = _option(KINDS, "GLOB", "files that the probe writes, to compare and keep", values.glob,
+                                      "many")
+    bad_if: tuple[str, ...] = _option(KINDS, "TEST", r"what bad means, such as 'accuracy: (\S+) < 0.5'",
+                                      values.threshold, "many")
 
     backend: str = _option(WHERE, "auto|docker|venv", "auto takes docker where it works",
                            values.choice("auto", "docker", "venv"), default="auto")
@@ -97,8 +101,10 @@ class Settings:
 
     check: Symptom | None = _option(JUDGING, "KIND", f"watch only one of {', '.join(SYMPTOMS)}",
                                     values.choice(*SYMPTOMS))
-    rtol: float | None = _option(JUDGING, "X", "tolerance, as a share of an output's magnitude", values.not_negative)
-    atol: float | None = _option(JUDGING, "X", "absolute tolerance, added to that", values.not_negative)
+    rtol: tuple[str, ...] = _option(JUDGING, "[OUTPUT=]X", "tolerance, as a share of an output's magnitude",
+                                    values.tolerance, "many")
+    atol: tuple[str, ...] = _option(JUDGING, "[OUTPUT=]X", "absolute tolerance, added to that", values.tolerance,
+                                    "many")
     match: str | None = _option(JUDGING, "RE", "look only at printed lines and exceptions that match", values.pattern)
     ignore: tuple[str, ...] = _option(JUDGING, "RE", "leave out printed lines that match", values.pattern, "many")
     variants: Mapping[str, tuple[Any, ...]] = _option(JUDGING, "K=A,B", "values of a parameter that must agree",

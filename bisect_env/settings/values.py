@@ -9,6 +9,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from bisect_env.compare import thresholds
 from bisect_env.errors import did_you_mean
 
 Parser = Callable[[str], Any]
@@ -100,6 +101,26 @@ def size(value: str) -> int:
     return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
 
 
+def tolerance(value: str) -> str:
+    """`1e-4` for every output, or `logits=1e-3` for those that a name or a glob matches."""
+    output, sign, amount = text(value).rpartition("=")
+    if sign and not output.strip():
+        raise ValueError("expected an output's name before the =")
+    number(float, "a number, 0 or more, or OUTPUT=NUMBER", lambda each: each >= 0)(amount)
+    return f"{output.strip()}{sign}{amount.strip()}"
+
+
+def threshold(value: str) -> str:
+    thresholds.parse(text(value))
+    return text(value)
+
+
+def glob(value: str) -> str:
+    if text(value).startswith(("/", "~")) or ".." in text(value).split("/"):
+        raise ValueError("expected a pattern below the probe's working folder, such as 'out/*.npy'")
+    return text(value)
+
+
 def variable_value(value: str) -> str:
     if "\0" in value:
         raise ValueError("a variable cannot hold a NUL")
@@ -127,7 +148,6 @@ def _is_json(value: Any) -> bool:
 
 
 positive = number(float, "a number above 0", lambda value: value > 0)
-not_negative = number(float, "a number, 0 or more", lambda value: value >= 0)
 count = number(int, "a whole number above 0", lambda value: value > 0)
 share = number(float, "a number between 0 and 1", lambda value: 0 < value < 1)
 name = matching(VARIABLE, "a name of letters, digits and underscores")

@@ -17,7 +17,15 @@ def plan(settings: Settings, probe: Probe, gpu: Gpu | None) -> tuple[Leg, ...]:
         raise UsageError("--check variants needs variants", "Give them as --variants mode=eager,graph.")
     if check == "metric" and settings.metric is None:
         raise UsageError("--check metric needs --metric", "Try --metric time.")
-    twinned = check == "devices" or (check is None and probe.is_function and settings.metric is None)
+    for flag, given in (("--bad-if", settings.bad_if), ("--baseline", settings.baseline)):
+        if given and check not in (None, "values"):
+            raise UsageError(
+                f"{flag} judges the values, which --check {check} does not watch", "Leave one of them out."
+            )
+    if settings.bad_if and settings.baseline:
+        raise UsageError("--bad-if and --baseline both say which values are right", "Leave one of them out.")
+    has_a_standard = settings.metric is not None or settings.bad_if or settings.baseline
+    twinned = check == "devices" or (check is None and probe.is_function and not has_a_standard)
     devices = ["cpu"] if gpu is None else ["cpu", gpu.kind] if twinned else [gpu.kind]
     variants = [
         dict(zip(settings.variants, each, strict=True)) for each in itertools.product(*settings.variants.values())

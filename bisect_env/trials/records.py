@@ -1,19 +1,22 @@
 """From the files that the guest wrote to a stored run. They are data from a stranger: nothing in them is trusted."""
 
+import errno
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from bisect_env.errors import DiskFull, Untestable
 from bisect_env.model import codec
-from bisect_env.model.run import Output, Raised, Run
+from bisect_env.model.run import Kept, Output, Raised, Run, Tested
 from bisect_env.store import Store
+from bisect_env.trials import written
 
 T = TypeVar("T")
 _LARGEST_JSON = 64 << 20
+_MOST_DIMENSIONS = 32
 _STORAGE = re.compile(r"[<>|](?:b1|[iu][1248]|f(?:2|4|8|16)|c(?:8|16|32))")
 _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
 
@@ -36,17 +39,34 @@ class _Returned:
     reference: tuple[Output, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Pytest:
+    tests: tuple[Tested, ...] = ()
+    statuses: tuple[int | None, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Extras:
+    pytest: _Pytest | None = None
+    draws: Mapping[str, str] = field(default_factory=dict)
+    kept: tuple[Kept, ...] = ()
+    not_kept: tuple[str, ...] = ()
+
+
 def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str], intended: Mapping[str, str]) -> Run:
     status = _read(_Status, out / "status.json")
-    if status is None or not all(_is_plain(out / name) for name in ("stdout", "stderr")):
+    extras = _read(_Extras, out / "extras.json")
+    if status is None or extras is None or not all(_is_plain(out / name) for name in ("stdout", "stderr")):
         raise Untestable("the probe destroyed the record of its own run")
     raised = _read(Raised, out / "raised.json")
-    if raised and _DISK_FULL.search(raised.message):
+    pytest = extras.pytest or _Pytest()
+    if any(each and _DISK_FULL.search(each.message) for each in (raised, *(test.raised for test in pytest.tests))):
         raise DiskFull
     returned = _read(_Returned, out / "returned.json") or _Returned()
     described = [*returned.outputs, *returned.reference]
-    if described and not (_is_plain(out / "arrays") and all(_fits(each, out / "arrays") for each in described)):
+    if described and not (_is_plain(out / "arrays") and fit(described, (out / "arrays").stat().st_size)):
         raise Untestable("what the probe returned was damaged before it could be read")
+    from_files = _from_files(out, extras.kept, described)
     return Run(
         exit_code=status.exit_code,
         signal=status.signal,
@@ -56,15 +76,48 @@ def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str]
         peak_memory=status.peak_memory,
         stdout=store.adopt(out / "stdout"),
         stderr=store.adopt(out / "stderr"),
-        arrays=store.adopt(out / "arrays") if described else None,
+        arrays=store.adopt(out / "arrays") if described or from_files else None,
         truncated=status.truncated,
         raised=raised and _without_paths(raised, status),
-        outputs=returned.outputs,
+        outputs=(*returned.outputs, *from_files),
         reference=returned.reference,
         versions={**versions, "python": status.facts.get("python", "")},
         facts=status.facts,
         intended=intended,
+        sessions=pytest.statuses,
+        tests=tuple(replace(each, raised=each.raised and _without_paths(each.raised, status)) for each in pytest.tests),
+        draws=extras.draws,
+        files=store.adopt(out / "files") if extras.kept else None,
+        kept=extras.kept,
+        not_kept=extras.not_kept,
     )
+
+
+def fit(outputs: Iterable[Output], size: int) -> bool:
+    """Whether they are all arrays within a blob of this size."""
+    return all(_fits(each, size) for each in outputs)
+
+
+def _from_files(out: Path, kept: Sequence[Kept], returned: Sequence[Output]) -> list[Output]:
+    if not kept:
+        return []
+    size = (out / "files").stat().st_size if _is_plain(out / "files") else -1
+    inside = all(_is_a_name(each.name) and 0 <= each.offset <= each.offset + each.size <= size for each in kept)
+    if not inside or sum(each.size for each in kept) > size:
+        raise Untestable("the files that the probe wrote were damaged before they could be read")
+    try:
+        if not returned:
+            (out / "arrays").unlink(missing_ok=True)
+        return written.outputs(out / "files", kept, out / "arrays", returned)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFull from None
+        raise Untestable(f"the files that the probe wrote could not be read: {error.strerror}") from None
+
+
+def _is_a_name(name: str) -> bool:
+    """Of a file below a folder."""
+    return name.isprintable() and not {"", ".", ".."} & set(name.split("/"))
 
 
 def _is_plain(path: Path) -> bool:
@@ -78,11 +131,13 @@ def _read(kind: type[T], path: Path) -> T | None:
         return None
 
 
-def _fits(output: Output, arrays: Path) -> bool:
+def _fits(output: Output, size: int) -> bool:
     if not _STORAGE.fullmatch(output.storage) or min((output.offset, *output.shape)) < 0:
         return False
+    if len(output.shape) > _MOST_DIMENSIONS or math.prod(filter(None, output.shape)) > 1 << 48:
+        return False
     whole = output.size == math.prod(output.shape) * int(output.storage[2:])
-    return whole and output.offset + output.size <= arrays.stat().st_size
+    return whole and output.offset + output.size <= size
 
 
 def _without_paths(raised: Raised, status: _Status) -> Raised:

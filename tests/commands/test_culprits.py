@@ -119,12 +119,12 @@ def test_a_listed_axis_is_bisected_between_its_values(desk):
 def test_a_timing_in_the_output_hides_no_cure(desk):
     desk.plant(values("1", "2"), name="dep")
     desk.plant(releases(USES_DEP, USES_DEP), requires=lambda version: [f"dep<={version}"])
-    desk.write(PRINTS + "print(__import__('random').random())")
+    desk.write(PRINTS + "print(__import__('random').SystemRandom().random())")
     assert culprits(desk.run()["boundaries"][0]) == [("dep", "1.0", "1.1")]
 
 
 def test_instability_everywhere_has_its_cure(desk):
-    desk.plant(values(*["[0.5 if 'SEEDED' in os.environ else random.random()] * 2"] * 2))
+    desk.plant(values(*["[0.5 if 'SEEDED' in os.environ else random.SystemRandom().random()] * 2"] * 2))
     desk.write("import lib\ndef probe():\n    return {'y': lib.value()}")
     result = desk.run("--try", "SEEDED=1", "--try", "OTHER=1")
     assert (result["outcome"], result["symptom"], result["cured_by"]) == ("everywhere", "unstable", ["SEEDED=1"])

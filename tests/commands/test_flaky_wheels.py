@@ -9,7 +9,9 @@ def test_nine_of_ten_searches_place_a_fault_that_strikes_three_runs_in_ten(tmp_p
     right = 0
     for number in range(10):
         desk, first_bad = Desk(tmp_path / str(number), tmp_path / f"cache-{number}"), 1 + number
-        desk.plant(values(*["1"] * first_bad, *[f"{fault} if random.random() < 0.3 else 1"] * (12 - first_bad)))
+        desk.plant(
+            values(*["1"] * first_bad, *[f"{fault} if random.SystemRandom().random() < 0.3 else 1"] * (12 - first_bad))
+        )
         desk.write(PRINTS)
         found = [(before, after, direction) for before, after, _, direction in edges(desk.run())]
         right += found == [(f"1.{first_bad - 1}", f"1.{first_bad}", "introduced")]

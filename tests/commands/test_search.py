@@ -91,7 +91,7 @@ def test_everywhere_says_what_all_show(desk):
         (["1", "2"], "import lib\nlib.value()", [], "prints nothing"),
         (["sys.exit(125)", CRASH], PRINTS, ["--good", "1.0"], "lib 1.0 was called good and cannot be tested"),
         (["sys.exit(125)"] * 2, PRINTS, [], "no version of lib could be tested"),
-        (["random.random()"] * 2, PRINTS, [], "varies from run to run"),
+        (["random.SystemRandom().random()"] * 2, PRINTS, [], "varies from run to run"),
         (["1"], PRINTS, [], "only one version"),
         (["1", "1"], "import lib\nprint(lib.__version__)", [], "prints nothing that is compared"),
     ],
@@ -132,7 +132,7 @@ def test_variants_are_held_to_each_other(desk):
 
 
 def test_results_that_never_repeat_are_unstable(desk):
-    desk.plant(values("0.5", "0.5", "random.random()", "random.random()"))
+    desk.plant(values("0.5", "0.5", "random.SystemRandom().random()", "random.SystemRandom().random()"))
     desk.write(PRINTS)
     assert edges(desk.run()) == [("1.1", "1.2", "unstable", "introduced")]
 
@@ -151,7 +151,7 @@ def test_a_flaky_crash_needs_no_flag(desk):
 
 
 def test_a_printed_cost_is_a_metric(desk):
-    desk.plant(values(*(f"{cost} * random.uniform(1, 1.2)" for cost in (3, 3, 40, 40))))
+    desk.plant(values(*(f"{cost} * random.SystemRandom().uniform(1, 1.2)" for cost in (3, 3, 40, 40))))
     desk.write("import lib\nprint('cost', lib.value())")
     assert edges(desk.run("--metric", r"cost (\S+)")) == [("1.1", "1.2", "metric", "introduced")]
 

@@ -1,0 +1,170 @@
+"""Judges runs of pytest test by test.
+
+The tests that decide are those that fail on some versions and pass on others. The rest cannot hide them.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from bisect_env.compare import endings
+from bisect_env.compare.criteria import Criteria
+from bisect_env.compare.reading import Failure, Reading
+from bisect_env.compare.wording import some_of
+from bisect_env.model.finding import Symptom
+from bisect_env.model.run import Raised, Sample, Tested
+
+_SYMPTOMS: Mapping[str, Symptom] = {"exit": "exit", "crash": "crash", "error": "error"}
+
+
+@dataclass(frozen=True)
+class Card:
+    """The tests of one sample. Where there are several legs, each has its own."""
+
+    passed: frozenset[str]
+    failing: Mapping[str, Failure]
+    raising: Mapping[str, Raised]
+    """Those with an exception that is no symptom."""
+    skipped: frozenset[str]
+
+    def verdict(self, test: str) -> bool | None:
+        """Whether it fails. A file stands for its own collection."""
+        if test in self.failing:
+            return True
+        collected = "::" not in test and test not in self.raising and bool(self.passed or self.failing)
+        return False if collected or test in self.passed else None
+
+
+def card(sample: Sample, criteria: Criteria, counts: Callable[[Raised], bool]) -> Card:
+    """`counts` says whether an exception is a symptom."""
+    passed, skipped, failing, raising = set(), set(), {}, {}
+    for key, test in _by_key(sample).items():
+        if test.outcome == "skipped":
+            skipped.add(key)
+        elif test.raised is None or (test.outcome == "failed" and not criteria.watches("exit")):
+            passed.add(key)
+        else:
+            end = endings.of_exception(test.raised)
+            kind = _SYMPTOMS.get(end.kind)
+            if kind and criteria.watches(kind) and (kind != "error" or counts(test.raised)):
+                failing[key] = Failure(test.name, kind, f"{key} fails: {end.detail}", test.raised)
+            else:
+                raising[key] = test.raised
+    return Card(frozenset(passed), failing, raising, frozenset(skipped))
+
+
+def repeats(sample: Sample, failures: Mapping[str, Failure]) -> bool | None:
+    """Whether any of these fails here in the same way. None: no, but not all of them pass."""
+    tests = _by_key(sample)
+    verdicts: set[bool | None] = set()
+    for key, failure in failures.items():
+        test = tests.get(key)
+        if test is None:
+            verdicts.add(False if "::" not in key and tests else None)
+        elif test.raised is None:
+            verdicts.add(False if test.outcome == "passed" else None)
+        elif failure.symptom == "exit":
+            verdicts.add(test.outcome == "failed" or None)
+        else:
+            verdicts.add(endings.signature(test.raised) == endings.signature(failure.raised) or None)
+    return True if True in verdicts else None if None in verdicts else False
+
+
+def _by_key(sample: Sample) -> dict[str, Tested]:
+    return {
+        f"{test.name} ({leg.label})" if len(sample.legs) > 1 else test.name: test
+        for leg, run in zip(sample.legs, sample.runs, strict=True)
+        for test in run.tests
+    }
+
+
+class Suite:
+    def __init__(self, cards: Sequence[tuple[int, Card]], criteria: Criteria) -> None:
+        """`cards` pairs each with its position, in order."""
+        self._cards = cards
+        failing = {test for _, each in cards for test in each.failing}
+        raising = {test: raised for _, each in cards for test, raised in each.raising.items()}
+        passing = {test for test in failing | raising.keys() if any(each.verdict(test) is False for _, each in cards)}
+        self._erring = (raising.keys() & passing) - failing
+        self._dividing = failing & passing
+        may_divide = criteria.watches("error") and any(raising[test].origin != "environment" for test in self._erring)
+        self._deciding = self._dividing or (set() if may_divide else failing)
+        self._set_aside = failing - self._deciding
+        self._never_judged = {test: raised for test, raised in raising.items() if test not in passing | failing}
+
+    def marked(self, at: int, reading: Reading, own: Card) -> Reading:
+        if not (own.passed or own.failing):
+            return _untestable(reading, own, own.raising, _why_no_verdict(own))
+        if not self._dividing and (erring := self._erring & own.raising.keys()):
+            return _untestable(reading, own, erring)
+        lacking = {test for test in self._deciding if own.verdict(test) is None}
+        around = {test: self._around(at, test) for test in lacking}
+        in_doubt = {test for test, sides in around.items() if len({each.verdict(test) for each in sides}) > 1}
+        if in_doubt or (lacking and lacking == self._deciding):
+            return _untestable(reading, own, in_doubt or lacking)
+        # Where a test was not judged, it is as on both sides of here. So its absence is no boundary.
+        failing = {test: _inferred(sides[0].failing[test]) for test, sides in around.items() if sides[0].verdict(test)}
+        seen = {test: each for test, each in own.failing.items() if test in self._deciding}
+        return _with_failures(reading, seen | failing)
+
+    @property
+    def notes(self) -> list[str]:
+        skipped = frozenset.intersection(*(each.skipped for _, each in self._cards)) if self._cards else ()
+        lists = {
+            "Failing on every tested version, and so left out of the search": self._set_aside,
+            "Raising on every tested version, and so never judged": self._never_judged,
+            "Raising on some versions, which --check error would search for": self._erring if self._dividing else (),
+            "Skipped on every tested version": skipped,
+        }
+        return [f"{words}: {some_of(sorted(tests))}." for words, tests in lists.items() if tests]
+
+    @property
+    def doubt(self) -> str | None:
+        """Why finding no change would not mean that there is none."""
+        for test, raised in self._never_judged.items():
+            return f"the other tests show no change, but {test} raises on every version ({endings.headline(raised)})"
+        for test in sorted(self._set_aside):
+            return f"the other tests show no change, but {test} fails on every version"
+        return None
+
+    def _around(self, at: int, test: str) -> list[Card]:
+        """The nearest on each side that judged it."""
+        judged = [(where, each) for where, each in self._cards if each.verdict(test) is not None]
+        return [each for where, each in judged if where <= at][-1:] + [each for where, each in judged if where > at][:1]
+
+
+def _with_failures(reading: Reading, failing: Mapping[str, Failure]) -> Reading:
+    if not failing:
+        return reading
+    kinds: dict[Symptom, list[Failure]] = {}
+    for each in failing.values():
+        kinds.setdefault(each.symptom, []).append(each)
+    return replace(
+        reading,
+        failing=failing,
+        symptoms={**reading.symptoms, **{kind: in_words(some) for kind, some in kinds.items()}},
+        severity={**reading.severity, **{kind: (len(some),) for kind, some in kinds.items()}},
+    )
+
+
+def in_words(failures: Sequence[Failure]) -> str:
+    others = len(failures) - 1
+    return failures[0].detail + (f" (and {others} more test{'s' * (others > 1)})" if others else "")
+
+
+def _inferred(failure: Failure) -> Failure:
+    return replace(failure, detail=f"{failure.test} is not judged here, and fails on the nearest versions")
+
+
+def _untestable(reading: Reading, own: Card, tests: Collection[str], otherwise: str = "") -> Reading:
+    """For want of a verdict on `tests`. One that raised, or whose file did, says most about why."""
+    files = {test.partition("::")[0] for test in tests}
+    for test, raised in own.raising.items():
+        if test in tests or test in files:
+            return Reading(reading.sample, f"{test}: {endings.headline(raised)}", raised=raised)
+    if otherwise:
+        return Reading(reading.sample, otherwise)
+    return Reading(reading.sample, f"{min(tests)} {'was skipped' if min(tests) in own.skipped else 'did not run'}")
+
+
+def _why_no_verdict(own: Card) -> str:
+    return "pytest skipped every test" if own.skipped else "pytest collected no test"

@@ -1,0 +1,60 @@
+"""Seeds each generator as its module loads. The script runs later, so a seed of its own wins.
+
+Nothing here starts a framework's runtime or touches a GPU. Keras takes its seeds from `random` (numpy, in its oldest
+releases), and JAX has no generator without a key, so neither needs one.
+"""
+
+import os
+import sys
+
+import _bisect_env_hooks as hooks
+
+SEED = 0
+TENSORFLOW_SEED = 87654321
+"""What TensorFlow pairs with an operation's own seed when there is no global one, so such a seed keeps its numbers."""
+
+
+def install(work):
+    # type: (str) -> None
+    """`work` is the folder of the probe's own files."""
+    hooks.after_import(
+        {
+            "random": lambda random: random.seed(SEED),
+            "numpy.random": lambda random: seed_numpy(random, work + os.sep),
+            "torch": lambda torch: torch.manual_seed(SEED),  # the GPUs' part waits until the probe starts them
+            "tensorflow": seed_tensorflow,
+        }
+    )
+
+
+def seed_numpy(random, work):
+    # type: (object, str) -> None
+    """Also the unseeded generators that the probe itself makes. A library's stay random: that may be the fault."""
+    random.seed(SEED)
+    module = sys.modules[random.SeedSequence.__module__]
+    entropy, made = module.randbits, []
+
+    def randbits(count):
+        caller = sys._getframe(1).f_globals
+        is_own = caller.get("__name__") == "__main__" or os.path.abspath(caller.get("__file__") or "/").startswith(work)
+        if not is_own:
+            return entropy(count)
+        made.append(None)
+        return SEED + len(made)
+
+    module.randbits = randbits
+
+
+def seed_tensorflow(tensorflow):
+    # type: (object) -> None
+    if not tensorflow.__version__.startswith(("0.", "1.")):
+        tensorflow.random.set_seed(TENSORFLOW_SEED)
+        return
+    # Here a seed belongs to a graph, and making the default one would forbid `enable_eager_execution`.
+    make = tensorflow.Graph.__init__
+
+    def __init__(graph, *arguments, **named):
+        make(graph, *arguments, **named)
+        graph.seed = TENSORFLOW_SEED
+
+    tensorflow.Graph.__init__ = __init__

@@ -1,0 +1,59 @@
+"""Runs at the start of every Python process of a run, and sets up seeding and the pytest plugin.
+
+The supervisor puts this folder on PYTHONPATH. For a process that drops that, a .pth file may run this file too.
+"""
+
+import os
+import sys
+
+GUEST = os.path.dirname(os.path.abspath(__file__))
+
+
+def install():
+    # type: () -> None
+    import _bisect_env_hooks as hooks
+    import _bisect_env_seeds as seeds
+
+    if os.environ.get("BISECT_ENV_SEED"):
+        seeds.install(os.path.join(os.environ["BISECT_ENV_RUN"], "work"))
+    import _bisect_env_draws as draws
+
+    draws.install()
+    if os.environ.get("BISECT_ENV_SHAKE"):
+        import _bisect_env_shake as shake
+
+        shake.install(os.environ["BISECT_ENV_SHAKE"].split(","))
+    hooks.after_import({"_pytest.config": add_plugin})
+
+
+def add_plugin(config):
+    # type: (object) -> None
+    """PYTEST_PLUGINS would break a pytest that is started without this folder on its path."""
+    sys.path.insert(0, GUEST)
+    try:
+        import _bisect_env_pytest as plugin
+    finally:
+        sys.path.remove(GUEST)
+    config.default_plugins += (plugin.__name__,)
+
+
+def run_the_one_that_this_hides():
+    # type: () -> None
+    this = sys.modules.pop("sitecustomize")
+    try:
+        import sitecustomize
+    except ImportError as error:
+        if getattr(error, "name", "sitecustomize") != "sitecustomize":
+            raise
+    finally:
+        sys.modules.setdefault("sitecustomize", this)
+
+
+try:
+    if sys.version_info >= (3, 5) and "BISECT_ENV_RUN" in os.environ and "_bisect_env_draws" not in sys.modules:
+        sys.path.insert(0, GUEST)
+        install()
+finally:
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != GUEST]
+if __name__ == "sitecustomize":
+    run_the_one_that_this_hides()

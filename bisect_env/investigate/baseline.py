@@ -1,0 +1,155 @@
+"""`--baseline`: another machine's outputs, read from its results folder. That may be a stranger's, so all is data."""
+
+import mmap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from packaging.version import InvalidVersion, Version
+
+from bisect_env.compare.wording import some_of
+from bisect_env.errors import UsageError
+from bisect_env.model import codec
+from bisect_env.model.finding import Finding, Verdict
+from bisect_env.model.probe import Probe
+from bisect_env.model.run import Expected, Leg, Run
+from bisect_env.settings.schema import Settings
+from bisect_env.trials import jobs, records
+
+T = TypeVar("T")
+_LARGEST_JSON = 64 << 20
+_LARGEST_STDOUT = 8 << 20
+_MOST_CANDIDATES = 8
+_RAN = ("good", "bad", "tested")
+
+
+@dataclass(frozen=True)
+class _Labelled:
+    label: str
+
+
+@dataclass(frozen=True)
+class _Saved:
+    leg: Leg
+    run: Run
+
+
+class Baseline:
+    def __init__(self, settings: Settings, probe: Probe, legs: Sequence[Leg]) -> None:
+        self._folder = Path(settings.baseline or "")
+        self._blobs: dict[str, Path] = {}
+        self._finding = self._checked(settings, probe)
+        self._verdicts = {_label(each): each for each in self._finding.versions}
+        self._known = dict(self._versions(legs))
+        if not self._known:
+            hint = "It needs a run that reached its end, with the same variants. Run that search again with --out."
+            raise UsageError(f"--baseline: {self._folder} holds no outputs to compare with", hint)
+
+    def for_version(self, label: str) -> tuple[Expected, ...]:
+        """The same version's. Where the baseline lacks that, or found it bad, its nearest sound ones will do."""
+        label = label.partition(" with ")[0]  # a swap or a switch is held to what its version is
+        same = [self._known[label]] if label in self._known else []
+        if same and self._verdicts[label].status != "bad":
+            return tuple(same)
+        sound = [each for each in self._known if self._verdicts[each].status != "bad"]
+        return (*same, *(self._known[each] for each in self._nearest(label, sound or [*self._known] * (not same))))
+
+    def note(self, labels: Iterable[str]) -> str:
+        lacking = [label for label in labels if label not in self._known]
+        rest = f" It has no run of {some_of(lacking)}, so its nearest versions stood in." if lacking else ""
+        return f"Outputs were held to a baseline from {self._finding.device.name}.{rest}"
+
+    def has(self, blob: str) -> bool:
+        return blob in self._blobs
+
+    def read(self, blob: str) -> Any:
+        try:
+            with self._blobs[blob].open("rb") as stream:
+                is_small = self._blobs[blob].stat().st_size < 1 << 20
+                return stream.read() if is_small else mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        except OSError as error:
+            raise UsageError(f"--baseline: cannot read {self._blobs[blob]}: {error.strerror}") from None
+
+    def _checked(self, settings: Settings, probe: Probe) -> Finding:
+        finding, folder = self._load(Finding, self._folder / "result.json"), self._folder
+        if finding is None:
+            hint = "Name the folder that `run` or `sweep` wrote on the other machine."
+            raise UsageError(f"--baseline: {folder} has no readable result.json", hint)
+        if finding.schema > Finding.schema:
+            raise UsageError(f"--baseline: {folder} is from a newer release (schema {finding.schema})", "Upgrade.")
+        if finding.probe_digest != jobs.probe_digest(probe, settings):
+            hint = "The script, its data, its arguments and its parameters must all be the same."
+            raise UsageError(f"--baseline: {folder} holds the results of another probe ({finding.probe})", hint)
+        for flag, own in (("no-seed", settings.no_seed), ("output", list(settings.output))):
+            if (finding.settings.get(flag) or None) != (own or None):
+                raise UsageError(f"--baseline: {folder} was made with another --{flag}", "Give the same one here.")
+        if settings.out and Path(settings.out).resolve() == folder.resolve():
+            raise UsageError("--out would replace the --baseline", "Name another folder.")
+        return finding
+
+    def _versions(self, legs: Sequence[Leg]) -> Iterator[tuple[str, Expected]]:
+        for place in sorted(self._folder.glob("runs/*/")):
+            trial = self._load(_Labelled, place / "setup.json")
+            if trial and trial.label in self._verdicts and self._verdicts[trial.label].status in _RAN:
+                runs = [self._run(place, leg) for leg in legs]
+                if all(runs):
+                    yield trial.label, Expected(f"the baseline's {trial.label}", tuple(filter(None, runs)))
+
+    def _run(self, place: Path, leg: Leg) -> Run | None:
+        """The first that is whole, on that machine's own device and not on its CPU twin."""
+        for path in sorted(place.glob("[0-9]*-[0-9]*.json"), key=lambda each: (len(each.name), each.name)):
+            saved = self._load(_Saved, path)
+            if saved is None or (saved.leg.device, saved.leg.variant) != (self._finding.device.kind, leg.variant):
+                continue
+            run, stdout = saved.run, path.with_suffix(".stdout")
+            arrays = self._folder / "arrays" / Path(run.arrays or "none").name
+            ended = run.exit_code == 0 or (run.exit_code == 1 and run.tests and not run.raised)
+            if not (ended and self._is_inside(stdout, _LARGEST_STDOUT)):
+                continue
+            if not run.outputs or (self._is_inside(arrays) and records.fit(run.outputs, arrays.stat().st_size)):
+                return replace(run, stdout=self._blob(stdout), arrays=self._blob(arrays), reference=())
+        return None
+
+    def _nearest(self, label: str, known: Sequence[str]) -> list[str]:
+        """One on each side. Along another axis there is no near or far, and each distinct result will do."""
+        order = list(self._verdicts)
+        if label in order:
+            places: dict[str, Any] = {each: at for at, each in enumerate(order)}
+        else:
+            places = {each: version for each in (*order, label) if (version := _version(each, label))}
+        if label not in places or not (placed := sorted(places.keys() & known, key=places.__getitem__)):
+            return list({self._verdicts[each].group: each for each in known}.values())[-_MOST_CANDIDATES:]
+        older = [each for each in placed if places[each] <= places[label]]
+        return older[-1:] + placed[len(older) :][:1]
+
+    def _blob(self, path: Path) -> str:
+        name = f"baseline:{path}"
+        self._blobs[name] = path
+        return name
+
+    def _is_inside(self, path: Path, largest: int | None = None) -> bool:
+        try:
+            inside = path.is_file() and path.resolve().is_relative_to(self._folder.resolve())
+            return inside and (largest is None or path.stat().st_size <= largest)
+        except (OSError, ValueError):
+            return False
+
+    def _load(self, kind: type[T], path: Path) -> T | None:
+        try:
+            return codec.loads(kind, path.read_bytes()) if self._is_inside(path, _LARGEST_JSON) else None
+        except (OSError, ValueError, RecursionError):
+            return None
+
+
+def _label(verdict: Verdict) -> str:
+    return " ".join([verdict.axis, verdict.value, *(f"{name} {value}" for name, value in verdict.held.items())])
+
+
+def _version(label: str, like: str) -> Version | None:
+    """If it is on the same axis."""
+    axis, value, *_ = [*label.split(" "), ""]
+    try:
+        return Version(value) if axis == like.partition(" ")[0] else None
+    except InvalidVersion:
+        return None

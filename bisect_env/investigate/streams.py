@@ -1,0 +1,80 @@
+"""Finds out whether results differ only because random generators gave other numbers.
+
+Other draws prove little: a probe may overwrite all that it drew, as one that sets a model's weights does. So the probe
+runs again with just those generators shaken, and only what then moves is put down to them.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+
+from bisect_env.compare import floors, streams, twins
+from bisect_env.compare.judge import Judge
+from bisect_env.compare.results import Mask
+from bisect_env.errors import Untestable
+from bisect_env.model.run import Leg, Run, Sample, Setup
+
+SHAKE = "BISECT_ENV_SHAKE"
+
+
+class Streams:
+    def __init__(self, judge: Judge, run_once: Callable[[Setup, Leg], Sample]) -> None:
+        self._judge = judge
+        self._run_once = run_once
+        self._examined: dict[tuple[int, int], tuple[Run, Run]] = {}
+        """By their ids, which the entry keeps unique."""
+
+    def following(self, setup: Setup, leg: Leg, run: Run, generators: Collection[str]) -> Mask | None:
+        """The parts of `run` that follow from the draws of `generators`. None: that could not be found out."""
+        own = sorted(run.draws.keys() & generators)
+        shaken = self._moved(setup, leg, run, ",".join(own)) if own else Mask()
+        if not shaken:
+            return shaken
+        anyway = self._moved(setup, leg, run, "")  # a flaky fault, or a timing, moves with no help
+        return None if anyway is None else shaken - anyway
+
+    def examine(self, setup: Setup, sample: Sample) -> None:
+        """Keep the judge from holding a GPU to the CPU, or this machine to another, in what each drew for itself."""
+        for expected, at, twin in self._pairs(sample):
+            actual = sample.runs[at]
+            if (pair := (id(expected), id(actual))) not in self._examined:
+                self._examine(setup, sample, expected, at, twin)
+                self._examined[pair] = expected, actual
+
+    def _examine(self, setup: Setup, sample: Sample, expected: Run, at: int, twin: Leg | None) -> None:
+        actual = sample.runs[at]
+        differing = streams.differing(expected, actual)
+        if not differing or not self._is_suspect(sample, expected, actual, differing):
+            return
+        on_a_device = [name for name in differing if streams.is_on_a_device(name) and name in actual.draws]
+        generators = on_a_device if on_a_device or twin else [name for name in differing if name in expected.draws]
+        mask = self.following(setup, sample.legs[at], actual, generators)
+        if mask and twin:  # a GPU that draws where the CPU does not is at fault
+            on_the_cpu = self.following(setup, twin, expected, expected.draws)
+            mask = mask if on_the_cpu is None else mask & on_the_cpu
+        if mask:
+            self._judge.twins.leave_out(expected, actual, twins.Drawn(tuple(generators), mask))
+
+    def _pairs(self, sample: Sample) -> Iterator[tuple[Run, int, Leg | None]]:
+        """What is expected, of which leg, and the leg that gave it if that ran here."""
+        if len(sample.legs) > 1 and self._judge.criteria.watches("devices"):
+            for kind, expected, actual in twins.pairs(sample):
+                if kind == "devices":
+                    yield sample.runs[expected], actual, sample.legs[expected]
+        for baseline in sample.baseline:
+            yield from ((run, at, None) for at, run in enumerate(baseline.runs))
+
+    def _is_suspect(self, sample: Sample, expected: Run, actual: Run, differing: Collection[str]) -> bool:
+        """A GPU's generator is always another, and so is its rounding: that alone is not worth a run."""
+        if not self._judge.is_finished(sample):
+            return False
+        found = [each for each in self._judge.differences(expected, actual, Mask(), True) if each.exceeds()]
+        return any(map(floors.is_wrong, found)) or (bool(found) and not all(map(streams.is_on_a_device, differing)))
+
+    def _moved(self, setup: Setup, leg: Leg, run: Run, shaken: str) -> Mask | None:
+        try:
+            again = self._run_once(replace(setup, env={**setup.env, SHAKE: shaken}), leg)
+        except Untestable:
+            return None
+        if not self._judge.is_finished(again):
+            return None
+        return streams.moved(run, again.base, self._judge.results, self._judge.criteria)

@@ -1,0 +1,117 @@
+"""Reads the files of `--output` as outputs. They are data: nothing is unpickled, or held whole in memory."""
+
+import codecs
+import math
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tokenize import TokenError
+from typing import IO, Any
+
+import numpy as np
+
+from bisect_env.model.run import Kept, Output
+from bisect_env.trials import tables
+from bisect_env.trials.sink import CHUNK, Sink
+
+LARGEST_TEXT = 256 << 10
+"""Of those that are compared word by word. A larger one is compared as its numbers, and a hash of the rest."""
+MOST_UNPACKED = 2 << 30
+_TABLES = (".csv", ".tsv")
+_DUMP = re.compile(
+    r"(?:\.(?:hlo|mlir|ll|ptx|s|dot|html|svg|pbtxt|prof|trace|trace\.json|pkl|pickle)|(?:^|/)module_\d+\.[^/]*)$"
+)
+"""Text that a compiler or a profiler wrote differs on every version, and is no result."""
+_DAMAGE = (ValueError, EOFError, SyntaxError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error, TokenError)
+
+
+def outputs(files: Path, kept: Sequence[Kept], arrays: Path, taken: Sequence[Output]) -> list[Output]:
+    """Their bytes are added to `arrays`. A file that gives no output is only kept."""
+    with files.open("rb") as blob, arrays.open("ab") as stream:
+        sink = Sink(stream, {each.name for each in taken})
+        for each in kept:
+            with tempfile.TemporaryFile(dir=files.parent) as file:
+                blob.seek(each.offset)
+                for start in range(0, each.size, CHUNK):
+                    file.write(blob.read(min(CHUNK, each.size - start)))
+                file.seek(0)
+                sink.begin(each.name)
+                _read(each, file, sink, files.parent)
+    return sink.outputs
+
+
+def _read(kept: Kept, file: IO[bytes], sink: Sink, scratch: Path) -> None:
+    suffix = Path(kept.name).suffix.lower()
+    try:
+        if suffix == ".npy":
+            _array(kept.name, file, sink)
+        elif suffix == ".npz":
+            _archive(kept.name, file, sink, scratch)
+        elif not _DUMP.search(kept.name.lower()) and _is_text(file, lenient=suffix in (".txt", ".log", *_TABLES)):
+            _text(kept, file, sink)
+    except _DAMAGE:
+        sink.start_again()
+        sink.text(kept.name, f"not a readable {suffix} file".encode())
+
+
+def _text(kept: Kept, file: IO[bytes], sink: Sink) -> None:
+    if kept.name.lower().endswith(_TABLES) and tables.read(kept.name, file, sink):
+        return
+    if kept.size > LARGEST_TEXT:
+        tables.read_numbers(kept.name, file, sink)
+    else:
+        file.seek(0)
+        sink.text(kept.name, file.read())
+
+
+def _is_text(file: IO[bytes], *, lenient: bool) -> bool:
+    head = file.read(1 << 16)
+    try:
+        codecs.getincrementaldecoder("utf-8")("replace" if lenient else "strict").decode(head)
+    except UnicodeDecodeError:
+        return False
+    return b"\0" not in head
+
+
+def _archive(name: str, file: IO[bytes], sink: Sink, scratch: Path) -> None:
+    with zipfile.ZipFile(file) as archive:
+        members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
+        if sink.size + sum(each.file_size for each in members) > MOST_UNPACKED:
+            return
+        for member in members:
+            with archive.open(member) as packed, tempfile.TemporaryFile(dir=scratch) as unpacked:
+                shutil.copyfileobj(packed, unpacked, CHUNK)
+                unpacked.seek(0)
+                _array(f"{name}:{member.filename.removesuffix('.npy')}", unpacked, sink)
+
+
+def _array(name: str, file: IO[bytes], sink: Sink) -> None:
+    form = np.lib.format
+    read_header = form.read_array_header_1_0 if form.read_magic(file) == (1, 0) else form.read_array_header_2_0
+    shape, fortran, dtype = read_header(file)
+    start = file.tell()
+    if dtype.hasobject or not dtype.itemsize:  # only a pickle could read it
+        return
+    if min(shape, default=0) < 0 or file.seek(0, 2) - start < math.prod(shape) * dtype.itemsize:
+        raise EOFError
+    for field in dtype.names or [None]:
+        own = dtype if field is None else dtype[field]
+        chunks = (each if field is None else each[field] for each in _chunks(file, start, shape, dtype, fortran))
+        label = name if field is None else f"{name}:{field}"
+        if own.base.kind in "biufcmM":
+            stored = own.base if own.base.kind not in "mM" else np.dtype("int64")
+            sink.numbers(label, own.base.name, stored, (*shape, *own.shape), chunks)
+        else:
+            sink.words(label, (repr(item).encode() + b"\n" for chunk in chunks for item in chunk.tolist()))
+
+
+def _chunks(file: IO[bytes], start: int, shape: tuple[int, ...], dtype: Any, fortran: bool) -> Iterator[Any]:
+    """In C order. A new mapping for each, since mapped pages count as memory."""
+    step = max(1, CHUNK // dtype.itemsize)
+    for at in range(0, math.prod(shape), step):
+        mapped = np.memmap(file, dtype, "r", start, shape or (1,), "F" if fortran else "C")
+        yield np.array(mapped.flat[at : at + step] if fortran else mapped.reshape(-1)[at : at + step])

@@ -1,0 +1,120 @@
+import json
+import random
+import sys
+
+import numpy as np
+import pytest
+from guest import jobs
+
+DRAWS = "import random; print(random.random())"
+
+
+def printed(folder, source, files=None, **job):
+    result = jobs.run(folder, source, files, **{"seed": True} | job)
+    assert result.status["exit_code"] == 0, result.text("stderr")
+    return result.text("stdout").split(), result.json("extras.json")["draws"]
+
+
+@pytest.mark.parametrize("python", jobs.PYTHONS)
+def test_every_python_process_is_seeded_and_keeps_its_own_sitecustomize(tmp_path, python):
+    source = f"""
+        import subprocess, sys, sitecustomize
+        print(sitecustomize.OWN, "random" in sys.modules and "early", any(p.endswith("guest") for p in sys.path))
+        {DRAWS}
+        sys.stdout.flush()
+        subprocess.check_call([sys.executable, "-c", {DRAWS!r}])
+    """
+    env = {"PYTHONPATH": str(tmp_path / "work/site")}
+    words, draws = printed(tmp_path, source, {"site/sitecustomize.py": "OWN = 'own'"}, python=python, env=env)
+    assert words == ["own", "False", "False", *[str(random.Random(0).random())] * 2]
+    assert list(draws) == ["random"]
+
+
+def test_no_seed(tmp_path):
+    assert printed(tmp_path, DRAWS, seed=False)[0] != [str(random.Random(0).random())]
+
+
+def test_a_scripts_own_seed_wins_and_recording_disturbs_nothing(tmp_path):
+    source = """
+        import atexit
+        atexit.register(lambda: print(random.random(), np.random.rand()))
+        import random
+        random.seed(7)
+        import numpy as np
+        print(np.random.rand())
+        np.random.seed(8)
+        print(np.random.default_rng(9).random())
+    """
+    expected = [np.random.RandomState(0).rand(), np.random.default_rng(9).random()]
+    expected += [random.Random(7).random(), np.random.RandomState(8).rand()]
+    words, draws = printed(tmp_path, source)
+    assert words == list(map(str, expected))
+    assert draws["random"].startswith(f"{expected[2]:.4f} ")
+
+
+def test_the_probes_own_generators_are_seeded_and_a_librarys_are_not(tmp_path):
+    (tmp_path / "lib.py").write_text("import numpy\ndef draw(): return numpy.random.default_rng().random()")
+    source = (
+        "import lib, numpy as np; print(np.random.default_rng().random(), np.random.RandomState().rand(), lib.draw())"
+    )
+    one, other = (printed(tmp_path / name, source, env={"PYTHONPATH": str(tmp_path)})[0] for name in "ab")
+    assert one[:2] == other[:2]
+    assert len({*one, other[2]}) == 4
+
+
+def test_shaking_moves_only_the_generator_that_is_named_whoever_seeds_it(tmp_path):
+    source = "import random, numpy as np; random.seed(3); np.random.seed(3); print(random.random(), np.random.rand())"
+    words, _ = printed(tmp_path, source, env={"BISECT_ENV_SHAKE": "numpy"})
+    assert words[0] == str(random.Random(3).random())
+    assert words[1] != str(np.random.RandomState(3).rand())
+
+
+def test_a_module_that_only_has_a_frameworks_name_is_left_alone(tmp_path):
+    names = ["torch", "jax", "keras", "tensorflow"]
+    words, draws = printed(tmp_path, f"import {', '.join(names)}; print('ran')", {f"{name}.py": "" for name in names})
+    assert (words, draws) == (["ran"], {})
+
+
+TESTS = """
+    import unittest, pytest, json
+    def test_passes(): pass
+    def test_asserts(): assert 1 == 2
+    def test_raises(): json.loads("{")
+    def test_does_not_raise():
+        with pytest.raises(ValueError): pass
+    def test_skips(): pytest.skip("no")
+    @pytest.fixture
+    def broken(): raise KeyError("setup")
+    def test_setup(broken): pass
+    class TestOld(unittest.TestCase):
+        def test_equal(self): self.assertEqual(1, 2)
+    def test_inner_session(): pytest.main(["-q", "-p", "no:cacheprovider", "inner.py"])
+"""
+
+
+def has_pytest(python):
+    return (
+        python == sys.executable
+        or jobs.subprocess.run([python, "-c", "import pytest"], capture_output=True).returncode == 0
+    )
+
+
+@pytest.mark.parametrize("python", list(filter(has_pytest, jobs.PYTHONS)))
+def test_pytest_records_each_test_whatever_would_stop_it(tmp_path, python):
+    files = {"test_a.py": "import absent", "test_b.py": TESTS, "inner.py": "def test_inner(): assert 0"}
+    result = jobs.run(tmp_path, "import sys, pytest; sys.exit(pytest.main(['-x']))", files, python)
+    session = result.json("extras.json")["pytest"]
+    found = {each["name"].removeprefix("test_b.py::"): each for each in session["tests"]}
+    assert {name: each["outcome"] for name, each in found.items()} == {
+        "test_a.py": "raised",
+        "test_passes": "passed",
+        "test_asserts": "failed",
+        "test_raises": "raised",
+        "test_does_not_raise": "failed",
+        "test_skips": "skipped",
+        "test_setup": "raised",
+        "TestOld::test_equal": "failed",
+        "test_inner_session": "passed",
+    }, json.dumps(session, indent=1)
+    assert [found[name]["raised"]["origin"] for name in ("test_a.py", "test_raises")] == ["environment", "library"]
+    assert session["statuses"] == [1]
