@@ -13,6 +13,8 @@ from bisect_env.host import processes
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if words is None and sys.getfilesystemencoding() == "ascii":  # no name with an accent could be opened
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -20,7 +20,9 @@ _GLIBC_MINORS = (17, 28, *range(31, 41))  # those that --python-platform accepts
 _ACCIDENT = re.compile(
     r"No space left|Disk quota|Too many open files|timed out|Request failed after|error sending request"
     r"|Connection (?:reset|refused|closed)|error decoding response|end of file before|HTTP status server error"
-    r"|\(429 |\(401 |could not be queried|returned a 403|Hash mismatch|certificate"
+    r"|\(429 |\(401 |could not be queried|returned a 403|Hash mismatch|invalid peer certificate"
+    # A download that ends early, from a server that did not state its length.
+    r"|(?s:Failed to download.*(?:end of central directory|Bad uncompressed size|unexpected end of file))"
 )
 _BAD_PACKAGE = re.compile(
     r"Failed to (?:build|install|extract|unzip|read|parse)|(?:[Ww]heel|[Mm]etadata).* (?:invalid|does not match)"
@@ -68,6 +70,7 @@ class Uv:
         if extra := [*indexes, *self.sources.extra_indexes]:
             env["UV_INDEX"] = " ".join(extra)
         for attempt in range(ATTEMPTS):
+            processes.pause(max(0, attempt - 1))
             done = processes.run(command, env=env, cwd=folder)
             if done.returncode == 0:
                 return done.stdout
@@ -78,7 +81,6 @@ class Uv:
                 raise Untestable(summary(message))
             if "Request failed after" in message:  # uv has retried already
                 break
-            processes.pause(attempt)
         raise InfrastructureError(
             f"uv failed: {message[:_LONGEST]}", "Check the network, the index and the disk. The same command resumes."
         )

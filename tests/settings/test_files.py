@@ -191,7 +191,7 @@ def test_accents_and_spaces_in_an_ascii_locale(desk):
     desk.write("# é\ndata: entrée 1.txt\nout: résultats\nenv: {NOM: é}\n", "mé.yaml")
     for name, pin in (("ancién.txt", "Lib==1.0  # é"), ("new one.txt", "LIB==1.1\n-e ./café")):
         (desk.folder / name).write_text(pin, encoding="utf-16")
-    desk.env |= {"LC_ALL": "C"}
+    desk.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     words = ["--matrix", "mé.yaml", "--good", "ancién.txt", "--bad", "new one.txt", "--min-rate", "0.99", "--quick"]
     done = desk.ask("run", *words, "--json", axis=None)
     assert (done.code, done.json["outcome"]) == (0, "found"), done.err

@@ -54,7 +54,7 @@ def test_while_resolving(stocked, monkeypatch, paths, fault):
     assert lock.versions == {"lib": "1.0", "dep": "2.0"}
 
 
-@pytest.mark.parametrize("fault", FAULTS[:4])
+@pytest.mark.parametrize("fault", FAULTS)
 def test_while_downloading(stocked, monkeypatch, fault):
     lock = stocked.lock("dep=2.0")
 
