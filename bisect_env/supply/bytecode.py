@@ -48,7 +48,7 @@ class Bytecode:
         with self._cache.scratch() as scratch:
             draft = scratch / "entry"
             entries.link(compiled, held or {}, draft / entries.SITE, draft / entries.PREFIX)
-            _compile(python(), wheel, missing, draft)
+            _compile(python(), wheel, missing, draft, self._cache.session_folder / "bytecode")
             entries.seal(draft, compiled)
         self._cache.ledger.record(self._cache.name_of(compiled), None)
         self._tried[compiled] |= missing
@@ -62,11 +62,12 @@ class Bytecode:
         return set(self._imported.intersection(names))
 
 
-def _compile(interpreter: Path, wheel: Path, names: Collection[str], draft: Path) -> None:
+def _compile(interpreter: Path, wheel: Path, names: Collection[str], draft: Path, seen: Path) -> None:
     draft.mkdir(exist_ok=True)
     listing = draft.with_name("modules")
     listing.write_bytes(b"\0".join(name.partition("/")[2].encode(errors="surrogateescape") for name in names))
     script = bundled.GUEST / "compile_tree.py"
-    done = processes.run([interpreter, "-I", "-S", "-B", script, wheel / entries.SITE, draft / entries.SITE, listing])
+    arguments = [wheel / entries.SITE, draft / entries.SITE, listing, seen]
+    done = processes.run([interpreter, "-I", "-S", "-B", script, *arguments])
     if done.returncode:
         raise InfrastructureError(f"cannot compile {wheel.name}: {done.stderr.strip()[-300:]}")

@@ -62,7 +62,7 @@ def _owners(prefix: Path, batch: Sequence[Package]) -> Mapping[Package, list[str
     if len(batch) == 1:
         return {batch[0]: sorted(there)}
     listed = {
-        canonicalize_name(Path(name).parent.name.rpartition("-")[0]): _record(prefix, name)
+        canonicalize_name(Path(name).parent.stem.rpartition("-")[0]): _record(prefix, name)
         for name in there
         if (site := _IN_SITE.match(name)) and re.fullmatch(r"[^/]+\.dist-info/RECORD", name[site.end() :])
     }

@@ -52,7 +52,7 @@ class Desk:
         self.folder = folder
         self.wheels = folder / "wheels"
         self.wheels.mkdir(parents=True)
-        self.flags = ["--backend", "venv", "--device", "cpu", "--find-links", "wheels", "--jobs", "1"]
+        self.flags = ["--backend", "venv", "--device", "cpu", "--jobs", "1", "--find-links", "wheels"]
         own = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_", "BISECT_"))}
         self.env = own | {
             "BISECT_ENV_CACHE": str(cache),
