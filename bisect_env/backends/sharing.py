@@ -29,6 +29,7 @@ class Shelf:
         self._cache = cache
         self._note = note
         self._written: set[str] = set()
+        self._claimed: set[str] = set()
 
     def link(self, probe: Probe, into: Path, holder: Path) -> None:
         """`into` is the run's folder, and `holder` the scratch folder that it lies in."""
@@ -81,7 +82,9 @@ class Shelf:
         entry, link = self._cache.data / f"file-1-{sha256}", holder / _LINKS / sha256
         if link.exists():
             return link
-        self._cache.claim(entry)
+        if sha256 not in self._claimed:
+            self._cache.claim(entry)
+            self._claimed.add(sha256)
         with self._cache.lock(f"data-{sha256[:2]}"):
             if not _is_sealed(entry / "content", origin.stat().st_size):
                 with self._cache.scratch() as scratch:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 from bisect_env.errors import UsageError
 from bisect_env.model.probe import Probe
-from bisect_env.probe import big, command, data, fields, gather, load, made, notebook, project
+from bisect_env.probe import big, command, data, fields, gather, load, made, needs, notebook, project
 from bisect_env.probe.notebook import Notebook
 from bisect_env.probe.project import Project
 from bisect_env.probe.source import Source
@@ -40,8 +40,11 @@ class Subject:
         own = set(declared.get("with_", ())) - {text for layer in self.layers[1:] for text in layer.get("with_", ())}
         loose = {text: _bare(text) for text in settings.with_ if text in own}
         loose = {text: bare for text, bare in loose.items() if everything or layers.package_name(text) in varied | free}
-        settings = replace(settings, with_=tuple(dict.fromkeys(loose.get(text, text) for text in settings.with_)))
         overridden = [redact(text) for text, bare in loose.items() if text != bare]
+        if everything:  # anything but a plain name would replace the version that a file of packages gives
+            loose = {text: "" if Requirement(text).marker else layers.package_name(text) for text in loose}
+        kept = filter(None, (loose.get(text, text) for text in settings.with_))
+        settings = replace(settings, with_=tuple(dict.fromkeys(kept)))
         if "python" in varied and "python" in declared and not any("python" in layer for layer in self.layers[1:]):
             settings, overridden = replace(settings, python=None), [*overridden, f"python{declared['python']}"]
         note = f"The {self.owner}'s own {', '.join(overridden)} is overridden by what is varied."
@@ -65,6 +68,7 @@ def read(name: str, args: Sequence[str], stronger: Sequence[Layer]) -> Subject:
         raise UsageError(f"--cmd takes the place of a probe, and {name} is given too", "Quote the whole command.")
     script = _script(name) if name else None
     given = [header.read(script.source.text, Path(name).with_name(script.path.name)) if script else {}, *stronger]
+    given += [{"cmd": None}] if script else []  # a file's gives way
     settings = layers.merge(*given)
     if not (script or settings.cmd):
         raise UsageError("name a PROBE, or give a command with --cmd", "Try: bisect-env run probes/masked_gru.py")
@@ -78,6 +82,7 @@ def read(name: str, args: Sequence[str], stronger: Sequence[Layer]) -> Subject:
     if not probe.is_function:
         given = list(map(layers.as_spelt, given))
     declared, notes = _declared(script, found, testing=command.runs_pytest(words))
+    declared["with_"] = layers.merge(declared, *_headers(probe, words)).with_
     if settings.inherit or "image" in layers.axis_names(settings):
         declared.pop("python", None)
     probe = replace(probe, shared=big.choose(probe.files), secrets=layers.secrets(*given))
@@ -132,6 +137,12 @@ def _is_a_test(script: _Script) -> bool:
 def _with_its_file(probe: Probe, script: _Script) -> Probe:
     written = {PurePosixPath(name).stem for name in script.notebook.written} if script.notebook else set()
     return replace(probe, files={**probe.files, probe.script: script.file}, imports=probe.imports - written)
+
+
+def _headers(probe: Probe, words: Sequence[str]) -> Iterator[Layer]:
+    """The dependencies of the scripts that a command names."""
+    for path in (probe.files[word] for word in words if word.endswith(".py") and word in probe.files):
+        yield {"with_": header.read(needs.read(path), path).get("with_", ())}
 
 
 def _values(settings: Settings) -> gather.Values:

@@ -1,6 +1,7 @@
 """Which files are too big to copy for each run, and their hashes, each of which is worked out once."""
 
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Mapping
@@ -27,8 +28,12 @@ def choose(found: Mapping[str, Path]) -> dict[str, str]:
 
 
 def sha256(path: Path) -> str:
-    before = _identity(path)
-    memory = cache.default_root() / "data" / "hashes-1" / before
+    return _sha256(path, _identity(path))
+
+
+@functools.cache
+def _sha256(path: Path, before: tuple[int, ...]) -> str:
+    memory = cache.default_root() / "data" / "hashes-1" / digest(before)
     with contextlib.suppress(OSError, ValueError):
         if re.fullmatch(r"[0-9a-f]{64}", known := memory.read_text()):
             return known
@@ -40,10 +45,10 @@ def sha256(path: Path) -> str:
     return found
 
 
-def _identity(path: Path) -> str:
+def _identity(path: Path) -> tuple[int, ...]:
     """With the time of the last change, which, unlike that of the last write, cannot be set back."""
     info = path.stat()
-    return digest(info.st_dev, info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+    return info.st_dev, info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 
 def _size(path: Path) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.probe import big
 from bisect_env.probe.source import Import
 
 Files = dict[str, Path]
@@ -15,7 +16,7 @@ _NEVER = re.compile(
 )
 _MARKS = ("pyvenv.cfg", "conda-meta", "bisect-env-cache-format")
 _FIELDS = re.compile(r"%\d*[sd]|\{[^{}]*\}")
-_GUESSED_FOLDER_LIMIT = 100 << 20
+_GUESSED_FOLDER_LIMIT = 20_000_000_000
 
 
 def local_modules(wanted: Import, importer: Path, folder: Path) -> list[Path]:
@@ -62,7 +63,9 @@ def _named_folder(path: Path, relative: str, names: Collection[str]) -> Files:
     """Those of its files that are named too, as `join("data", "x.csv")` does; else all, unless that is a lot."""
     inside = dict(_tree(path, relative))
     named = {name: file for name, file in inside.items() if file.name in names}
-    return named or (inside if sum(file.stat().st_size for file in inside.values()) < _GUESSED_FOLDER_LIMIT else {})
+    sizes = [file.stat().st_size for file in inside.values()]
+    is_a_lot = sum(sizes) > _GUESSED_FOLDER_LIMIT or sum(size for size in sizes if size < big.SMALL) > big.LIMIT
+    return named or ({} if is_a_lot else inside)
 
 
 def named_in_arguments(
@@ -112,7 +115,10 @@ def is_left_by_a_tool(folder: Path) -> bool:
     """An environment, a cache, or our own results: taking those in would change the key with every command."""
     if _NEVER.fullmatch(folder.name) or any(os.path.exists(folder / mark) for mark in _MARKS):
         return True
-    return os.path.isfile(folder / "result.json") and any(os.path.isdir(folder / part) for part in ("runs", "probe"))
+    is_result = os.path.isfile(folder / "result.json") and any(
+        os.path.isdir(folder / each) for each in ("runs", "probe")
+    )
+    return is_result or all(os.path.isfile(folder / each) for each in ("bundle.json", "repro.py"))
 
 
 def _tree(path: Path, relative: str) -> Iterator[tuple[str, Path]]:

@@ -56,16 +56,22 @@ def _unescaped(found: re.Match[str], known: Collection[str]) -> str:
 
 def _fill_for_a_shell(script: str, texts: Mapping[str, str]) -> str:
     """An awkward value goes through a variable, which a shell expands but does not parse."""
-    parts, variables, quote, escaped = [], {}, "", False
+    parts: list[str] = []
+    variables, escaped = {}, False
+    quotes = [""]  # the one that is open, in each $( ) around this place
     for found in _SHELL_PART.finditer(script):
-        part, name = found[0], found["name"]
+        part, name, quote = found[0], found["name"], quotes[-1]
         if name in texts and shlex.quote(texts[name]) == texts[name]:
             part = texts[name]
         elif name in texts:
             variables[name] = f"_field_{name}={shlex.quote(texts[name])}; "
             part = f'{quote}"$_field_{name}"{quote}'
         elif part in ("'", '"') and not escaped and quote in ("", part):
-            quote = "" if quote else part
+            quotes[-1] = "" if quote else part
+        elif part == "(" and not escaped and (not quote or (quote == '"' and parts[-1] == "$")):
+            quotes.append("")
+        elif part == ")" and not (escaped or quote) and len(quotes) > 1:
+            quotes.pop()
         else:
             part = _unescaped(found, texts)
         escaped = found[0] == "\\" and not escaped and quote != "'"

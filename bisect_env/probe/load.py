@@ -68,11 +68,14 @@ def follow_imports(
     Modules in `folders` count too, and then one that cannot be read is left for the run to complain of.
     """
     sources, needed, local = {path: source}, set(), set()
-    queue = [path]
+    # pytest loads a package's test from above that package.
+    is_member = bool(folders) and "test" in path.name and path.with_name("__init__.py").is_file()
+    queue, folders = [path], [*folders] if is_member else [path.parent, *folders]
+    lenient = [UsageError] if is_member or len(folders) > 1 else []
     for importer in queue:
         for wanted in sources[importer].imports:
             top = "" if wanted.level else wanted.module.partition(".")[0]
-            places = (data.local_modules(wanted, importer, folder) for folder in (path.parent, *folders))
+            places = (data.local_modules(wanted, importer, folder) for folder in folders)
             found = next(filter(None, places), [])
             if top and found:
                 local.add(top)
@@ -80,7 +83,7 @@ def follow_imports(
                 needed.add(top)
             for module in found:
                 if module not in sources:
-                    with contextlib.suppress(*([UsageError] if folders else [])):
+                    with contextlib.suppress(*lenient):
                         sources[module] = Source(module)
                         queue.append(module)
     return sources, needed, local

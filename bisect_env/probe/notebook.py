@@ -96,7 +96,8 @@ def _checked(text: str) -> str:
     end = (last.end_lineno or last.lineno) - 1
     if lines[end][last.end_col_offset :].strip().startswith(b";"):
         return text
-    lines[end] = lines[end][: last.end_col_offset] + b")" + lines[end][last.end_col_offset :]
+    opening, closing = (b"_show((", b"))") if isinstance(last.value, ast.Tuple) else (b"_show(", b")")
+    lines[end] = lines[end][: last.end_col_offset] + closing + lines[end][last.end_col_offset :]
     first = lines[last.lineno - 1]
-    lines[last.lineno - 1] = first[: last.col_offset] + b"_show(" + first[last.col_offset :]
+    lines[last.lineno - 1] = first[: last.col_offset] + opening + first[last.col_offset :]
     return b"\n".join(lines).decode()

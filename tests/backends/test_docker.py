@@ -95,7 +95,8 @@ def prebuilt(docker_desk, engine):
     tags = []
     for version, value in [("1.0", 1), ("2.0", 1), ("3.0", 2)]:
         folder = docker_desk.folder.parent / version
-        wheel = make_wheel(folder, "lib", version, {"lib/__init__.py": returning(value)})
+        script = {f"lib-{version}.dist-info/entry_points.txt": "[console_scripts]\nimage-tool = mine:main\n"}
+        wheel = make_wheel(folder, "lib", version, {"lib/__init__.py": returning(value), **script})
         (folder / "Dockerfile").write_text(
             f"FROM {base}\nENV PATH=/opt/python/bin:$PATH\nCOPY {wheel.name} /\n"
             # The engine may hold runtime images that an earlier test run built on these very images.
@@ -110,8 +111,15 @@ def prebuilt(docker_desk, engine):
 
 
 def test_prebuilt_images_are_an_axis(docker_desk, prebuilt):
-    docker_desk.write("import lib, other\nprint(lib.value() + other.value())")
-    result = docker_desk.run("--with", "other", axis=f"image={','.join(prebuilt)}")
+    """What is added leaves an image's own packages alone, and the image's console scripts see it."""
+    docker_desk.plant(values("100", "100"))
+    docker_desk.plant(values("0", "0", "100"), "added", requires=lambda version: ["lib==1.1"] * (version == "1.2"))
+    docker_desk.write("import added, lib\ndef main():\n    print(lib.value() + added.value())", "app/mine.py")
+    words = ["--cmd", "image-tool | cat", "--project", "app", "--with", "added", "--with", "lib==1.1", "--out", "out"]
+    words += ["--axis", f"image={','.join(prebuilt)}", "--min-rate", "0.99", "--json"]
+    result = docker_desk.call("run", *words, *docker_desk.flags).json
+    assert {path.read_text() for path in docker_desk.folder.glob("out/runs/*-image-*/*.stdout")} == {"1\n", "2\n"}
+    assert "keeps its own lib 3.0" in json.dumps(result)
     assert edges(result) == [(prebuilt[1], prebuilt[2], "values", "changed")]
     assert [each["after"] for each in result["boundaries"][0]["changes"] if each["name"] == "lib"] == ["3.0"]
 
