@@ -28,7 +28,7 @@ def added(bench: Bench, record: Record) -> Record:
             yanked=tuple(str(version) for version in sorted(known) if known[version]),
             builds=builds,
             alternatives=tuple(sorted(catalog.alternatives(name) - {name})),
-            conda=getattr(catalog, "conda_names", {}).get(name),
+            conda=catalog.conda_names.get(name),
         )
     return replace(record, finding=replace(finding, packages=packages))
 

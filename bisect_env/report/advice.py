@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from bisect_env.model.finding import Boundary, Change, Finding, Listing, Outcome, Verdict
+from bisect_env.model.finding import Boundary, Change, Finding, Outcome, Verdict
 from bisect_env.report import phrases, pins, ways
 from bisect_env.report.pins import Pin
 from bisect_env.report.ranges import Range, parse, public
@@ -59,14 +59,16 @@ def advise(finding: Finding) -> Advice:
     settled = [line for line in lines if line.boundaries and all(each.finished for each in line.boundaries)]
     if not settled:
         return Advice(finding.outcome, ("The search was not finished.",))
-    # Of a grid, the line that speaks for it is one whose pins shut out every bad cell.
     found = [_of_line(finding, line) for line in settled]
-    whole = [each for each in found if each.pins and _covers(each.pins, lines)]
-    if whole and len(lines) > 2:
+    first = next((each for each in found if each.pins), found[0])
+    if not first.pins or len({line.axis for line in lines}) == len(lines):
+        return first
+    # Of a grid, the line that speaks for it is one whose pins shut out every bad cell.
+    if whole := [each for each in found if each.pins and _covers(each.pins, lines)]:
         others = (some for each in whole for some in (each.pins, *each.otherwise) if _covers(some, lines))
         return replace(whole[0], otherwise=tuple({in_words(some): some for some in others}.values())[1:], held={})
-    first = next((each for each in found if each.pins), found[0])
-    return first if whole or not first.pins else _confined(finding, first)
+    alike = {_of_line(finding, line).line for line in lines if line.axis == settled[0].axis and _bad(line)}
+    return replace(first, held={}) if alike == {first.line} else _confined(finding, first)
 
 
 def _of_line(finding: Finding, line: Line) -> Advice:
@@ -76,6 +78,11 @@ def _of_line(finding: Finding, line: Line) -> Advice:
     best, *rest = {in_words(some): some for some in usable}.values() or [()]
     conditions = () if best else tuple(_conditions(line))
     cautions = [each for boundary in line.boundaries for each in _cautions(finding, line, boundary, bool(best))]
+    cautions += [
+        f"The releases of {each.name} could not be listed, so only those that the search met are shut out."
+        for each in best
+        if each.windows and each.name in finding.packages and not finding.packages[each.name].releases
+    ]
     if not best and not conditions:
         cautions.append("No range of releases that are not yanked keeps clear of it.")
     return Advice(
@@ -98,7 +105,7 @@ def _purpose(line: Line) -> str | None:
 
 
 def _covers(some: Pins, lines: Sequence[Line]) -> bool:
-    """Whether every bad cell that has a version of something pinned is shut out."""
+    """Whether every bad cell is seen to be shut out. Cells do not say which version of a dependency they had."""
     return not any(_lets_in(some, verdict) for line in lines for verdict in _bad(line))
 
 
@@ -109,12 +116,11 @@ def _bad(line: Line) -> list[Verdict]:
 
 def _lets_in(some: Pins, verdict: Verdict) -> bool:
     cell = {**verdict.held, verdict.axis: verdict.value}
-    known = [each.allows(version) for each in some if (version := parse(cell.get(each.name)))]
-    return len(known) == len(some) and all(known)
+    return all(each.allows(version) for each in some if (version := parse(cell.get(each.name))))
 
 
 def _confined(finding: Finding, advice: Advice) -> Advice:
-    """Elsewhere in the grid these pins let in a bad cell, so the other axes are pinned as well."""
+    """Elsewhere in the grid these pins may let in a bad cell, so the other axes are pinned as well."""
     added: list[Pin | None] = []
     conditions = []
     for name, value in advice.held.items():
@@ -152,10 +158,7 @@ def _keeping(axis: str, good: Sequence[str], bad: Sequence[str]) -> Condition:
 
 
 def _suspects(finding: Finding, line: Line, boundary: Boundary) -> list[Change]:
-    """What else differs, where no culprit has been named."""
-    own = (line.axis, line.itself(boundary).name, *finding.packages.get(line.axis, Listing()).builds)
-    known = boundary.culprits or line.axis == "image"
-    return [] if known else [each for each in boundary.changes if each.name not in own]
+    return [each for each in phrases.suspects(finding, boundary) if each != line.itself(boundary)]
 
 
 def _cautions(finding: Finding, line: Line, boundary: Boundary, pinned: bool) -> Iterator[str]:

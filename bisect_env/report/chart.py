@@ -39,6 +39,8 @@ class Chart:
     bottom: float
     height: float
     has_unmeasured: bool
+    has_floor: bool
+    """A good version is above the tolerance."""
 
 
 def chart(line: Line) -> Chart | None:
@@ -72,7 +74,8 @@ def chart(line: Line) -> Chart | None:
     cuts = [round(xs[each.after] - 50 / len(ran), 2) for each in line.boundaries if each.after in xs]
     height = floor + _MARGIN + 18 + 5.6 * max(len(point.label) for point in points)
     held_to = next((each.held_to for each in ran if each.held_to), "")
-    return Chart(held_to, points, ticks, y(0), cuts, floor + _MARGIN, round(height), bool(unmeasured))
+    has_floor = any(each.status == "good" and each.difference and each.difference.exceeds() for each in ran)
+    return Chart(held_to, points, ticks, y(0), cuts, floor + _MARGIN, round(height), bool(unmeasured), has_floor)
 
 
 def _log(verdict: Verdict) -> float | None:

@@ -35,6 +35,8 @@ class _Process:
 @dataclass
 class Exhibit:
     map: tensor.Map | None = None
+    of_the_sides: bool = False
+    """What the bad side was held to is not in the folder, as with a baseline, so the good side stands in."""
     dtype: str = ""
     earlier: tuple[str, ...] = ()
     """The outputs that are computed before the first that differs."""
@@ -77,9 +79,10 @@ def _compare(found: Exhibit, folder: Path, difference: Difference, good: list[_P
     pairs |= {"": (good[0], bad[0]), "reference()": (bad[0], bad[0])}
     if copies := [each for each in bad if each.leg.copy and each.leg.label == bad[0].leg.label]:
         pairs["a second run"] = bad[0], copies[0]
-    expected, actual = pairs[difference.against]
+    found.of_the_sides = difference.against not in pairs
+    expected, actual = pairs.get(difference.against, pairs[""])
     names = [output.name for output in actual.run.outputs]
-    if not names:
+    if difference.output not in names:
         texts = (_text(folder, f"{each.stem}.stdout").splitlines() for each in (expected, actual))
         left, right = ([line[:_LONGEST_LINE] for line in lines[:2000]] for lines in texts)
         found.printed = tuple(itertools.islice(difflib.unified_diff(left, right, n=1, lineterm=""), 2, 2 + _MOST_LINES))

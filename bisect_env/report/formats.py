@@ -35,9 +35,10 @@ def _of_pin(pin: Pin) -> Iterator[str]:
         yield f"Recommended: {pin.name} {pin.recommended}, which was run and found good.{also}"
     else:
         yield f"No release of {pin.name} is recommended: none that is allowed and not yanked was run and found good."
-    later = ["any later release"] if pin.allows_newer else []
-    if unproven := [_named(pin.not_run), *later] if pin.not_run else later:
-        yield f"Allowed without a run that clears them: {pin.name} {', and '.join(unproven)}."
+    unproven = [f"{pin.name} {_named(pin.not_run)}"] if pin.not_run else []
+    unproven += [f"any later release of {pin.name}"] if pin.allows_newer else []
+    if unproven:
+        yield f"Allowed without a run that clears them: {', and '.join(unproven)}."
 
 
 def _named(versions: Sequence[str]) -> str:

@@ -18,7 +18,7 @@ Answer = Literal["right", "wrong", "unchanged", "changed"]
 """The last two are against the oldest result on the same machine, where nothing says which is right."""
 _Key = tuple[str, str]
 _OF_THE_MACHINE = {"device", "backend", "jobs", "share-gpus", "ray", "gpu-model", "base-image", "bake", "cache-size"}
-_OF_THE_SEARCH = {"axis", "good", "bad", "skip", "quick", "fresh", "max-builds", "max-time"}
+_OF_THE_SEARCH = {"axis", "good", "bad", "skip", "baseline", "quick", "fresh", "max-builds", "max-time"}
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,13 @@ def merge(findings: Mapping[str, Finding]) -> Merged:
         Machine(name, folder, each.device, each.backend, each.outcome, phrases.headline(each), advise(each).line)
         for name, (folder, each) in zip(_names(findings), findings.items(), strict=True)
     )
-    columns = [dict(_cells(each)) for each in findings.values()]
+    # A fault that shows by itself, as a crash does, is seen to be absent. Wrong values need something to be held to.
+    shown_by_itself = any(
+        verdict.status == "bad" and verdict.symptom not in (None, "values")
+        for each in findings.values()
+        for verdict in each.versions
+    )
+    columns = [dict(_cells(each, "right" if shown_by_itself else "unchanged")) for each in findings.values()]
     keys = _ordered([key for column in columns for key in column])
     rows = [Row(*key, tuple(column.get(key) for column in columns)) for key in keys]
     summary = tuple(_contrasts(rows, machines)) or (_agreement(rows),)
@@ -113,11 +119,11 @@ def _names(findings: Mapping[str, Finding]) -> list[str]:
     return [f"{name} ({folder})" if counts[name] > 1 else name for name, folder in zip(names, findings, strict=True)]
 
 
-def _cells(finding: Finding) -> Iterator[tuple[_Key, Cell]]:
+def _cells(finding: Finding, unchanged: Answer) -> Iterator[tuple[_Key, Cell]]:
     """One release may be 2.4.0+cpu here and 2.4.0+rocm6.1 there."""
     lines = ways.lines(finding)
     for line in [each for each in lines if each.axis == lines[0].axis] if strips.grid(lines) else lines:
-        answers = [_answer(line, each) for each in line.verdicts]
+        answers = [_answer(line, each, unchanged) for each in line.verdicts]
         plain = [
             str(public(v)) if line.is_versioned and (v := parse(each.value)) else each.value for each in line.verdicts
         ]
@@ -129,11 +135,11 @@ def _cells(finding: Finding) -> Iterator[tuple[_Key, Cell]]:
             yield key, Cell(verdict.status, answer, infer and answer is not None, verdict.detail)
 
 
-def _answer(line: Line, verdict: Verdict) -> Answer | None:
+def _answer(line: Line, verdict: Verdict, unchanged: Answer) -> Answer | None:
     if verdict.status != "tested":
         return "right" if verdict.status == "good" else "wrong" if verdict.status == "bad" else None
     oldest = next(each for each in line.verdicts if each.status in ("good", "tested"))
-    return "unchanged" if verdict.group == oldest.group else "changed"
+    return unchanged if verdict.group == oldest.group else "changed"
 
 
 def _ordered(keys: Sequence[_Key]) -> Iterator[_Key]:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 
-from bisect_env.model.finding import Boundary, Change, Finding, Symptom, Verdict
+from bisect_env.model.finding import Boundary, Change, Finding, Listing, Symptom, Verdict
 
 _SYMPTOMS = {
     "crash": "a crash",
@@ -16,6 +16,7 @@ _SYMPTOMS = {
     "unstable": "run-to-run differences",
     "values": "wrong values",
 }
+_RAN = ("good", "bad", "tested")
 MOST_LISTED = 6
 
 
@@ -30,24 +31,43 @@ def headline(finding: Finding) -> str:
             f"Every tested version, {_tested_ranges(finding)}, shows {symptom(finding, finding.symptom or 'values')}."
         )
     first = finding.boundaries[0]
-    line = [each for each in finding.boundaries if (each.axis, each.held) == (first.axis, first.held)]
+    along = [each for each in finding.boundaries if each.axis == first.axis]
+    line = [each for each in along if each.held == first.held]
     shown = line if len(line) <= 3 else line[:2]
-    rest = len(finding.boundaries) - len(shown)
+    rest = len(along) - len(shown)
     more = f"; {rest} more {'boundary follows' if rest == 1 else 'boundaries follow'}" if rest else ""
     events = [_event(finding, each, at > 0 and each.symptom == shown[at - 1].symptom) for at, each in enumerate(shown)]
     sentence = f"{'; '.join(events)}{held(first.held)}{more}."
-    return f"O{sentence[1:]}" if sentence.startswith("one of ") else sentence
+    return sentence[0].upper() + sentence[1:] if sentence.startswith(("one of ", "adding ", "removing ")) else sentence
+
+
+def _who(finding: Finding, boundary: Boundary) -> str:
+    """The axis is not blamed for what may have come with it."""
+    followers = {name for group in boundary.coupled for name in group[1:]}
+    if boundary.culprits and not boundary.axis.startswith("env:"):
+        leads = [_release(each) for each in boundary.culprits if each.name not in followers]
+        return " and ".join(leads) + (", or what it requires," if followers else "")
+    between = (*boundary.untestable, *boundary.untested)
+    itself = _release(Change(boundary.axis, boundary.before, boundary.after, between))
+    return itself + (", or what came with it," if suspects(finding, boundary) else "")
+
+
+def _release(change: Change) -> str:
+    if change.before is None or change.after is None:
+        return f"adding {change.name} {change.after}" if change.after else f"removing {change.name}"
+    if change.untestable:
+        return f"one of {change.name} {change.untestable[0]} to {change.after}"
+    return f"{change.name} {change.after}"
+
+
+def suspects(finding: Finding, boundary: Boundary) -> list[Change]:
+    """What differs beside the axis, where no culprit has been named."""
+    own = boundary.axis, *finding.packages.get(boundary.axis, Listing()).builds
+    return [] if boundary.culprits else [each for each in boundary.changes if each.name not in own]
 
 
 def _event(finding: Finding, boundary: Boundary, again: bool) -> str:
-    culprits = boundary.culprits
-    if len(culprits) == 1 and culprits[0].before and culprits[0].after and not boundary.axis.startswith("env:"):
-        name, after, unsure = culprits[0].name, culprits[0].after, culprits[0].untestable
-        who = f"{name} {unsure[0]} to {after}" if unsure else f"{name} {after}"
-    else:
-        unsure = (*boundary.untestable, *boundary.untested)
-        who = f"{boundary.axis} {unsure[0]} to {boundary.after}" if unsure else f"{boundary.axis} {boundary.after}"
-    who = f"one of {who}" if unsure else who
+    who = _who(finding, boundary)
     if boundary.stream_changed:
         return f"{who} changed the random stream"
     if boundary.direction == "changed":
@@ -107,8 +127,14 @@ def held(others: Mapping[str, str]) -> str:
 
 def _tested_ranges(finding: Finding) -> str:
     lines = itertools.groupby(finding.versions, lambda each: (each.axis, each.held))
-    ran = [[each for each in line if each.status in ("good", "bad", "tested")] for _, line in lines]
+    ran = [[each for each in line if each.status in _RAN] for _, line in lines]
     return listed(list(dict.fromkeys(f"{line[0].axis} {span(line)}" for line in ran if line)))
+
+
+def coverage(finding: Finding) -> str:
+    """A cell of a grid lies on a line along each axis, and counts once."""
+    cells = {frozenset({**each.held, each.axis: each.value}.items()): each.status for each in finding.versions}
+    return f"{sum(status in _RAN for status in cells.values())} of {len(cells)} versions"
 
 
 def span(verdicts: Sequence[Verdict]) -> str:

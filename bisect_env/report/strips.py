@@ -52,7 +52,15 @@ def strip(line: Line, first_number: int = 1) -> list[Tile]:
             tiles += [tile(line, each, cuts.get(each.value)) for each in some]
         else:
             title = f"{WORDS[status]}: {', '.join(each.value for each in some)}"
-            tiles.append(Tile(phrases.span(some), status, f"{len(some)} {WORDS[status]}", title, count=len(some)))
+            tiles.append(
+                Tile(
+                    phrases.span(some).replace(" to ", "\nto "),
+                    status,
+                    f"{len(some)} {WORDS[status]}",
+                    title,
+                    count=len(some),
+                )
+            )
     return tiles
 
 

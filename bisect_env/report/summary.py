@@ -39,15 +39,15 @@ def _boundary(finding: Finding, boundary: Boundary) -> Iterator[str]:
     for name, values in [("Untestable", boundary.untestable), ("Not yet tested", boundary.untested)]:
         if values:
             yield f"  {name} in between, so it may be any of them: {listed(values)}"
-    yield from _culprits(boundary)
+    yield from _culprits(finding, boundary)
     yield from _cures(boundary.tried)
     yield from (f"  New on the bad side: {warning}" for warning in boundary.new_warnings[:2])
 
 
-def _culprits(boundary: Boundary) -> Iterator[str]:
+def _culprits(finding: Finding, boundary: Boundary) -> Iterator[str]:
     if boundary.culprits:
         yield f"  {phrases.culprits(boundary)}"
-    elif others := [phrases.change(change) for change in boundary.changes if change.name != boundary.axis]:
+    elif others := [phrases.change(change) for change in phrases.suspects(finding, boundary)]:
         yield f"  Also different there, and not ruled out: {listed(others)}"
 
 
@@ -68,10 +68,9 @@ def _pins(finding: Finding) -> Iterator[str]:
 
 
 def _coverage(finding: Finding) -> Iterator[str]:
-    ran = sum(verdict.status in ways.RAN for verdict in finding.versions)
     where = f"{finding.backend}, {finding.device.kind}"
     cost = f"{finding.builds} environments, {finding.runs} new runs, {duration(finding.seconds)}"
-    yield f"Tested {ran} of {len(finding.versions)} versions ({where}): {cost}."
+    yield f"Tested {phrases.coverage(finding)} ({where}): {cost}."
     for line in [each.verdicts for each in ways.lines(finding)][:MOST_LISTED]:
         stretches = [
             (key, list(some)) for key, some in itertools.groupby(line, lambda each: (each.status, each.detail))

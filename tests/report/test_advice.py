@@ -48,7 +48,7 @@ def test_releases_that_the_axis_left_out_are_shut_out_or_named():
     listing = Listing(("0.9", "1.0", "1.0.1", "1.1", "1.2", "1.3", "1.4"))
     advice = advise(finding("+x+", ["1.0", "1.2", "1.3"], packages={"lib": listing}))
     assert (advice.line, advice.pins[0].not_run) == ("lib!=1.0.1.*,!=1.1.*,!=1.2.*", ("0.9", "1.4"))
-    assert "lib 0.9, 1.4, and any later release" in formats.text(advice)
+    assert "lib 0.9, 1.4, and any later release of lib" in " ".join(formats.remarks(advice))
 
 
 def test_a_yanked_release_is_never_recommended():
@@ -142,4 +142,7 @@ def grid(*rows):
 def test_a_pin_for_a_grid_shuts_out_every_bad_cell():
     assert advise(grid("++", "+x")).line == "lib<=0 or dep<=0"
     assert advise(grid("++x", "+xx")).line == "lib<=0"
+    rows = [blamed(finding("+x", held={"dep": at}), culprit) for at, culprit in [("0", "a 1 2"), ("1", "b 1 2")]]
+    assert advise(together(*rows)).line == "a<=1 and dep==0"
+    assert advise(together(rows[0], blamed(rows[1], "a 1 2"))).line == "a<=1"
     assert advise(grid("+x", "x+")).line == "lib<=0 and dep==0"

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from report.made import finding, saved
@@ -46,6 +47,13 @@ def test_what_nothing_vouches_for_is_not_called_right(ask, tmp_path):
     out = ask("one", "two")
     assert out.startswith("lib 1: changed on Xeon (one), unchanged on Xeon (two).")
     assert "--rtol was not the same" in out
+
+
+def test_a_machine_without_the_crash_is_right(ask, tmp_path):
+    found = finding("+x")
+    saved(tmp_path / "one", replace(found, versions=(found.versions[0], replace(found.versions[1], symptom="crash"))))
+    saved(tmp_path / "two", finding("AA"))
+    assert ask("one", "two").startswith("lib 1: wrong on Xeon (one), right on Xeon (two).")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from report.made import amended, finding, saved, together
+from report.made import amended, blamed, changes, finding, saved, together
 from support.desk import Desk, releases
 
 from bisect_env.compare import numbers
@@ -72,6 +72,16 @@ def test_the_page_has_the_answer_and_its_evidence_as_text(searched):
     assert not re.search(r"url\(|@import|https?://", text)
 
 
+def test_variants_are_charted_and_mapped_against_each_other(desk):
+    body = "def value(mode):\n    return [1.0, 1.0 + ({} if mode == 'b' else 0)]"
+    desk.plant(releases(body.format("1e-6"), body.format("0.5")))
+    desk.write("import lib\ndef probe(mode='a'):\n    return {'y': lib.value(mode)}")
+    small, large = desk.run("--variants", "mode=a,b", "--quick", "--min-rate", "0.99")["versions"]
+    assert 0 < small["difference"]["excess"] < 0.1 < 1000 < large["difference"]["excess"]
+    text = Page((desk.folder / "out/report.html").read_text()).text
+    assert ("against its own first variant" in text, "Axis 0: at 1 of 2 indices: 1" in text) == (True, True)
+
+
 def test_damaged_arrays_cost_only_their_picture(searched, tmp_path):
     folder = shutil.copytree(searched.folder / "out", tmp_path / "moved")
     np.savez(folder / "boundaries/1/after/1-1.outputs.npz", *[np.array([print, print])] * 2)
@@ -113,6 +123,8 @@ def flaky():
         ),
         (finding("+x+"), ["lib 1 introduced wrong values; lib 2 fixed that."]),
         (finding("+?x"), ["One of lib 1 to 2 introduced"]),
+        (amended(finding("+x"), changes=changes("dep 1 2")), ["lib 1, or what came with it, introduced"]),
+        (blamed(finding("+x"), "a - 2, b 1 2"), ["Adding a 2 and b 2 introduced"]),
         (flaky(), ["0 of 9", "3 of 9"]),
         (
             together(finding("++", held={"dep": "1"}), finding("+x", held={"dep": "2"})),
