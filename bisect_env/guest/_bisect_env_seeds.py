@@ -19,12 +19,28 @@ def install(work):
     """`work` is the folder of the probe's own files."""
     hooks.after_import(
         {
-            "random": lambda random: random.seed(SEED),
+            "random": seed_python,
             "numpy.random": lambda random: seed_numpy(random, work + os.sep),
             "torch": lambda torch: torch.manual_seed(SEED),  # the GPUs' part waits until the probe starts them
             "tensorflow": seed_tensorflow,
         }
     )
+
+
+def seed_python(random):
+    # type: (object) -> None
+    """Python gives each fork new entropy. Here each gets a seed of its own, by its place in the family."""
+    random.seed(SEED)
+    place = [0]
+
+    def count():
+        place[-1] += 1
+
+    def begin():
+        random.seed(str(place))
+        place.append(0)
+
+    os.register_at_fork(before=count, after_in_child=begin)
 
 
 def seed_numpy(random, work):

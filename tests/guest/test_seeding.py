@@ -30,6 +30,20 @@ def test_every_python_process_is_seeded_and_keeps_its_own_sitecustomize(tmp_path
     assert list(draws) == ["random"]
 
 
+def test_forks_draw_alike_in_every_run_and_unlike_each_other(tmp_path):
+    source = """
+        import os, random
+        for _ in range(2):
+            if not os.fork():
+                os.write(1, b"%f " % random.random())
+                os._exit(0)
+            os.wait()
+    """
+    one, other = (printed(tmp_path / name, source)[0] for name in "ab")
+    assert one == other
+    assert len(set(one)) == 2
+
+
 def test_no_seed(tmp_path):
     assert printed(tmp_path, DRAWS, seed=False)[0] != [str(random.Random(0).random())]
 
