@@ -42,6 +42,7 @@ class _Command:
     """None: all the settings."""
 
 
+_SOURCES = ("index_url", "extra_index_url", "find_links", "offline")
 _COMMANDS = {
     "run": _Command("search", "find every boundary, name its culprit, and write the results folder"),
     "sweep": _Command("search", "the same, testing every version"),
@@ -53,7 +54,7 @@ _COMMANDS = {
         "report",
         "write the evidence bundle for a vendor",
         "RESULTS",
-        ("backend", "device", "base_image", "index_url", "extra_index_url", "find_links", "offline", "out", "json"),
+        ("env", "backend", "device", "base_image", *_SOURCES, "out", "json"),
     ),
     "merge": _Command("merge", "combine the results of several machines", "RESULTS", ("out", "json")),
     "new": _Command("new", "write a probe to start from", "NAME", ("stack", "axis")),
@@ -61,7 +62,7 @@ _COMMANDS = {
         "doctor",
         "check the engine, the GPU and the indexes",
         None,
-        ("base_image", "index_url", "extra_index_url", "find_links", "offline", "json"),
+        ("base_image", *_SOURCES, "json"),
     ),
     "cache": _Command("cache", "show the cache or, with `cache prune`, shrink it", None, ("cache_size", "json")),
 }
