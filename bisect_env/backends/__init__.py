@@ -1,13 +1,16 @@
-"""Where probes run: in containers, or in virtual environments on this host."""
+"""Where probes run: in containers or in virtual environments, on this host or on the nodes of a cluster."""
 
+import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from bisect_env.errors import BackendUnavailable
 
 if TYPE_CHECKING:
     from bisect_env.backends.base import Backend, Supplies
+    from bisect_env.backends.cluster.nodes import Cluster
+    from bisect_env.host.cache import Cache
     from bisect_env.settings.catalog import Catalog
     from bisect_env.settings.schema import Settings
 
@@ -35,6 +38,22 @@ def start(supplies: "Supplies") -> "Backend":
     except BackendUnavailable as failure:
         supplies.note(f"Using the venv backend, not docker: {failure}.")
         return _venv(supplies)
+
+
+@contextlib.contextmanager
+def joined(settings: "Settings", cache: "Cache", note: Callable[[str], None]) -> Iterator["Cluster"]:
+    """The cluster that --ray names. Leaving it ends all that was started there."""
+    from bisect_env.backends.cluster.link import Link
+    from bisect_env.backends.cluster.nodes import Cluster
+
+    with cache.scratch() as folder, contextlib.closing(Link(settings.ray or "", folder / "log")) as link:
+        yield Cluster(link, settings, note)
+
+
+def start_on(cluster: "Cluster", supplies: "Supplies", tell: Callable[[str], None]) -> "Backend":
+    from bisect_env.backends.cluster.backend import ClusterBackend
+
+    return ClusterBackend(cluster, supplies, tell)
 
 
 def base_image(settings: "Settings", catalog: "Catalog") -> str:

@@ -1,36 +1,35 @@
 """Everything that one command works with, each part made when it is first needed."""
 
 import contextlib
-import os
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from bisect_env import backends
-from bisect_env.backends import workspace
-from bisect_env.backends.base import Backend, Supplies
-from bisect_env.errors import UsageError
-from bisect_env.host import bundled, hardware, processes
+from bisect_env.backends import outfit, workspace
+from bisect_env.backends.base import Backend
+from bisect_env.host import hardware
 from bisect_env.host.cache import Cache
 from bisect_env.investigate import device, fetching
 from bisect_env.investigate import question as questions
 from bisect_env.investigate.question import Question
-from bisect_env.model import codec
 from bisect_env.model.environment import Installation, Target
 from bisect_env.model.finding import Device
 from bisect_env.resolve.frozen import FilePlanner
 from bisect_env.resolve.plan import Planner
 from bisect_env.resolve.resolver import Resolver
 from bisect_env.resolve.solver import Solver
+from bisect_env.settings.schema import Settings
 from bisect_env.store import Store
 from bisect_env.supply import sources
-from bisect_env.supply.conda import Conda
 from bisect_env.supply.index import Index
-from bisect_env.supply.packages import Packages
 from bisect_env.supply.uv import Uv
 from bisect_env.trials.locks import Locks
 from bisect_env.trials.runner import Runner
+
+if TYPE_CHECKING:
+    from bisect_env.backends.cluster.nodes import Cluster
 
 
 @contextlib.contextmanager
@@ -49,24 +48,17 @@ class Bench:
         self.sources = sources.configure(question.settings, self.cache.downloads)
         self.index = Index(self.sources, self.cache)
         self._uv = Uv(self.sources, self.cache)
-        self.inherited = _describe(question.settings.inherit) if question.settings.inherit else None
+        self._cluster = self._join(question.settings, planning)
+        self.inherited = self._inherited(question.settings)
         self.question = questions.complete(question, self._exists, self.note)
         self.settings = self.question.settings
-        self.gpu = (device.to_plan_for if planning else device.to_run_on)(self.question, tell)
-        packages = Packages(
-            self._uv, self.cache, self.settings.cache_size, always_compile=self.settings.metric is not None
-        )
-        conda = Conda(self.sources, self.cache)
-        self.supplies = Supplies(
-            self.settings,
-            question.catalog,
-            self.cache,
-            self.sources,
-            conda,
-            packages,
-            self.inherited,
-            self.gpu,
-            self.note,
+        if self._cluster:
+            self.gpu = device.of_a_cluster(self.question, self._cluster, tell)
+            self.inherited = self._inherited(self.settings)  # as the nodes that were chosen have it
+        else:
+            self.gpu = (device.to_plan_for if planning else device.to_run_on)(self.question, tell)
+        self.supplies = outfit.supplies(
+            self.settings, question.catalog, self.cache, self.sources, self.inherited, self.gpu, self.note
         )
 
     def note(self, text: str) -> None:
@@ -76,11 +68,15 @@ class Bench:
 
     @property
     def device(self) -> Device:
-        return Device(self.gpu.kind, self.gpu.name) if self.gpu else Device("cpu", hardware.cpu_name())
+        if self.gpu:
+            return Device(self.gpu.kind, self.gpu.name)
+        return Device("cpu", self._cluster.usual.cpu_name if self._cluster else hardware.cpu_name())
 
     @cached_property
     def backend(self) -> Backend:
-        return self._held.enter_context(contextlib.closing(backends.start(self.supplies)))
+        cluster = self._cluster
+        started = backends.start_on(cluster, self.supplies, self._tell) if cluster else backends.start(self.supplies)
+        return self._held.enter_context(contextlib.closing(started))
 
     @cached_property
     def store(self) -> Store:
@@ -113,7 +109,8 @@ class Bench:
 
     def likely_target(self, *, in_image: bool) -> Target:
         """The backend's target, as far as it can be told with no engine."""
-        host, glibc = hardware.target(), self.question.catalog.images.glibc
+        host = self._cluster.usual.target if self._cluster else hardware.target()
+        glibc = self.question.catalog.images.glibc
         base = backends.base_image(self.settings, self.question.catalog)
         if self.inherited:
             return self.inherited.target
@@ -121,19 +118,16 @@ class Bench:
             return replace(host, glibc=glibc.get(base, glibc["other"]))
         return host
 
+    def _join(self, settings: Settings, planning: bool) -> "Cluster | None":
+        if settings.ray is None or device.is_elsewhere(settings, planning):
+            return None
+        return self._held.enter_context(backends.joined(settings, self.cache, self.note))
+
+    def _inherited(self, settings: Settings) -> Installation | None:
+        if self._cluster:
+            return self._cluster.usual.inherited
+        return outfit.describe(settings.inherit) if settings.inherit else None
+
     def _exists(self, name: str) -> bool:
         installed = self.inherited and any(each.name == name for each in self.inherited.distributions)
-        return bool(installed or self.index.releases(name))
-
-
-def _describe(python: str) -> Installation:
-    executable = shutil.which(os.path.expanduser(python))
-    if executable is None:
-        raise UsageError(
-            f"--inherit: there is no program {python}", 'Name a Python, as with --inherit "$(which python3)".'
-        )
-    done = processes.run([os.path.abspath(executable), "-E", "-B", bundled.GUEST / "describe.py"])
-    try:
-        return codec.loads(Installation, done.stdout)
-    except ValueError:
-        raise UsageError(f"--inherit: {python} is not a working Python 3.5 or later: {done.stderr[-300:]}") from None
+        return bool(installed or self.index.has(name))
