@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 
 from bisect_env import backends
 from bisect_env.backends import passthrough
+from bisect_env.backends.cluster import choice
 from bisect_env.backends.engine import Engine
 from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
@@ -43,7 +44,7 @@ def main(call: Call) -> int:
         ]
         terminal.out(*terminal.table([row for some in rows for row in some]))
     # Without an engine or a GPU, a search still works.
-    return int(any(not each.ok for each in checks if each.name in ("uv", "index")))
+    return int(any(not each.ok for each in checks if each.name in ("uv", "index", "cluster")))
 
 
 class _Doctor:
@@ -64,7 +65,13 @@ class _Doctor:
                 found.append(
                     _checked("gpu in docker", lambda: f"through {passthrough.plan(engine.client, gpu).method}")
                 )
+        if self._settings.ray:
+            found.append(_checked("cluster", self._cluster))
         return found
+
+    def _cluster(self) -> str:
+        with backends.joined(self._settings, self._cache, lambda _: None) as cluster:
+            return choice.in_words({node.id: str(node) for node in cluster.nodes} | cluster.unfit)
 
     def _uv(self) -> str:
         return processes.run([uv.executable(), "--version"]).stdout.strip()

@@ -1,18 +1,19 @@
 """The backend whose probes run on other machines. What goes wrong with one of those is never a fact about a version."""
 
 import contextlib
-import json
 import math
 import os
 import signal
 import threading
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.cluster import cargo, choice, wheelhouse
+from bisect_env.backends.cluster.affinity import Packages
 from bisect_env.backends.cluster.cargo import Parcel
 from bisect_env.backends.cluster.link import Disconnected, Lost
 from bisect_env.backends.cluster.nodes import Cluster
@@ -20,6 +21,7 @@ from bisect_env.backends.cluster.pool import Pool, Worker
 from bisect_env.backends.cluster.worker import Brief, Standing
 from bisect_env.errors import Crowded, DiskFull, InfrastructureError, Untestable, UsageError
 from bisect_env.host import files, processes
+from bisect_env.model import codec
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Gpu, Installation, Lock, System
 
@@ -94,15 +96,17 @@ class ClusterBackend:
         wheels = wheelhouse.for_lock(lock, self._supplies.sources, self._packer)
 
         def attempt(worker: Worker) -> None:
+            began = time.monotonic()
             self._check_runtime(worker, lock)
             self._send(worker, {**wheels, **{data[name]: path for name, path in probe.files.items()}})
             worker.call("run", lock, replace(job, probe=replace(probe, files={})), data, list(wheels))
-            self._pool.record(worker.node, _packages(lock))
             files.remove_tree(folder / "out")
             (folder / "out").mkdir()
             while load := worker.call("next_results"):
                 cargo.unload(load, folder / "out")
-            self._hear_from(worker, after=_seconds_to_outlive(folder / "out" / "status.json"))
+            ending = _ending(folder / "out" / "status.json")
+            self._pool.record(worker, time.monotonic() - began, ending.seconds)
+            self._hear_from(worker, after=ending.seconds_to_outlive)
 
         self._somewhere(attempt, _packages(lock))
 
@@ -112,7 +116,7 @@ class ClusterBackend:
     def close(self) -> None:
         self._pool.close()
 
-    def _somewhere(self, work: Callable[[Worker], T], packages: Collection[str] = ()) -> T:
+    def _somewhere(self, work: Callable[[Worker], T], packages: Packages = frozenset()) -> T:
         """What one node cannot do, another is asked to. If that one can, the first was at fault, and is left out."""
         tried: list[str] = []
         failures: list[tuple[str, InfrastructureError]] = []
@@ -192,17 +196,26 @@ def _below(lock: Lock) -> str:
     return digest(lock.python, lock.target, lock.system)
 
 
-def _packages(lock: Lock) -> list[str]:
-    return [f"{package.name}-{package.version}" for package in lock.packages]
+def _packages(lock: Lock) -> Packages:
+    return frozenset(f"{package.name}-{package.version}" for package in lock.packages)
 
 
-def _seconds_to_outlive(status: Path) -> float:
-    """For how long its worker must live on before a run's end counts as the probe's own doing."""
-    with contextlib.suppress(OSError, ValueError, TypeError, KeyError, RecursionError), status.open("rb") as stream:
-        ending = json.loads(stream.read(cargo.LOAD_BYTES))
-        if ending["signal"] not in _FROM_OUTSIDE:
-            return 0.0 if ending["exit_code"] == 0 else _DYING_SECONDS
-    return _SHUTDOWN_SECONDS
+@dataclass(frozen=True)
+class _Ending:
+    exit_code: int | None = None
+    signal: int | None = _FROM_OUTSIDE[0]
+    seconds: float = 0.0
+
+    @property
+    def seconds_to_outlive(self) -> float:
+        """For how long its worker must live on before it counts as the probe's own doing."""
+        return _SHUTDOWN_SECONDS if self.signal in _FROM_OUTSIDE else 0.0 if self.exit_code == 0 else _DYING_SECONDS
+
+
+def _ending(status: Path) -> _Ending:
+    with contextlib.suppress(OSError, ValueError, RecursionError), status.open("rb") as stream:
+        return codec.loads(_Ending, stream.read(cargo.LOAD_BYTES))
+    return _Ending()
 
 
 def _in_words(standing: Standing) -> str:

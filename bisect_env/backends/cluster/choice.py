@@ -42,6 +42,10 @@ class Node:
     def gpu(self) -> Gpu | None:
         return replace(self.survey.gpus[0], id="") if self.gpus and self.survey.gpus else None
 
+    def __str__(self) -> str:
+        gpus = [f"{self.gpus} x {self.gpu.name}"] if self.gpu else []
+        return ", ".join([f"{self.cpus} x {self.survey.cpu_name}", *gpus, *["docker"] * self.survey.has_engine])
+
 
 def is_model(name: str, model: str) -> bool:
     """Each word of `model` is a whole word of `name`: A100 and A100-80G mean an NVIDIA A100-SXM4-80GB; A10 does not."""

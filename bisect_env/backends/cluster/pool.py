@@ -3,11 +3,13 @@
 import contextlib
 import itertools
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from bisect_env.backends.cluster.affinity import Affinity, Packages, Place
 from bisect_env.backends.cluster.choice import Node, Staffing, name_of
 from bisect_env.backends.cluster.link import Disconnected, Lost, message, opened
 from bisect_env.backends.cluster.nodes import Cluster
@@ -19,12 +21,10 @@ _STRAGGLERS_SECONDS = 3.0
 _LOSSES_OF_A_NODE = 3
 
 
-@dataclass(eq=False)
-class Worker:
+@dataclass(eq=False, kw_only=True)
+class Worker(Place):
     number: int
-    node: str
     cluster: Cluster
-    busy: bool = False
     runtimes: set[str] = field(default_factory=set)
     """Those that it was found to have as the others do."""
 
@@ -40,7 +40,8 @@ class Pool:
         """`induct` makes a new worker ready, or raises what is wrong with its node."""
         self._cluster, self._staffing, self._induct, self._tell = cluster, staffing, induct, tell
         self._nodes = {node.id: node for node in cluster.nodes}
-        self._held = {node.id: set(node.survey.packages) for node in cluster.nodes}
+        self._affinity = Affinity({node.id: set(node.survey.packages) for node in cluster.nodes})
+        self._waiting: Counter[Packages] = Counter()
         self._workers: list[Worker] = []
         self._starting: dict[int, str] = {}
         self._numbers = itertools.count()
@@ -58,13 +59,18 @@ class Pool:
         self._ended = Interrupted()
 
     @contextlib.contextmanager
-    def take(self, packages: Collection[str] = (), avoid: Collection[str] = ()) -> Iterator[Worker]:
-        """An idle worker on the node that holds most of `packages`; on none in `avoid`, if there is another."""
+    def take(self, packages: Packages = frozenset(), avoid: Collection[str] = ()) -> Iterator[Worker]:
+        """The best worker for `packages`; on no node in `avoid`, if there is another."""
         with self._changed:
-            while (worker := self._best(packages, avoid)) is None:
-                self._changed.wait(processes.POLL_SECONDS)
-                processes.check_interrupted()
-            worker.busy = True
+            until = time.monotonic() + self._affinity.patience(self._usable(avoid), packages, self._waiting)
+            self._waiting[packages] += 1
+            try:
+                while (worker := self._best(packages, avoid, until)) is None:
+                    self._changed.wait(processes.POLL_SECONDS)
+                    processes.check_interrupted()
+            finally:
+                self._waiting[packages] -= 1
+            worker.busy, worker.packages = True, packages
         try:
             yield worker
         finally:
@@ -76,9 +82,9 @@ class Pool:
         with self._changed:
             return any(worker.node not in nodes for worker in self._workers)
 
-    def record(self, node: str, packages: Collection[str]) -> None:
+    def record(self, worker: Worker, seconds: float, of_the_probe: float) -> None:
         with self._changed:
-            self._held[node].update(packages)
+            self._affinity.record(worker.node, worker.packages, seconds, of_the_probe)
 
     def lose(self, worker: Worker, error: Lost) -> None:
         with self._changed:
@@ -98,16 +104,18 @@ class Pool:
             self._workers = [each for each in self._workers if each.node != node]
         self._end(idle, gently=True)
 
-    def _best(self, packages: Collection[str], avoid: Collection[str]) -> Worker | None:
+    def _best(self, packages: Packages, avoid: Collection[str], patient_until: float) -> Worker | None:
+        usable = self._usable(avoid)
+        has_holder = any(self._affinity.holds(each.node, packages) for each in usable)
+        return self._affinity.best(usable, packages, patient=has_holder and time.monotonic() < patient_until)
+
+    def _usable(self, avoid: Collection[str]) -> list[Worker]:
         if self._ended:
             raise self._ended
         self._top_up()
         if not self._workers and not self._starting:
             raise self._why_none()
-        allowed = [each for each in self._workers if each.node not in avoid] or self._workers
-        load = Counter(each.node for each in self._workers if each.busy)
-        idle = (each for each in allowed if not each.busy)
-        return max(idle, key=lambda each: (len(self._held[each.node] & {*packages}), -load[each.node]), default=None)
+        return [each for each in self._workers if each.node not in avoid] or self._workers
 
     def _why_none(self) -> BisectEnvError:
         if not self._retired:
@@ -129,7 +137,7 @@ class Pool:
             spare = [each.id for each in self._nodes.values() if there[each.id] < self._staffing.room(each)]
             if not spare:
                 return
-            node = min(spare, key=lambda each: (self._losses[each], there[each], -len(self._held[each])))
+            node = min(spare, key=lambda each: (self._losses[each], there[each], -len(self._affinity.held[each])))
             number = next(self._numbers)
             self._starting[number] = node
             there[node] += 1
@@ -140,7 +148,7 @@ class Pool:
         try:
             if placed := self._place(number, node):
                 node = self._starting[number] = placed
-                self._induct(candidate := Worker(number, node, self._cluster))
+                self._induct(candidate := Worker(node, number=number, cluster=self._cluster))
                 worker = candidate
         except (Interrupted, Disconnected) as error:
             self._ended = self._ended or error
@@ -184,7 +192,7 @@ class Pool:
             return []
         with self._changed:
             self._nodes = {node.id: node for node in alive if node.id not in self._retired}
-            self._held = {node.id: set(node.survey.packages) for node in alive} | self._held
+            self._affinity.held = {node.id: set(node.survey.packages) for node in alive} | self._affinity.held
             self._workers = [each for each in self._workers if each.node in self._nodes]
             return list(self._nodes)
 

@@ -8,7 +8,7 @@ from urllib.parse import urljoin
 
 from bisect_env.backends.cluster.cargo import Packer, Parcel
 from bisect_env.model.environment import Lock, Package
-from bisect_env.supply.index import name_and_version
+from bisect_env.supply.pages import name_and_version
 from bisect_env.supply.sources import Sources, local_path
 
 

@@ -7,6 +7,7 @@ import threading
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from bisect_env import backends
 from bisect_env.backends import outfit
