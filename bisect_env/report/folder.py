@@ -109,6 +109,7 @@ class _Writer:
             for index, run in enumerate(sample.runs, 1):
                 if number == 1 or run.arrays != first.runs[index - 1].arrays:
                     self._arrays(place / f"{number}-{index}", run)
+                    self._files(place / f"{number}-{index}.files", run)
         for vendor, text in shown.reports.items():
             (place / f"environment-{file_name(vendor)}.txt").write_text(self._scrub(text), encoding="utf-8")
 
@@ -136,6 +137,12 @@ class _Writer:
         for kind, outputs in (("outputs", run.outputs), ("reference", run.reference)):
             if outputs:
                 np.savez(f"{stem}.{kind}.npz", *(self._array(run, output) for output in outputs))
+
+    def _files(self, into: Path, run: Run) -> None:
+        for kept in run.kept if run.files else ():
+            content = bytes(self._store.read(run.files or "")[kept.offset : kept.offset + kept.size])
+            if (public := belongings.cleaned(content, self._scrub, self._scrub)) is not None:
+                files.write_atomically(into / self._scrub(kept.name), public)
 
     def _array(self, run: Run, output: Output) -> Array:
         values = array(run, output, self._store.read)

@@ -126,8 +126,7 @@ def scrubber(settings: Settings) -> Scrubber:
     proxies = [url if "://" in url else f"http://{url}" for name, url in found.proxies if name.lower() != "no_proxy"]
     users, homes = _account()
     hosts = {socket.gethostname(), os.environ.get("HOSTNAME", "")}
-    places = {str(default_root()): "[cache]", os.getcwd(): "."}
-    places = {path: stand_in for path, stand_in in places.items() if path.count("/") > 1 and path not in homes}
+    places = {str(default_root()): "[cache]"}
     places |= {_bare(url): "[index]" for url in indexes if url.startswith("http")}
     places |= {_bare(url): "[proxy]" for url in proxies}
     names = {name: "[host]" for host in hosts for name in (host, host.partition(".")[0]) if name}

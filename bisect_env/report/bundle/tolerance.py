@@ -1,0 +1,61 @@
+"""A tolerance in the form that maintainers know, `atol + rtol * abs(expected)`, that parts the two recorded sides."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bisect_env.compare.criteria import Criteria
+from bisect_env.model.finding import Difference
+
+Pair = tuple[Any, Any]
+"""What a run gave, and what that is held to."""
+_ROOM = 2
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    rtol: float = 0.0
+    atol: float = 0.0
+
+    def excess(self, got: Any, want: Any) -> float:
+        """Above 1, repro.py fails."""
+        if any(side is None or isinstance(side, str) for side in (got, want)):
+            return 0.0 if type(got) is type(want) and got == want else math.inf
+        if np.shape(got) != np.shape(want):
+            return math.inf
+        got, want = np.asarray(got) * 1.0, np.asarray(want) * 1.0
+        with np.errstate(all="ignore"):
+            same = (got == want) | (np.isnan(got) & np.isnan(want))
+            ratios = np.abs(got - want.astype(np.result_type(want, float))) / (self.atol + self.rtol * np.abs(want))
+        return float(np.where(same, 0, np.where(np.isnan(ratios), np.inf, ratios)).max(initial=0))
+
+    def parts(self, bad: Pair, good: Pair | None) -> bool:
+        return self.excess(*bad) > 1 and (good is None or self.excess(*good) < 1)
+
+
+def between(bad: Pair, good: Pair | None, difference: Difference) -> Tolerance:
+    """The search's own, moved only where one of the sides would lie too near it."""
+    start = _of_the_search(bad[1], difference)
+    high, low = start.excess(*bad), start.excess(*good) if good else 0.0
+    scale = 1.0
+    if math.isfinite(low) and (low > 1 / _ROOM or 0 < high < _ROOM):
+        scale = min(math.sqrt(max(low, high / _ROOM**2) * high), max(1.0, low * _ROOM**2))
+    return Tolerance(*(float(f"{part * scale:.2g}") for part in (start.rtol, start.atol)))
+
+
+def _of_the_search(want: Any, difference: Difference) -> Tolerance:
+    if want is None or isinstance(want, str) or np.asarray(want).dtype.kind not in "fc":
+        if difference.excess is None:
+            return Tolerance()
+    elif difference.excess is None or difference.rel_error is None:
+        values = np.abs(np.asarray(want))
+        rtol = Criteria().rtol_for("float16" if values.dtype == np.float16 else "float32")
+        return Tolerance(rtol, rtol * float(values.max(where=np.isfinite(values), initial=0)))
+    try:
+        gap = abs(complex(difference.expected) - complex(difference.actual))
+    except ValueError:
+        gap = difference.abs_error or 0.0
+    parts = ((difference.rel_error or 0.0) / difference.excess, gap / difference.excess)
+    return Tolerance(*(part if part > 1e-200 else 0.0 for part in parts))

@@ -1,0 +1,380 @@
+"""`report`, from real searches. Each repro.py is run here against both sides' planted code, with no install."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import lint
+from support.desk import PRINTS, Desk, releases, returning, values
+
+from bisect_env import cli
+from bisect_env.report.bundle import issue
+
+MATRIX = """
+vendors:
+  acme:
+    title: Acme
+    packages: dep
+    report: |
+      import dep, os
+      print("dep", dep.__version__, "in", os.getpid())
+    form:
+      What: "{description}"
+      How: "{steps}"
+      Version: "{version:dep}"
+      Moon: "{phase}"
+      Setup: "{environment}"
+deliberate:
+  - {packages: dep, version: "1.2", what: Sums are in another order.}
+"""
+FUNCTION = '''
+"""Adds things up."""
+import json
+import lib
+
+def probe(device, scale=1):
+    return {"steady": 1.0, "sums": [[scale * x + lib.value() for x in json.load(open("inputs.json"))]]}
+
+def reference(scale=1):
+    return {"sums": [[scale * x + 1.0 for x in json.load(open("inputs.json"))]]}
+
+if __name__ == "__main__":
+    raise SystemExit("never run by the search")
+'''
+QUICK = ("--quick", "--min-rate", "0.99", "--confidence", "0.5")
+
+
+def report(results, out, *flags):
+    """In this process, which saves starting one."""
+    return cli.main(["report", str(results), "--out", str(out), *map(str, flags)])
+
+
+def repro(bundle, side, **env):
+    """With the side's wheels, unpacked, and nothing else: not even this Python's own packages."""
+    site = bundle.parent / f"{bundle.name}-{side}-site"
+    for wheel in (bundle / side).glob("wheels/*.whl"):
+        zipfile.ZipFile(wheel).extractall(site)
+    python = Path(sys.base_prefix, "bin", "python3")
+    variables = {"PYTHONPATH": str(site), "PATH": os.environ["PATH"], **env}
+    return subprocess.run([python, bundle / "repro.py"], env=variables, capture_output=True, text=True, cwd="/")
+
+
+def assert_parts(bundle, sign="Reproduced: "):
+    good, bad = repro(bundle, "good"), repro(bundle, "bad")
+    text = (bundle / "repro.py").read_text()
+    assert good.returncode == 0, good.stderr + text
+    assert bad.returncode != 0, bad.stdout + text
+    assert sign in bad.stderr, bad.stderr + text
+    assert "does not tell the sides apart" not in (bundle / "issue.md").read_text()
+    return bad
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    """lib 1.1 brings dep 1.3 where 1.0 brought 1.0, and the fault came with dep 1.2."""
+    folder = tmp_path_factory.mktemp("searched")
+    desk = Desk(folder / "desk", folder / "cache")
+    desk.plant(values("1.0", "1.0", "1.5", "1.5"), name="dep")
+    uses = "import dep\ndef value():\n    return dep.value()\n"
+    desk.plant(releases(uses, uses), requires=lambda version: ["dep<1.1" if version == "1.0" else "dep"])
+    for wheel in desk.wheels.glob("dep-*.whl"):
+        with zipfile.ZipFile(wheel) as archive:
+            content = {name: archive.read(name) for name in archive.namelist()}
+        with zipfile.ZipFile(wheel, "w") as archive:
+            for name, data in content.items():
+                more = b"Project-URL: Source, https://github.com/acme/dep.git\n" * name.endswith("METADATA")
+                archive.writestr(name, data + more)
+    desk.write(FUNCTION)
+    desk.write("[1.0, 2.0]", "inputs.json")
+    desk.write(MATRIX, "matrix.yaml")
+    flags = ("--matrix", "matrix.yaml", "--param", "scale=2", "--min-rate", "0.99")
+    first = desk.run(*flags)
+    described = (desk.folder / "out/boundaries/1/after/environment-acme.txt").read_text()
+    second = desk.run(*flags)
+    assert described == (desk.folder / "out/boundaries/1/after/environment-acme.txt").read_text()
+    assert (first["runs"], second["runs"]) == (len(list(desk.folder.glob("out/runs/*/*.stdout"))), 0)
+    shutil.move(desk.folder / "out", folder / "moved")
+    shutil.rmtree(folder / "cache")
+    shutil.rmtree(desk.wheels)
+    return desk, folder / "moved"
+
+
+@pytest.fixture(scope="module")
+def bundle(searched):
+    desk, results = searched
+    done = desk.call("report", results, "--out", "bundle", "--matrix", "matrix.yaml", "--verify", "--backend", "venv")
+    assert done.code == 0, done.out + done.err
+    return desk.folder / "bundle"
+
+
+def test_the_sides_differ_in_the_culprit_alone(bundle):
+    pins = [(bundle / side / "requirements.txt").read_text().split() for side in ("good", "bad")]
+    assert pins == [["dep==1.1", "lib==1.1"], ["dep==1.2", "lib==1.1"]]
+    assert [lint.problems(bundle / side) for side in ("good", "bad")] == [[], []]
+
+
+def test_the_script_stands_alone(bundle):
+    assert "sums[0][0] is 3.5 in place of 3.0" in assert_parts(bundle).stderr
+    text = (bundle / "repro.py").read_text()
+    assert "bisect" not in text
+    assert text.strip() in (bundle / "issue.md").read_text()
+
+
+def test_the_issue_is_in_the_culprits_form(bundle):
+    text = (bundle / "issue.md").read_text()
+    for part in (
+        "# Wrong values in dep 1.2, not in dep 1.1: Adds things up\n",
+        "differ in nothing else",
+        "dep 1.2 made a deliberate change",
+        "https://github.com/acme/dep/compare/v1.1...v1.2",
+        "### Version\n\n1.2 (good side: 1.1)",
+        "### Moon\n\nnot measured",
+        "dep 1.2 in ",
+        "`data/inputs.json`",
+        "in fresh virtual environments",
+    ):
+        assert part in text
+
+
+def test_the_verification_and_the_arrays_are_recorded(bundle):
+    found = json.loads((bundle / "bundle.json").read_text())["verification"]
+    assert (found["outcome"], found["backend"]) == ("verified", "venv")
+    assert {name: side["exit_status"] for name, side in found["sides"].items()} == {"bad": 1, "good": 0}
+    assert np.load(bundle / "bad/arrays/cpu.outputs.npz")["sums"].tolist() == [[3.5, 5.5]]
+
+
+@pytest.mark.parametrize(
+    ("vendor", "parts"),
+    [
+        (
+            "tensorflow",
+            ["Nightly?\n\nnot tested", "### TensorFlow version\n\nnot installed", "none (it ran on the CPU)"],
+        ),
+        ("keras", ["Backend: not measured", "Relative error: 0.14"]),
+        ("tf-keras", ["### Describe the expected behavior"]),
+        ("pytorch", ["### Versions", "was not collected", "the bad side is the wrong one"]),
+        ("jax", ["### System info"]),
+        ("rocm", ["### ROCm Version\n\nnone"]),
+        ("cudnn", ["equal bits only within one", "CUDNN_LOGLEVEL_DBG=3"]),
+    ],
+)
+def test_every_vendor_has_its_form(searched, tmp_path, vendor, parts):
+    assert report(searched[1], tmp_path, "--vendor", vendor) == 0
+    text = (tmp_path / "issue.md").read_text()
+    assert [part for part in [*parts, "def reproduce():", "has not been run"] if part not in text] == []
+
+
+@pytest.fixture
+def results(searched, tmp_path):
+    return shutil.copytree(searched[1], tmp_path / "results")
+
+
+def test_a_script_that_does_not_part_the_sides_fails_verification(searched, results, tmp_path):
+    probe = results / "probe/probe.py"
+    probe.write_text(probe.read_text().replace("lib.value()", "lib.value() / (lib.value() - 1.5) * -0.5"))
+    done = searched[0].call("report", results, "--out", tmp_path / "b", "--verify", "--backend", "venv")
+    assert (done.code, "fails for another reason" in done.out) == (3, True)
+    assert "**Verification failed**" in (tmp_path / "b/issue.md").read_text()
+
+
+def test_with_no_engine_and_no_wheel_nothing_is_verified(searched, results, tmp_path, monkeypatch):
+    shutil.rmtree(results / "wheels")
+    monkeypatch.setitem(searched[0].env, "DOCKER_HOST", f"unix://{tmp_path}/no.sock")
+    done = searched[0].call("report", results, "--out", tmp_path / "b", "--verify", "--json")
+    assert (done.code, done.json["verification"]["outcome"]) == (1, "not-run")
+    assert "Dockerfiles are untried" in done.json["verification"]["summary"]
+
+
+def test_long_and_hostile_output_stays_short_and_stays_text(results, tmp_path):
+    for log in results.glob("boundaries/1/*/1-1.stdout"):
+        log.write_text("````\n@someone <img src=x>\n" * 20_000)
+    with (results / "probe/probe.py").open("a") as probe:
+        probe.write("# padding\n" * 8000)
+    assert report(results, tmp_path / "b") == 0
+    text = (tmp_path / "b/issue.md").read_text()
+    assert len(text.encode()) <= issue.MOST_BYTES
+    assert "too long for this page" in text
+    assert "@someone" not in "".join(text.split("`````")[::2])
+
+
+def test_only_a_bundle_is_replaced(results, tmp_path, capsys):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/repro.py").write_text("mine")
+    assert [report(results, place) for place in (tmp_path / "mine", results)] == [2, 2]
+    assert (tmp_path / "mine/repro.py").read_text() == "mine"
+    assert report(results, tmp_path / "b") == 0
+    (tmp_path / "b/notes.txt").write_text("kept")
+    assert report(results, tmp_path / "b", "--vendor", "jax") == 0
+    assert (tmp_path / "b/notes.txt").exists()
+    assert report(results, tmp_path / "c", "--vendor", "torch") == 2
+    assert "Did you mean 'pytorch'?" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("damage", ["link", "name", "array", "case"])
+def test_a_damaged_folder_is_refused(results, tmp_path, damage):
+    case = json.loads((results / "case.json").read_text())
+    if damage == "link":
+        (tmp_path / "private").write_text("x")
+        (results / "probe/inputs.json").unlink()
+        (results / "probe/inputs.json").symlink_to(tmp_path / "private")
+    elif damage == "name":
+        case["probe"]["files"]["../result.json"] = "x"
+    elif damage == "array":
+        for path in results.glob("boundaries/1/*/*.npz"):
+            path.write_bytes(b"junk")
+    else:
+        case["exhibits"] = []
+    (results / "case.json").write_text(json.dumps(case))
+    assert report(results, tmp_path / "b") == 2
+    assert not list((tmp_path / "b").glob("*"))
+
+
+def calling(body):
+    return f"import lib\ndef probe(mode=None):\n    return {body}\n"
+
+
+def doing(statement):
+    return f"import os, signal, sys, time\ndef value(*_):\n    {statement}\n    return 1\n"
+
+
+FINE = doing("pass")
+NOISY = "import lib, os, time\nprint('lib', lib.__version__, 'in', os.getcwd())\nprint('took %f s' % time.time())\n"
+WRITES = "import lib\nopen('t.csv', 'w').write('step,loss\\n1,0.500\\n2,%.3f\\n' % lib.value())\n"
+RARE = "import random\ndef value():\n    return 1 + (random.SystemRandom().random() < 0.6)\n"
+large = pytest.mark.large
+# The bodies of 1.0 and 1.1, the probe, flags, and what the bad side prints. Each costs a search, so most are opt-in.
+CASES = {
+    "printed": ([], values("0.5", "0.7"), NOISY + "print('step 1 loss: %.4f' % lib.value())\n", (), "is 0.7 in"),
+    "unseeded": (
+        [], values("0", "1"), "import lib, random, subprocess\nprint(random.random() + lib.value())\n", (), "Reproduced"
+    ),
+    "fixed error": ([], releases(doing("{}['k']"), FINE), PRINTS, ("--bad", "1.0", "--good", "1.1"), "KeyError"),
+    "crash": ([], releases(FINE, doing("os.kill(os.getpid(), signal.SIGSEGV)")), PRINTS, (), "status -11"),
+    "variants": (
+        [],
+        releases(FINE, "def value(mode):\n    return len(mode)\n"),
+        calling("({'a.b': [lib.value(mode)]}, 'text')"),
+        ("--variants", "mode=a,bb"),
+        "is 2 in place of 1",
+    ),
+    "threshold": (
+        [], values("0.9", "0.2"), "import lib\nprint('acc: 0.1\\nacc:', lib.value())\n",
+        ("--bad-if", r"acc: (\S+) < 0.5"), "value = 0.2",
+    ),
+    "words": (large, values("'all ok'", "'all ok\\nbut odd'"), PRINTS, (), "Reproduced"),
+    "integers": (large, values("3", "4"), NOISY + "print(lib.__version__, 'count', lib.value())", (), "is 4 in"),
+    "returned": (large, values("[0.5] * 100", "[0.5] * 99 + [0.6]"), calling("lib.value()"), (), "result[99]"),
+    "nan": (large, values("0.5", "float('nan')"), calling("{'x': lib.value()}"), (), "is nan"),
+    "shape": (large, values("[1.0]", "[1.0, 1.0]"), calling("{'x': lib.value()}"), (), "Reproduced"),
+    "dtype": (large, values("True", "'yes'"), calling("{'x': lib.value()}"), (), "is 'text'"),
+    "missing": (large, values("{'x': 1, 'y': 2}", "{'x': 1}"), calling("lib.value()"), (), "y is None"),
+    "clash": (large, values("1j", "2j"), "from math import *\nlen = 3\n" + calling("lib.value()"), (), "Reproduced"),
+    "exit": (large, values("0", "7"), "import lib, sys\nsys.exit(lib.value())\n", (), ""),
+    "assertion": (large, values("1", "2"), "import lib\ndef probe():\n    assert lib.value() == 1\n", (), "Assert"),
+    "hang": (large, releases(FINE, doing("time.sleep(60)")), PRINTS, ("--timeout", "3"), "still running"),
+    "cost": (large, values("1", "9"), "import lib\nprint('cost', lib.value())\n", ("--metric", r"cost (\S+)"), "= 9"),
+    "returned cost": (large, values("1", "9"), calling("{'ms': [lib.value()]}"), ("--metric", "ms"), "= 9"),
+    "time": (large, releases(FINE, doing("time.sleep(3)")), PRINTS, ("--metric", "time"), "Reproduced"),
+    "memory": (large, releases(FINE, doing("b'x' * (200 << 20)")), PRINTS, ("--metric", "memory"), "Reproduced"),
+    "unstable": (
+        large, releases(returning("[0.5]"), returning("[random.SystemRandom().random()]")), calling("lib.value()"),
+        ("--check", "unstable"), "Reproduced",
+    ),
+    "flaky": (
+        large, releases(returning("1"), RARE), "import lib\nassert lib.value() == 1\n",
+        ("--min-rate", "0.4", "--confidence", "0.99", "--bad", "1.1"), "Reproduced",
+    ),
+    "returned nan": (
+        large, values("[1.0, 2.0]", "[float('nan'), 2.0]"), calling("{'x': lib.value()}"),
+        ("--bad-if", "x is nan"), "nan",
+    ),
+    "table": (large, values("0.25", "0.75"), WRITES, ("--output", "*.csv"), "is 0.75 in place of 0.25"),
+    "arguments": (
+        large, values("1", "2"), "import lib, sys\nprint(__file__[-8:], lib.value() * int(sys.argv[1]))",
+        ("--", "5"), "is 10",
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("bodies", "probe", "flags", "sign"),
+    [pytest.param(*case, id=name, marks=marks) for name, (marks, *case) in CASES.items()],
+)
+def test_each_symptom_fails_on_the_bad_side_alone(desk, bodies, probe, flags, sign):
+    desk.plant(bodies)
+    desk.write(probe)
+    assert desk.run(*QUICK, *flags)["outcome"] == "found"
+    assert report(desk.folder / "out", desk.folder / "b") == 0
+    assert_parts(desk.folder / "b", sign)
+
+
+def test_each_boundary_has_a_bundle_and_the_regression_leads(desk):
+    desk.plant(values("0", "1", "2"))
+    desk.write("import lib\nassert lib.value() == 1\n")
+    desk.run(*QUICK, command="sweep")
+    assert report(desk.folder / "out", desk.folder / "b") == 0
+    found = json.loads((desk.folder / "b/bundle.json").read_text())
+    assert [(each["sides"]["bad"], each["vendor"]) for each in (found, *found["others"])] == [
+        ("lib 1.2", None),
+        ("lib 1.0", None),
+    ]
+    assert_parts(desk.folder / "b/others/1", "AssertionError")
+
+
+@large
+def test_a_fault_of_every_version_has_one_side(desk):
+    desk.plant(values("2.0", "2.0"))
+    desk.write(calling("lib.value()") + "def reference():\n    return 1.0\n")
+    assert desk.run(*QUICK)["outcome"] == "everywhere"
+    assert desk.call("report", "out", "--out", "b", "--verify", "--backend", "venv").code == 0
+    assert not (desk.folder / "b/good").exists()
+
+
+@large
+def test_a_variable_is_set_by_each_side(desk):
+    desk.plant(values("os.environ['MODE']"))
+    desk.write(PRINTS)
+    desk.run(*QUICK, "--with", "lib", axis="env:MODE=a,b")
+    assert desk.call("report", "out", "--out", "b", "--verify", "--backend", "venv").code == 0
+    assert "env MODE=b python repro.py  # fails" in (desk.folder / "b/issue.md").read_text()
+
+
+@large
+def test_another_machines_result_is_the_expected_one(desk):
+    desk.plant(values("[1.0, float(os.path.exists(%r))]" % str(desk.folder / "flag")))  # noqa: UP031
+    desk.write(calling("lib.value()"))
+    desk.run(*QUICK)
+    shutil.move(desk.folder / "out", desk.folder / "base")
+    desk.write("", "flag")
+    assert desk.run(*QUICK, "--fresh", "--baseline", "base")["outcome"] == "everywhere"
+    assert desk.call("report", "out", "--out", "b", "--verify", "--backend", "venv").code == 0
+    (desk.folder / "flag").unlink()
+    assert repro(desk.folder / "b", "bad").returncode == 0
+
+
+@large
+def test_a_projects_tests_are_judged_one_by_one(desk):
+    desk.plant(values("1", "2"))
+    desk.write("[project]\nname = 'mine'\nversion = '1'\n", "mine/pyproject.toml")
+    desk.write("from lib import value\n", "mine/src/mine/__init__.py")
+    desk.write(
+        "import mine\ndef test_never(): assert 0\ndef test_one(): assert mine.value() == 1\n", "mine/tests/test_it.py"
+    )
+    del desk.env["PIP_NO_INDEX"]
+    words = ("--cmd", "pytest -x tests", "--project", "mine", "--axis", "lib", "--out", "out", *desk.flags, *QUICK)
+    assert desk.call("run", *words).code == 0
+    done = desk.call("report", "out", "--out", "b", "--verify", "--backend", "venv")
+    assert done.code == 0, (desk.folder / "b/issue.md").read_text()
+    assert "test_one fails" in (desk.folder / "b/bad/logs/verify.txt").read_text()
+
+
+@large
+def test_docker_builds_both_sides_from_the_bundle(searched, base_image, tmp_path):
+    done = searched[0].call("report", searched[1], "--out", tmp_path, "--verify", "--base-image", base_image, "--json")
+    assert (done.code, done.json["verification"]["backend"]) == (0, "docker"), done.err
