@@ -47,7 +47,7 @@ class Pool:
         self._numbers = itertools.count()
         self._losses: Counter[str] = Counter()
         self._retired: dict[str, BisectEnvError] = {}
-        self._ended: BisectEnvError | None = None
+        self._ended: Exception | None = None
         self._changed = threading.Condition()
 
     def start(self) -> None:
@@ -158,6 +158,8 @@ class Pool:
             self._look_again()
         except BisectEnvError as error:
             self.retire(node, error)
+        except Exception as error:  # a thread cannot raise it, and another try would meet it again
+            self._ended = self._ended or error
         finally:
             with self._changed:
                 del self._starting[number]
