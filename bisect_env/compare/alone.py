@@ -104,5 +104,5 @@ class Reader:
     def _has_result_despite_exit(self, run: Run) -> bool:
         """With another symptom picked, a deliberate exit is an ordinary end, unless it cut short what is compared."""
         return self._criteria.check in ("crash", "hang", "error") or (
-            run.raised is None and bool(run.outputs or self._results.printed(run).tokens)
+            run.raised is None and (bool(run.outputs) or not self._results.printed(run).is_blank)
         )

@@ -1,13 +1,14 @@
 """Learns from all the runs of a search which parts of the output are no result."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from bisect_env.compare import floors, printed
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.results import MASKABLE, Mask, Results, is_text_file, versions_of
-from bisect_env.compare.tokens import Place
+from bisect_env.compare.tokens import Place, Places
 from bisect_env.model.finding import Difference
 from bisect_env.model.run import Output, Run, Sample
 
@@ -38,7 +39,17 @@ class _Repeats:
 
     count: int
     varying: Mapping[Part, Difference | None]
-    steady: set[Part]
+    places: Places
+    names: Collection[str]
+    """Of the outputs that are no NaN."""
+
+    def steady(self, parts: Iterable[Part]) -> set[Part]:
+        return {part for part in parts if part not in self.varying and self._has(part)}
+
+    def _has(self, part: Part) -> bool:
+        return (
+            part in self.names if isinstance(part, str) else part in self.places and part not in self.places.not_finite
+        )
 
 
 class Learner:
@@ -48,6 +59,7 @@ class Learner:
         self._results = results
         self._criteria = criteria
         self._repeats: dict[tuple[int, ...], _Repeats] = {}
+        self._texts: dict[Hashable, tuple[printed.Versions, frozenset[str]]] = {}
         self._versions: dict[int, tuple[Run, printed.Versions, frozenset[str]]] = {}
 
     def learn(self, samples: Mapping[int, Sequence[Sample]]) -> Learned:
@@ -71,8 +83,11 @@ class Learner:
 
     def _text(self, run: Run) -> tuple[Run, printed.Versions, frozenset[str]]:
         if id(run) not in self._versions:  # the entry keeps the run alive, and so its id unique
-            text = self._results.all_text(run)
-            self._versions[id(run)] = run, printed.Versions(text, versions_of(run)), text.left_out
+            key = self._results.identity(run), frozenset(versions_of(run).items())
+            if key not in self._texts:
+                text = self._results.all_text(run)
+                self._texts[key] = printed.Versions(text, versions_of(run)), text.left_out
+            self._versions[id(run)] = run, *self._texts[key]
         return self._versions[id(run)]
 
     def _compared(self, runs: Sequence[Run]) -> _Repeats:
@@ -119,8 +134,8 @@ def _varying_everywhere(repeats: Mapping[int, _Repeats]) -> tuple[set[Part], set
         return set(), set()
     for each in repeats.values():
         if each.count >= STEADY_RUNS:
-            suspects -= suspects & each.steady
-    undecided = {at: found for at, each in repeats.items() if (found := suspects & each.steady)}
+            suspects -= each.steady(suspects)
+    undecided = {at: found for at, each in repeats.items() if (found := each.steady(suspects))}
     return suspects.difference(*undecided.values()), set(undecided)
 
 
@@ -132,20 +147,22 @@ def _compare(repeats: Sequence[Run], results: Results, criteria: Criteria) -> _R
         varying |= {each.output: each for each in sorted(found, key=_size) if each.exceeds() and each.output in arrays}
     if others:
         varying |= dict.fromkeys(printed.varying_places([results.all_text(run) for run in (first, *others)], criteria))
-    return _Repeats(len(repeats), varying, _parts(first, results) - varying.keys())
+    return _Repeats(len(repeats), varying, Places(results.all_text(first).tokens), _names(first, results))
 
 
-def _parts(run: Run, results: Results) -> set[Part]:
-    names = {output.name for output in run.outputs if not (is_text_file(output) or results.is_nan(run, output))}
-    return {*names, *(token.place for token in results.all_text(run).tokens if token.place and token.is_finite)}
+def _names(run: Run, results: Results) -> set[str]:
+    return {output.name for output in run.outputs if not (is_text_file(output) or results.is_nan(run, output))}
 
 
 def _says_more(run: Run, left_out: set[Part], results: Results) -> bool:
     """It has a number or an output that is compared, or a line of words alone."""
-    if _parts(run, results) - left_out:
+    if _names(run, results) - left_out:
         return True
-    tokens = results.all_text(run).tokens
-    return bool({token.line for token in tokens} - {token.line for token in tokens if token.place})
+    for _, line in groupby(results.all_text(run).tokens, lambda token: token.line):
+        placed = [token for token in line if token.place]
+        if not placed or any(token.is_finite and token.place not in left_out for token in placed):
+            return True
+    return False
 
 
 def _unstable_arrays(

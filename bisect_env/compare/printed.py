@@ -2,15 +2,17 @@
 
 import functools
 import re
+from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice, zip_longest
 
 import numpy as np
 
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.numbers import Tolerance, compare_close, is_residue
-from bisect_env.compare.tokens import Place, Printed, Token
+from bisect_env.compare.tokens import Place, Places, Printed, Token
 from bisect_env.model.finding import Difference
 
 _INTEGER = re.compile(r"[-+]?\d+")
@@ -28,38 +30,35 @@ def compare(
     rounded: bool = True,
 ) -> Difference | None:
     """`rounded`: a number may be off by one in its last digit, as it was cut short to be printed."""
-    decimals: list[tuple[Token, Token]] = []
-    for left, right in zip(expected.tokens, actual.tokens, strict=False):
+    rtol = criteria.rtol_for("float32")
+    lefts, rights, slack, where = array("d"), array("d"), array("d"), array("q")
+    for at, (left, right) in enumerate(zip_longest(expected.tokens, actual.tokens)):
+        if left is None or right is None:
+            return Difference(name, "text", _line(expected, left), _line(actual, right))
         if left.place in masked and right.place is not None and left.is_finite == right.is_finite:
             continue
-        if _are_decimals(left, right):
-            if criteria.strict or not _are_residues(left, right):
-                decimals.append((left, right))
-        elif left.text != right.text:
-            return Difference(name, "text", _line(expected, left), _line(actual, right))
-    if len(expected.tokens) != len(actual.tokens):
-        end = min(len(expected.tokens), len(actual.tokens))
-        sides = [_line(side, side.tokens[end]) if end < len(side.tokens) else "" for side in (expected, actual)]
-        return Difference(name, "text", sides[0], sides[1])
-    if all(left.text == right.text for left, right in decimals):
-        return None
-    rtol = criteria.rtol_for("float32")
-    slack = [
-        _finer_digit(left, right) + rtol * expected.measures_error(left)
-        if rounded and rtol and left.text != right.text
-        else 0.0
-        for left, right in decimals
-    ]
-    values = np.array([[float(token.text) for token in pair] for pair in decimals]).T
-    found = compare_close(name, values[0], values[1], Tolerance(rtol, criteria.atol or 0.0, np.array(slack)))
+        if not _are_decimals(left, right):
+            if left.text != right.text:
+                return Difference(name, "text", _line(expected, left), _line(actual, right))
+        elif criteria.strict or not _are_residues(left, right):
+            has_slack = rounded and rtol and left.text != right.text
+            slack.append(_finer_digit(left, right) + rtol * expected.measures_error(left) if has_slack else 0.0)
+            lefts.append(float(left.text))
+            rights.append(float(right.text))
+            where.append(at)
+    found = compare_close(
+        name, np.array(lefts), np.array(rights), Tolerance(rtol, criteria.atol or 0.0, np.array(slack))
+    )
     if found is None:
         return None
-    left, right = decimals[found.index[0]]
+    left, right = (next(islice(side.tokens, where[found.index[0]], None)) for side in (expected, actual))
     return replace(found, expected=left.text, actual=right.text, index=(left.line + 1,))
 
 
 def varying_places(repeats: Sequence[Printed], criteria: Criteria) -> set[Place]:
     """Where runs of one version disagree by more than the tolerance."""
+    if all(run.scrubbed == repeats[0].scrubbed for run in repeats):
+        return set()
     first = {token.place: token for run in reversed(repeats) for token in run.tokens if token.place and token.is_finite}
     varying = {
         token.place
@@ -78,8 +77,8 @@ class Versions:
     """Where one text holds a version of the environment that printed it."""
 
     def __init__(self, text: Printed, versions: Mapping[str, str]) -> None:
-        by_text = _owners_by_text(versions) if text.tokens else {}
-        self.places = text.places
+        by_text = _owners_by_text(versions) if text.lines else {}
+        self.places = Places(text.tokens)
         self.found = {
             token.place: (token.text, owners)
             for token in text.tokens
@@ -151,7 +150,9 @@ def _finer_digit(left: Token, right: Token) -> float:
     return min(filter(None, (last_digit(left.text), last_digit(right.text))), default=0.0) * (1 + 1e-9)
 
 
-def _line(printed: Printed, token: Token) -> str:
+def _line(printed: Printed, token: Token | None) -> str:
+    if token is None:
+        return ""
     line = printed.lines[token.line].strip()
     start = max(0, line.find(token.text) - _LINE_LIMIT // 2) if len(line) > _LINE_LIMIT else 0
     return line[start : start + _LINE_LIMIT]

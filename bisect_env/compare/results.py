@@ -1,5 +1,6 @@
 """Compares the results of two runs: what `probe()` returned or, failing that, what was printed."""
 
+import functools
 import itertools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,8 @@ MASKABLE = ("numbers", "text")
 """The kinds of difference that a timing can give. A NaN or another shape counts even in an output that is left out."""
 _SAME_TYPES = ({"float", "int"}, {"float", "float64"}, {"int", "int64"}, {"complex", "complex128"})
 _SMALL = 1 << 20
-_NOTHING = Printed((), (), frozenset())
+_NOTHING = Printed()
+_TEXTS_HELD = 4
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,7 @@ class Results:
     def __init__(self, criteria: Criteria, read: Read) -> None:
         self._criteria = criteria
         self._read = read
-        self._printed: dict[str, Printed] = {}
-        self._texts: dict[int, dict[str, Printed]] = {}
-        self._all_text: dict[int, Printed] = {}
+        self._stdout = functools.lru_cache(_TEXTS_HELD)(self._read_stdout)
         self._identities: dict[Hashable, int] = {}
         self._identified: dict[int, tuple[Run, int]] = {}
         self._numbers = itertools.count()
@@ -62,18 +62,11 @@ class Results:
         """Its stdout, if that is part of its result."""
         if not self._prints(run):
             return _NOTHING
-        if run.stdout not in self._printed:
-            text = bytes(self._read(run.stdout)).decode(errors="replace")
-            for fact in ("python_build", "platform"):
-                text = text.replace(run.facts.get(fact) or "\0", f"<{fact}>")
-            self._printed[run.stdout] = tokens.read(text, self._criteria, truncated=run.truncated)
-        return self._printed[run.stdout]
+        return self._stdout(run.stdout, run.truncated, run.facts.get("python_build"), run.facts.get("platform"))
 
     def all_text(self, run: Run) -> Printed:
         """What it printed, and the text files that it wrote."""
-        if (key := self.identity(run)) not in self._all_text:
-            self._all_text[key] = tokens.joined([self.printed(run), *self._text_files(run).values()])
-        return self._all_text[key]
+        return tokens.joined([self.printed(run), *self._text_files(run).values()])
 
     def between(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool = False) -> list[Difference]:
         """Every output that is not identical, in order of computation."""
@@ -88,23 +81,21 @@ class Results:
         """pytest's text is no result, though `--match` can pick a test's own out of it."""
         return not run.has_returned and (not run.sessions or self._criteria.match is not None)
 
+    def _read_stdout(self, blob: str, truncated: bool, python_build: str | None, platform: str | None) -> Printed:
+        text = bytes(self._read(blob)).decode(errors="replace")
+        text = text.replace(python_build or "\0", "<python_build>").replace(platform or "\0", "<platform>")
+        return tokens.read(text, self._criteria, truncated=truncated)
+
     def _text_files(self, run: Run) -> dict[str, Printed]:
-        if (key := self.identity(run)) not in self._texts:
-            rules = Criteria(ignore=self._criteria.ignore)
-            self._texts[key] = {
-                each.name: tokens.read(
-                    bytes(array(run, each, self._read)).decode(errors="replace"), rules, file=each.name
-                )
-                for each in run.outputs
-                if is_text_file(each)
-            }
-        return self._texts[key]
+        rules = Criteria(ignore=self._criteria.ignore)
+        texts = {each.name: bytes(array(run, each, self._read)) for each in run.outputs if is_text_file(each)}
+        return {name: tokens.read(data.decode(errors="replace"), rules, file=name) for name, data in texts.items()}
 
     def _compare(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool) -> Iterator[Difference]:
         yield from self._returned(expected, actual, hide_devices)
         left, right = ({**self._text_files(run), STDOUT: self.printed(run)} for run in (expected, actual))
         for name in left:
-            if name in right and left[name] is not right[name]:
+            if name in right and left[name].scrubbed != right[name].scrubbed:
                 sides = (side[name].without_devices() if hide_devices else side[name] for side in (left, right))
                 if found := printed.compare(
                     name, next(sides), next(sides), self._criteria.for_output(name), mask.places

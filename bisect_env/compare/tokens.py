@@ -1,10 +1,12 @@
 """Cuts printed text into tokens, leaving out what is plainly no result: times, addresses, temporary paths."""
 
 import re
+import sys
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 from typing import NamedTuple
 
 from bisect_env.compare.criteria import Criteria
@@ -43,6 +45,7 @@ _ERROR_WORDS = re.compile(
     r"(?i)(?<![a-z])(?:max|abs|rel|mean)*(?:diff(?:erence)?|err(?:or)?|gap|delta|resid(?:ual)?|mismatch|deviation)s?(?![a-z])"
 )
 _WORDS_KEPT_WHEN_TRUNCATED = 20_000
+_LONGEST_REMEMBERED = 200
 
 
 class Place(NamedTuple):
@@ -59,7 +62,6 @@ class Token(NamedTuple):
     line: int
     place: Place | None
     """None for plain words and punctuation, which are never masked."""
-    names_device: bool = False
 
     @property
     def is_finite(self) -> bool:
@@ -69,30 +71,59 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True)
 class Printed:
-    lines: tuple[str, ...]
-    tokens: tuple[Token, ...]
-    left_out: frozenset[str]
+    """Its tokens are made whenever they are asked for: held, they would take a hundred times the room of the text."""
 
-    @cached_property
-    def places(self) -> frozenset[Place]:
-        return frozenset(token.place for token in self.tokens if token.place)
+    lines: tuple[str, ...] = ()
+    scrubbed: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    """For each line. The places of one file are not those of another."""
+    left_out: frozenset[str] = frozenset()
+    hides_devices: bool = False
+
+    @property
+    def tokens(self) -> Iterator[Token]:
+        seen: Counter[str] = Counter()
+        for number, (line, file) in enumerate(zip(self.scrubbed, self.files, strict=True)):
+            shape, found = _cut(line) if len(line) > _LONGEST_REMEMBERED else _remembered(line)
+            shape = sys.intern(file + shape)
+            seen[shape] += 1
+            for text, is_number, column, is_device in found:
+                if not (is_device and self.hides_devices):
+                    yield Token(text, is_number, number, None if column is None else Place(shape, seen[shape], column))
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(map(str.strip, self.scrubbed))
 
     def measures_error(self, token: Token) -> bool:
         return names_an_error(self.lines[token.line][:200])
 
     def without_devices(self) -> "Printed":
-        return replace(self, tokens=tuple(token for token in self.tokens if not token.names_device))
+        return replace(self, hides_devices=True)
+
+
+class Places:
+    """A set of the places of one text, in little room: each column of each shape of line goes down so many lines."""
+
+    def __init__(self, tokens: Iterable[Token]) -> None:
+        self._depths: dict[tuple[str, int], int] = {}
+        self.not_finite: set[Place] = set()
+        for token in tokens:
+            if token.place:
+                self._depths[token.place.shape, token.place.column] = token.place.occurrence
+                self.not_finite.update(() if token.is_finite else [token.place])
+
+    def __contains__(self, place: Place) -> bool:
+        return place.occurrence <= self._depths.get((place.shape, place.column), 0)
 
 
 def joined(texts: Sequence[Printed]) -> Printed:
     if len(texts) == 1:
         return texts[0]
-    lines: list[str] = []
-    tokens: list[Token] = []
-    for text in texts:
-        tokens += (token._replace(line=token.line + len(lines)) for token in text.tokens)
-        lines += text.lines
-    return Printed(tuple(lines), tuple(tokens), frozenset().union(*(text.left_out for text in texts)))
+    lines, scrubbed, files = (
+        tuple(each for text in texts for each in getattr(text, part)) for part in ("lines", "scrubbed", "files")
+    )
+    return Printed(lines, scrubbed, files, frozenset().union(*(text.left_out for text in texts)))
 
 
 def names_an_error(label: str) -> bool:
@@ -115,7 +146,7 @@ def scrub(text: str, kinds: Iterable[str] = NOISE) -> tuple[str, frozenset[str]]
 
 
 def read(text: str, criteria: Criteria, *, truncated: bool = False, returned: bool = False, file: str = "") -> Printed:
-    """A time that `probe()` has `returned` is a result. The places of one `file` are not those of another."""
+    """A time that `probe()` has `returned` is a result."""
     if truncated:
         text = _both_ends(text)
     text = plain(text)
@@ -124,30 +155,33 @@ def read(text: str, criteria: Criteria, *, truncated: bool = False, returned: bo
     # A terminal shows only what follows a line's last carriage return: progress bars end as their final state.
     lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
     lines = [kept for line in lines if (kept := _select(line, criteria)).strip()]
-    tokens: list[Token] = []
+    scrubbed: list[str] = []
     left_out: set[str] = set()
-    seen: Counter[str] = Counter()
-    for number, line in enumerate(lines):
+    for line in lines:
         line, names = scrub(line, ("temporary paths", "addresses") if returned else NOISE)
         left_out |= names
-        tokens += _tokens(line, number, seen, file)
-    return Printed(tuple(lines), tuple(tokens), frozenset(left_out))
+        scrubbed.append(line)
+    return Printed(tuple(lines), tuple(scrubbed), (file,) * len(lines), frozenset(left_out))
 
 
-def _tokens(line: str, number: int, seen: Counter[str], file: str) -> list[Token]:
-    """Device names are no part of a line's shape, so a place is the same place on the CPU and on the GPU."""
+def _cut(line: str) -> tuple[str, list[tuple[str, bool, int | None, bool]]]:
+    """Its shape and, of each token: the text, whether it is a number, its column as a place, whether it names a device.
+
+    Device names are no part of a line's shape, so a place is the same place on the CPU and on the GPU.
+    """
     in_a_device = {index for match in _DEVICE_NAMES.finditer(line) for index in range(*match.span())}
-    found = [(match[0], match.lastgroup == "number", match.start() in in_a_device) for match in _TOKEN.finditer(line)]
-    words = [None if is_number or any(map(str.isdigit, text)) else text for text, is_number, _ in found]
-    shape = " ".join(word or "#" for word, (_, _, is_device) in zip(words, found, strict=True) if not is_device)
-    shape = file + shape
-    seen[shape] += 1
-    tokens, column = [], 0
-    for word, (text, is_number, is_device) in zip(words, found, strict=True):
-        place = None if word or is_device else Place(shape, seen[shape], column)
-        tokens.append(Token(text, is_number, number, place, is_device))
-        column += not is_device
-    return tokens
+    words: list[str] = []
+    found = []
+    for match in _TOKEN.finditer(line):
+        text, is_number, is_device = match[0], match.lastgroup == "number", match.start() in in_a_device
+        has_a_place = not is_device and (is_number or any(map(str.isdigit, text)))
+        found.append((text, is_number, len(words) if has_a_place else None, is_device))
+        if not is_device:
+            words.append("#" if has_a_place else text)
+    return " ".join(words), found
+
+
+_remembered = lru_cache(maxsize=4096)(_cut)
 
 
 def _without_first_group(match: re.Match[str]) -> str:
@@ -173,6 +207,6 @@ def _select(line: str, criteria: Criteria) -> str:
 
 def _both_ends(text: str) -> str:
     """Cut by words, not by bytes, so that two runs whose numbers differ in width are cut at the same place."""
-    words = re.findall(r"\S{1,200}\s*", text)
-    keep = min(_WORDS_KEPT_WHEN_TRUNCATED, len(words) // 4)
-    return "".join(words[:keep]) + "\n" + "".join(words[len(words) - keep :])
+    starts = array("q", (match.start() for match in re.finditer(r"\S{1,200}\s*", text)))
+    keep = min(_WORDS_KEPT_WHEN_TRUNCATED, len(starts) // 4)
+    return f"{text[: starts[keep]]}\n{text[starts[-keep] :]}" if keep else ""

@@ -3,16 +3,27 @@
 import os
 import signal
 
-PR_SET_CHILD_SUBREAPER = 36
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 
 
 def adopt_orphans():
     # type: () -> None
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
+
+
+def die_with_parent():
+    # type: () -> None
+    """A probe that outlived its supervisor would have no timeout, and might hold a GPU."""
+    prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
+
+
+def prctl(option, value):
+    # type: (int, int) -> None
     try:
         import ctypes
     except ImportError:  # a Python built without libffi
         return
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
 def descendants(parents):

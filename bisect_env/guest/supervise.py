@@ -144,6 +144,7 @@ def start(folder, env, witness_pipe):
         stderr=subprocess.PIPE,
         pass_fds=[witness_pipe],
         start_new_session=True,
+        preexec_fn=processes.die_with_parent,
     )
     os.close(witness_pipe)
     return child
