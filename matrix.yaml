@@ -432,6 +432,15 @@ gpus:
   gfx1200: {rocm: ">=6.3"}
   gfx1201: {rocm: ">=6.3"}
 
+# Patterns for text that shows a probe to be about more than one GPU.
+several-gpus:
+  - '(?i)\b(cuda|gpu):[1-9]'
+  - '\b(cuda|set_device)\([1-9]\)'
+  - 'device_count\(\) *(<|>=?|[=!]=) *[2-9]|device_count\(\) *(>|<=) *1\b'
+  - 'VISIBLE_DEVICES\W+\w[\w-]*,'
+  - 'nproc[_-]per[_-]node'
+  - '\b((Distributed)?DataParallel|ModelParallel|FullyShardedDataParallel|\w*MirroredStrategy|pmap|shard_map)\b'
+
 conda-names:
   cuda: cuda-version
   huggingface-hub: huggingface_hub

@@ -30,21 +30,20 @@ class OnThisHost(ABC):
         layout.fetch(lock, self._supplies, self._python(lock))
 
     def run(self, lock: Lock, job: Job, folder: Path) -> None:
-        packages = self._supplies.packages
-        with packages.room.watching():
+        with self._supplies.cache.room.watching():
             self._run(lock, job, folder)
             if self._shelf.was_written(job.probe, folder):
                 for part in filter(Path.is_dir, list(folder.iterdir())):
                     files.remove_tree(part)
                 self._run(lock, job, folder)
         secrets.mask(folder / "out", job.secrets.values())
-        packages.bytecode.learn(folder / "out" / "imported")
+        self._supplies.packages.bytecode.learn(folder / "out" / "imported")
 
     def close(self) -> None:
         cache = self._supplies.cache
         cache.ledger.release(cache.session_folder)
         with contextlib.suppress(Interrupted):
-            self._supplies.packages.room.trim()
+            cache.room.trim()
 
     @abstractmethod
     def _python(self, lock: Lock) -> str:

@@ -27,7 +27,8 @@ def supplies(
     gpu: Gpu | None,
     note: Callable[[str], None],
 ) -> Supplies:
-    packages = Packages(Uv(sources, cache), cache, settings.cache_size, always_compile=settings.metric is not None)
+    cache.room.limit = settings.cache_size
+    packages = Packages(Uv(sources, cache), cache, always_compile=settings.metric is not None)
     return Supplies(settings, catalog, cache, sources, Conda(sources, cache), packages, inherited, gpu, note)
 
 

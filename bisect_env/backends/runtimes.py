@@ -13,7 +13,7 @@ from bisect_env.backends.base import Supplies
 from bisect_env.backends.engine import Engine
 from bisect_env.errors import BackendUnavailable, DiskFull, InfrastructureError, Untestable
 from bisect_env.host import bundled, files
-from bisect_env.host.cache import IMAGES
+from bisect_env.host.ledger import IMAGES
 from bisect_env.model import codec
 from bisect_env.model.environment import Installation, Lock, Target
 from bisect_env.supply import pythons
@@ -31,7 +31,7 @@ class Runtimes:
         self._base = base_image(supplies.settings, supplies.catalog)
         self._no_apt = False
         self._images: dict[str, Image] = {}
-        supplies.packages.room.remove_image = engine.remove_image
+        supplies.cache.room.remove_image = engine.remove_image
 
     def target(self) -> Target:
         if self._supplies.inherited:
@@ -139,7 +139,7 @@ class Runtimes:
         with cache.lock(f"image-{codec.digest(reference)}"), cache.scratch() as meanwhile:
             if reference not in self._images or holder is not None:
                 cache.ledger.claim([name], holder or meanwhile)
-                self._images[reference] = self._engine.find(reference) or self._supplies.packages.room.adding(recorded)
+                self._images[reference] = self._engine.find(reference) or self._supplies.cache.room.adding(recorded)
             return self._images[reference]
 
     def _of_a_cell(self, reference: str, holder: Path | None = None) -> Image:

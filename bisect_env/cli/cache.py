@@ -10,8 +10,8 @@ from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import BackendUnavailable, UsageError
 from bisect_env.host import files
-from bisect_env.host.cache import IMAGES, PARTS, Cache
-from bisect_env.host.room import Room
+from bisect_env.host.cache import Cache
+from bisect_env.host.ledger import IMAGES, PARTS
 
 
 def main(call: Call) -> int:
@@ -23,9 +23,8 @@ def main(call: Call) -> int:
         raise UsageError("--cache-size goes with `cache prune`, and not with --all")
     with Cache(alone=pruning and limit is None) as cache, _engine(cache) as engine:
         if limit is not None:
-            room = Room(cache, limit)
-            room.remove_image = engine.remove_image if engine else None
-            room.trim()
+            cache.room.limit, cache.room.remove_image = limit, engine.remove_image if engine else None
+            cache.room.trim()
         elif pruning:
             _prune(cache, engine, call.everything)
         sizes = {part: files.disk_usage(cache.root / part) for part in PARTS}

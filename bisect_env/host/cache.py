@@ -11,19 +11,10 @@ import platformdirs
 
 from bisect_env.errors import BisectEnvError, UsageError
 from bisect_env.host import files, processes
-from bisect_env.host.ledger import Ledger
+from bisect_env.host.ledger import PARTS, Ledger
+from bisect_env.host.room import Room
 
 FORMAT = 1
-PARTS = {
-    "packages": "unpacked wheels and their bytecode",
-    "runtimes": "Pythons and system libraries from conda-forge",
-    "data": "large data files, and what --fetch downloaded",
-    "downloads": "index pages, and uv's and conda's own files",
-    "store": "locks, and what every run printed and returned",
-}
-NEVER_EVICTED = ("downloads", "store")
-IMAGES = "images"
-"""The part that the Docker engine holds."""
 _MARKER = "bisect-env-cache-format"
 _RETRY_SECONDS = 0.02
 
@@ -48,6 +39,7 @@ class Cache:
             self._check_format()
             held.enter_context(self._share())
             self._session = held.enter_context(self._own_session())
+            self.room = Room(self.root, self.ledger, self._session)
             self._held = held.pop_all()
         return self
 

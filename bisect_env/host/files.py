@@ -48,6 +48,8 @@ def link_or_copy(origin: str, path: str) -> None:
 
 def disk_usage(root: Path) -> int:
     """Bytes of disk below `root`, each hard-linked file once. Where others are at work there, perhaps too few."""
+    if root.is_file():
+        return 512 * root.stat().st_blocks
     blocks = {}
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         for _, info in walk(root):

@@ -1,4 +1,4 @@
-"""For each entry of the cache, named PART/NAME: how large it is, when it was last used, and whether it is in use.
+"""The parts of the cache and, for each entry PART/NAME, its size, its last use and whether it is in use.
 
 A claim is a line in a file in its holder's scratch folder, so it ends with that folder, also after a kill.
 """
@@ -10,6 +10,18 @@ from urllib.parse import quote, unquote
 
 from bisect_env.host import files
 
+PARTS = {
+    "packages": "unpacked wheels and their bytecode",
+    "runtimes": "Pythons and system libraries from conda-forge",
+    "data": "large data files, and what --fetch downloaded",
+    "downloads": "index pages, and uv's and conda's own files",
+    "store": "locks, and what every run printed and returned",
+}
+NEVER_EVICTED = ("downloads", "store")
+IMAGES = "images"
+"""The part that the Docker engine holds."""
+UV = "downloads/uv"
+"""uv's own cache. To hash a wheel it unpacks it there, so it can grow as large as the packages."""
 _CLAIMS = "claims"
 
 

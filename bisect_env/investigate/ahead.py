@@ -23,7 +23,7 @@ def fetching(bench: Bench) -> Iterator[Expect]:
     def fetch(cell: Cell) -> None:
         processes.CALLED_OFF.set(over)
         with contextlib.suppress(BisectEnvError, OSError):  # whoever needs it meets this again
-            if not bench.supplies.packages.room.has_evicted:
+            if not bench.supplies.cache.room.is_tight:
                 bench.backend.prepare(bench.locks.of(cell))
 
     def expect(cells: Sequence[Cell]) -> None:

@@ -1,5 +1,6 @@
 """Which GPU a question is about, if any."""
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,8 @@ def to_run_on(question: Question, tell: Callable[[str], None]) -> Gpu | None:
     device = _named(settings)
     if settings.gpu_model:
         return _of_the_model(device, settings.gpu_model)
+    if device == "auto" and settings.gpus:
+        device = next((gpu.kind for gpu in gpus.detect()), "cuda")
     if device == "auto":
         return _if_useful(question, tell)
     return None if device == "cpu" else gpus.choose(device)
@@ -64,9 +67,24 @@ def to_plan_for(question: Question, tell: Callable[[str], None]) -> Gpu | None:
     return planned if elsewhere else next((gpu for gpu in gpus.detect() if gpu.kind == planned.kind), planned)
 
 
+def why_one_gpu_is_too_few(question: Question) -> str | None:
+    """Such a probe often skips its work, or does it on one device, and then shows nothing on any version."""
+    settings, probe = question.settings, question.probe
+    if settings.gpus or settings.device == "cpu":
+        return None
+    words = " ".join([*probe.command, *probe.args, *(f"{name}={value}" for name, value in settings.env.items())])
+    own = [name for name in probe.files if name.endswith((".py", ".sh")) and (name == probe.script or name in words)]
+    text = "\n".join([words, *(probe.files[name].read_text(errors="replace") for name in own)])
+    for pattern in question.catalog.several_gpus:
+        if sign := re.search(pattern, re.sub(r"(?m)^\s*#.*", "", text)):
+            remedy = "say how many with --gpus, or pass --device cpu"
+            return f"nothing changed, but the probe seems to need several GPUs ({sign[0]}): {remedy}"
+    return None
+
+
 def _named(settings: Settings) -> str:
-    if settings.gpu_model and settings.device == "cpu":
-        raise UsageError("--gpu-model asks for a GPU, and --device cpu for none")
+    if (settings.gpu_model or settings.gpus) and settings.device == "cpu":
+        raise UsageError(f"{'--gpus' if settings.gpus else '--gpu-model'} asks for a GPU, and --device cpu for none")
     implied = (_IMPLIED_BY_AXIS[name] for name in layers.axis_names(settings) if name in _IMPLIED_BY_AXIS)
     return next(implied, "auto") if settings.device == "auto" else settings.device
 

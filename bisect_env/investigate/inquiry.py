@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from bisect_env.errors import Interrupted
-from bisect_env.investigate import boundaries, conditions, culprits, exhibits, premises, provenance, remarks
+from bisect_env.investigate import boundaries, conditions, culprits, device, exhibits, premises, provenance, remarks
 from bisect_env.investigate.bench import Bench
 from bisect_env.investigate.boundaries import Fault
 from bisect_env.investigate.lab import Lab
@@ -141,7 +141,8 @@ class _Inquiry:
         if conclusion.outcome == "everywhere":
             fault, detail = boundaries.common_fault(evidence, track.goal)
             return _Answer("everywhere", detail, symptom=fault.symptom, tried=self._switches(track, fault), fault=fault)
-        doubt = premises.why_not_none(evidence, self._bench.question.probe)
+        question = self._bench.question
+        doubt = premises.why_not_none(evidence, question.probe) or device.why_one_gpu_is_too_few(question)
         return _Answer("inconclusive" if doubt else "none", doubt)
 
     def _explained(self, track: Track, fault: Fault, boundary: Boundary) -> tuple[Boundary, exhibits.Pair | None]:

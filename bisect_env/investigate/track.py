@@ -1,15 +1,15 @@
 """Searches one axis: asks the search what to run, runs it, and judges everything again."""
 
+import contextlib
 import itertools
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from bisect_env import search
 from bisect_env.compare.judge import ErrorRule
-from bisect_env.errors import Interrupted, NoSolution, Untestable
-from bisect_env.host import hardware
+from bisect_env.errors import Crowded, Interrupted, NoSolution, Untestable
+from bisect_env.host import hardware, processes
 from bisect_env.investigate import ahead, premises, verdicts
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.lab import Lab
@@ -19,6 +19,7 @@ from bisect_env.model.finding import Verdict
 from bisect_env.model.run import Raised, Sample, Setup
 from bisect_env.search import Conclusion, Doubt, Goal
 from bisect_env.search.premise import clean_runs
+from bisect_env.search.spare import with_builds
 
 
 class Track:
@@ -108,7 +109,12 @@ class Track:
             self._any_error = True
             self.evidence = self._judged()
             return self._wanted()
-        return search.with_repeats(evidence.history, self.goal, wanted, self._width)
+        batch = search.with_repeats(evidence.history, self.goal, wanted, self._width)
+        return (
+            batch
+            if self.lab.bench.settings.max_builds
+            else with_builds(evidence.history, self.goal, batch, self._width)
+        )
 
     def _worth_fetching(self, wanted: Sequence[int]) -> Sequence[int]:
         """Only with a core to spare, a probe known to work, and no run being measured."""
@@ -143,8 +149,17 @@ class Track:
     def _run_all(self, wanted: Sequence[int]) -> None:
         new = [at for at in wanted if at not in self._samples]
         counts = Counter(wanted)
-        with ThreadPoolExecutor(len(counts)) as pool:
-            list(pool.map(self._run, counts, counts.values()))
+        crowded_out = dict(counts)
+
+        def in_company(at: int) -> None:
+            with contextlib.suppress(Crowded):
+                self._run(at, counts[at])
+                del crowded_out[at]
+
+        if len(counts) > 1:
+            processes.in_threads(in_company, list(counts), len(counts))
+        for at, count in crowded_out.items():
+            self._run(at, count)
         self.evidence = self._judged()
         described = {verdict.value: verdict for verdict in self.verdicts()} if new else {}
         for at in new:

@@ -19,7 +19,7 @@ from bisect_env.settings.vendors import Deliberate, Maker
 
 FORMAT = 1
 _STACK_KEYS = ("imports", "prefers", "brings", "description")
-_ADDED_TO = ("same-name", "builds", "rules", "switches", "deliberate")
+_ADDED_TO = ("same-name", "several-gpus", "builds", "rules", "switches", "deliberate")
 """Lists to whose front a user's entries go. Any other list is replaced."""
 
 
@@ -65,7 +65,8 @@ class Catalog(Entry):
     cuda: Cuda
     cudnn: Cudnn
     gpus: Mapping[Architecture, GpuRange]
-    # What follows serves reports. It is left out of the dump, which is part of every lock's key.
+    # What follows has no say in resolving. It is left out of the dump, which is part of every lock's key.
+    several_gpus: Many[Annotated[str, AfterValidator(values.pattern)]] = Field(exclude=True)
     conda_names: Mapping[Name, str] = Field(exclude=True)
     """conda-forge's, where they differ from the index's."""
     vendors: Mapping[Name, Maker] = Field(exclude=True)

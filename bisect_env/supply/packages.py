@@ -7,7 +7,6 @@ from pathlib import Path
 
 from bisect_env.host import files, hardware, processes
 from bisect_env.host.cache import Cache
-from bisect_env.host.room import Room
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Lock, Package
 from bisect_env.supply import entries, uv
@@ -26,8 +25,7 @@ def site_packages(python: str) -> str:
 
 
 class Packages:
-    def __init__(self, runner: uv.Uv, cache: Cache, size_limit: int, *, always_compile: bool = False) -> None:
-        self.room = Room(cache, size_limit)
+    def __init__(self, runner: uv.Uv, cache: Cache, *, always_compile: bool = False) -> None:
         self.bytecode = Bytecode(cache, whole=always_compile)
         self._uv = runner
         self._cache = cache
@@ -75,7 +73,7 @@ class Packages:
                     elif len(missing) < _MOST_AT_ONCE and held.enter_context(self._cache.try_lock(entry.name)):
                         missing[package] = entry
                 if missing := {package: entry for package, entry in missing.items() if entries.contents(entry) is None}:
-                    self.room.adding(functools.partial(self._unpack, missing, lock, python))
+                    self._cache.room.adding(functools.partial(self._unpack, missing, lock, python))
                 elif not ready.keys() >= set(places.values()):
                     processes.pause(processes.POLL_SECONDS / 2)
         return ready

@@ -11,6 +11,7 @@ from packaging.version import Version
 from bisect_env.errors import InfrastructureError, NoSolution, Untestable
 from bisect_env.host import processes
 from bisect_env.host.cache import Cache
+from bisect_env.host.ledger import UV
 from bisect_env.model.environment import Target
 from bisect_env.supply.sources import Sources, redact
 
@@ -63,7 +64,7 @@ class Uv:
     def pip(self, arguments: Sequence[str], folder: Path, *, indexes: Sequence[str] = (), local: bool = False) -> str:
         """Run `uv pip` in `folder`. `indexes` are asked before the configured ones; `local` asks no index at all."""
         command = [executable(), "pip", *arguments, *self._source_arguments(local)]
-        env = self.sources.environment() | {"UV_CACHE_DIR": str(self._cache.downloads / "uv"), "TMPDIR": str(folder)}
+        env = self.sources.environment() | {"UV_CACHE_DIR": str(self._cache.root / UV), "TMPDIR": str(folder)}
         # In variables, not arguments: an address can hold a password, and any user can list arguments.
         if self.sources.index:
             env["UV_DEFAULT_INDEX"] = self.sources.index
@@ -71,7 +72,9 @@ class Uv:
             env["UV_INDEX"] = " ".join(extra)
         for attempt in range(ATTEMPTS):
             processes.pause(max(0, attempt - 1))
-            done = processes.run(command, env=env, cwd=folder)
+            with self._cache.scratch() as holder:
+                self._cache.ledger.claim([] if "--no-cache" in arguments else [UV], holder)
+                done = processes.run(command, env=env, cwd=folder)
             if done.returncode == 0:
                 return done.stdout
             message = _tidy(done.stderr) or f"uv ended with status {done.returncode}"
@@ -79,7 +82,7 @@ class Uv:
                 raise NoSolution(message)
             if _BAD_PACKAGE.search(message) and not _ACCIDENT.search(message):
                 raise Untestable(summary(message))
-            if "Request failed after" in message:  # uv has retried already
+            if re.search("Request failed after|No space left", message):  # uv has retried, or it is no use
                 break
         raise InfrastructureError(
             f"uv failed: {message[:_LONGEST]}", "Check the network, the index and the disk. The same command resumes."

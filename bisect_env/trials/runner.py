@@ -1,6 +1,7 @@
 """Runs the probe, and never starts a run that the store already holds."""
 
 import contextlib
+import re
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from dataclasses import replace
 from bisect_env.backends.base import Backend, Supplies
 from bisect_env.compare import endings
 from bisect_env.errors import Crowded
+from bisect_env.host.room import telling_a_full_disk
 from bisect_env.model.codec import digest
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Leg, Run, Sample, Setup
@@ -16,6 +18,8 @@ from bisect_env.settings.layers import axis_names
 from bisect_env.store import Store
 from bisect_env.trials import jobs, records
 from bisect_env.trials.seats import Seat, Seats
+
+_PORT_TAKEN = re.compile(rb"EADDRINUSE|[Aa]ddress already in use")
 
 
 class Runner:
@@ -25,7 +29,7 @@ class Runner:
         settings = supplies.settings
         width = (settings.jobs or backend.width) if settings.metric is None else 1
         self._seats = Seats(width, backend.gpus, share_gpus=settings.share_gpus)
-        self._hang_alone: set[str] = set()
+        self._cramped_alone: set[str] = set()
         self._probe = probe
         self._backend = backend
         self._store = store
@@ -61,27 +65,31 @@ class Runner:
             list(pool.map(lambda leg: self._add_run(setup, leg, runtime), missing))
 
     def _add_run(self, setup: Setup, leg: Leg, runtime: str) -> None:
-        run = self._settled(setup, leg)
-        with self._mutex:
-            if not self._is_an_accident(run):
-                self._store.save_run(self._subject(setup, leg), runtime, run)
-            self._known(setup, leg).append(run)
-
-    def _settled(self, setup: Setup, leg: Leg) -> Run:
-        """A run whose end is its own doing. What its neighbours may have caused is tried again without them."""
-        subject, on_gpu, run = self._subject(setup, leg), leg.device != "cpu", None
+        """An end that its neighbours may have caused does not count, and the run is made again without them."""
+        subject, on_gpu = self._subject(setup, leg), leg.device != "cpu"
         with self._seats.take(with_gpu=on_gpu, alone=self.width == 1) as seat, contextlib.suppress(Crowded):
             run = self._run(setup, leg, seat)
-        crowded = seat.had_company and subject not in self._hang_alone
-        if run is None or self._is_an_accident(run) or (run.timed_out and crowded):
-            with self._seats.take(with_gpu=on_gpu, alone=True) as own:
-                run = self._run(setup, leg, own)
-            if seat.had_company and not (run.timed_out or self._is_an_accident(run)):
+            doubted = seat.had_company and subject not in self._cramped_alone and self._is_cramped(run)
+            if not (doubted or self._is_an_accident(run)):
+                return self._keep(subject, runtime, run)
+        with self._seats.take(with_gpu=on_gpu, alone=True) as own:
+            run = self._run(setup, leg, own)
+            if self._is_cramped(run):
+                self._cramped_alone.add(subject)
+            elif seat.had_company and not self._is_an_accident(run):
                 self._seats.width = 1
                 self._supplies.note("Probes got in each other's way, so the rest ran one at a time.")
-        if run.timed_out:
-            self._hang_alone.add(subject)
-        return run
+            return self._keep(subject, runtime, run)
+
+    def _keep(self, subject: str, runtime: str, run: Run) -> None:
+        with self._mutex, telling_a_full_disk():
+            if not self._is_an_accident(run):
+                self._store.save_run(subject, runtime, run)
+            self._runs[subject].append(run)
+
+    def _is_cramped(self, run: Run) -> bool:
+        """It lacked time or a port."""
+        return run.timed_out or (run.exit_code != 0 and bool(_PORT_TAKEN.search(self._store.read(run.stderr))))
 
     def _is_an_accident(self, run: Run) -> bool:
         """Killed from outside or out of memory, perhaps only for what else ran just then."""
@@ -107,7 +115,7 @@ class Runner:
     def _run(self, setup: Setup, leg: Leg, seat: Seat) -> Run:
         job = jobs.job_for(self._probe, setup, leg, self._supplies)
         job = replace(job, gpu=seat.gpu or job.gpu, alone=seat.alone)
-        with self._supplies.cache.scratch() as folder:
+        with telling_a_full_disk(), self._supplies.cache.scratch() as folder:
             self._backend.run(setup.lock, job, folder)
             with self._mutex:
                 self.started += 1

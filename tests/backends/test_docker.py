@@ -5,6 +5,7 @@ import time
 import docker
 import pytest
 from support.desk import PRINTS, edges, returning, values
+from support.relay import Relay
 from support.wheels import make_wheel
 
 
@@ -130,3 +131,29 @@ def test_auto_falls_back_offline_when_an_image_would_have_no_python(docker_desk,
     docker_desk.env["BISECT_ENV_CACHE"] = str(tmp_path / "empty")
     result = docker_desk.run("--backend", "auto", "--offline")
     assert (result["backend"], result["outcome"]) == ("venv", "found")
+
+
+def test_an_engine_that_dies_in_mid_run_costs_that_run_only(docker_desk, engine, tmp_path_factory):
+    docker_desk.plant(values("1", "2"))
+    docker_desk.write(PRINTS + "# the engine dies")
+    docker_desk.flags += ["--quick", "--min-rate", "0.99"]
+    docker_desk.run(axis="lib=1.0")
+    with Relay(tmp_path_factory.mktemp("relay") / "s", b"/start ", count=2) as relay:
+        docker_desk.env, usual = docker_desk.env | {"DOCKER_HOST": relay.url}, docker_desk.env
+        stopped = docker_desk.ask("run")
+    assert (stopped.code, "cannot run a container" in stopped.err) == (1, True), stopped.err
+    docker_desk.env = usual
+    result = docker_desk.run()
+    assert edges(result) == [("1.0", "1.1", "values", "changed")]
+    assert result["runs"] == sum(each["runs"] for each in result["versions"]) - 2
+
+
+@pytest.mark.large
+def test_baked_images_are_evicted_and_the_base_is_not(docker_desk, engine, base_image, tmp_path):
+    docker_desk.plant(values("'evicted'", "'too'"))
+    docker_desk.write("import lib\nassert lib.value()")
+    docker_desk.env["BISECT_ENV_CACHE"] = str(tmp_path / "own")
+    before = set(engine.images.list("bisect-env-runtime"))
+    assert docker_desk.run("--bake", "--cache-size", "0", "--check", "exit", "--min-rate", "0.99")["outcome"] == "none"
+    assert set(engine.images.list("bisect-env-runtime")) <= before
+    assert engine.images.list(base_image)

@@ -1,5 +1,7 @@
 """Whole searches on a stand-in for NVIDIA's driver and cuDNN."""
 
+import shutil
+
 import pytest
 from gpu import standins
 from support.desk import culprits, edges, releases
@@ -95,3 +97,25 @@ def test_a_probe_that_insists_on_the_gpu_is_not_held_to_the_cpu(desk):
             return lib.compute("cuda")
     """)
     assert edges(desk.run("--quick")) == [("1.0", "1.1", "values", "changed")]
+
+
+SEES = (
+    "import lib, os, sys\nlib.compute('cuda')\nprint(os.environ['CUDA_VISIBLE_DEVICES'], file=sys.stderr)\nassert True"
+)
+
+
+def gpus_seen(desk):
+    return {path.read_text().strip() for path in desk.folder.glob("out/runs/*/*.stderr")}
+
+
+def test_probes_spread_over_the_gpus_or_get_a_team_of_them(desk, tmp_path):
+    shutil.rmtree(tmp_path / "driver")
+    standins.driver(tmp_path / "driver", count=2, alike=True)
+    plant(desk, "0", "0")
+    desk.write(f"{SEES} or 'cuda:1'")
+    assert "seems to need several GPUs (cuda:1)" in desk.run()["reason"]
+    one, other = sorted(gpus_seen(desk))
+    assert desk.run("--gpus", "2")["outcome"] == "none"
+    assert gpus_seen(desk) == {f"{one},{other}"}
+    refused = desk.ask("run", "--gpus", "3")
+    assert (refused.code, "has only 2 of the model Stand-in" in refused.err) == (2, True)

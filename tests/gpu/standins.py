@@ -8,7 +8,7 @@ import pytest
 
 PATH = os.environ["PATH"]  # before a test replaces it
 
-# A second GPU is a MIG slice. A context exists once `use` has been called.
+# A second GPU is a MIG slice, unless they are alike. A context exists once `use` has been called.
 DRIVER = """
 #include <string.h>
 static int ready, active;
@@ -16,9 +16,9 @@ int cuInit(int flags) { ready = 1; return 0; }
 int use(void) { ready = active = 1; return 0; }
 int cuDeviceGetCount(int *n) { *n = COUNT; return ready ? 0 : 3; }
 int cuDeviceGet(int *device, int index) { *device = index; return 0; }
-int cuDeviceGetName(char *name, int size, int device) { strcpy(name, device ? "Slice" : "Stand-in"); return 0; }
+int cuDeviceGetName(char *name, int size, int n) { strcpy(name, n && !ALIKE ? "Slice" : "Stand-in"); return 0; }
 int cuDeviceGetAttribute(int *value, int which, int device) { *value = which == 75 ? 8 : 6; return 0; }
-int cuDeviceGetUuid(char *id, int device) { memset(id, 0x11, 16); return 0; }
+int cuDeviceGetUuid(char *id, int device) { memset(id, device && ALIKE ? 0x22 : 0x11, 16); return 0; }
 int cuDeviceGetUuid_v2(char *id, int device) { memset(id, device ? 0x22 : 0x11, 16); return 0; }
 int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *on) { *on = active && !device; return 0; }
 """
@@ -41,7 +41,7 @@ def runtime(path, number):
     return build(path, f"int cudaRuntimeGetVersion(int *version) {{ *version = {number}; return 0; }}")
 
 
-def driver(folder, count=1):
-    real = build(folder / "libcuda.so.555.42.06", DRIVER.replace("COUNT", str(count)))
+def driver(folder, count=1, alike=False):
+    real = build(folder / "libcuda.so.555.42.06", DRIVER.replace("COUNT", str(count)).replace("ALIKE", str(int(alike))))
     (folder / "libcuda.so.1").symlink_to(real.name)
     return real

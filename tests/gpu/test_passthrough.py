@@ -135,3 +135,10 @@ def test_an_unprivileged_container_reaches_the_devices_and_the_driver(nvidia, tm
     result = jobs.Result(folder / "out")
     assert result.text("stdout") == "".join(f"{name} b'\\x00'\n" for name in ("nvidia-uvm", "nvidia3", "nvidiactl"))
     assert proof.summary(result.facts).startswith("Stand-in")
+
+
+def test_a_team_is_asked_for_member_by_member():
+    team = dataclasses.replace(GPU, id="GPU-aaaa,GPU-bbbb")
+    plan = passthrough.plan(engine(Runtimes={"nvidia": {}}), team)
+    assert plan.options["device_requests"][0]["DeviceIDs"] == ["GPU-aaaa", "GPU-bbbb"]
+    assert plan.env["CUDA_VISIBLE_DEVICES"] == team.id

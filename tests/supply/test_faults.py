@@ -59,7 +59,7 @@ def test_while_downloading(stocked, monkeypatch, fault):
     lock = stocked.lock("dep=2.0")
 
     def installed():
-        packages = Packages(uv.Uv(stocked.sources, stocked.cache), stocked.cache, 1 << 30)
+        packages = Packages(uv.Uv(stocked.sources, stocked.cache), stocked.cache)
         with stocked.cache.scratch() as folder:
             packages.link(lock, folder / "env", None, bytecode=False)
             return [path.read_text() for path in folder.rglob("dep.py")]

@@ -127,7 +127,7 @@ class Session:
         )
         self.backend = held.enter_context(contextlib.closing(backends.start(supplies)))
         self._depot = cargo.Depot(self._cache, self._folder)
-        self._room = supplies.packages.room
+        self._room = supplies.cache.room
 
     def notes(self) -> list[str]:
         return self._notes
