@@ -59,7 +59,7 @@ class Reader:
             detail = f"{end.detail} ({leg.label})" if len(sample.runs) > 1 else end.detail
             if end.kind == "clean":
                 continue
-            raised = raised or (run.raised if end.kind == "error" else None)
+            raised = raised or (run.raised if end.kind == "error" else endings.lack_of_tests(run, end))
             if end.kind != "untestable" and self._counts(end.kind, run, errors):
                 symptoms.setdefault(end.kind, detail)
                 finished = False

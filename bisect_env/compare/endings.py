@@ -9,6 +9,7 @@ from bisect_env.compare import tokens
 from bisect_env.model.run import Raised, Run
 
 SKIP_EXIT_CODE = 125
+NO_TESTS = "NoTests"
 _PYTEST_FOUND_NO_TEST = 5
 _PYTEST_FINISHED = (0, 1, _PYTEST_FOUND_NO_TEST)
 _KILLED = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
@@ -45,7 +46,7 @@ def ending(run: Run, stderr_tail: str) -> Ending:
 def _of_pytest(run: Run, stderr_tail: str) -> Ending | None:
     """Clean where its tests have the say. None where the exit status has: something else failed."""
     outcomes = {test.outcome for test in run.tests}
-    if outcomes and "passed" not in outcomes and "failed" not in outcomes:
+    if outcomes and not outcomes & {"passed", "failed"}:
         return Ending("clean")
     for status in run.sessions:
         if status is None and outcomes and run.exit_code:
@@ -53,7 +54,15 @@ def _of_pytest(run: Run, stderr_tail: str) -> Ending | None:
         if status not in _PYTEST_FINISHED:
             said = next((line.strip() for line in stderr_tail.splitlines() if "error:" in line.lower()), "")
             return Ending("untestable", "pytest did not finish" + (f": {said[:200]}" if said else ""))
+    if not outcomes:
+        return Ending("untestable", "pytest ran no test")
     return Ending("clean") if outcomes & {"failed", "raised"} or _PYTEST_FOUND_NO_TEST in run.sessions else None
+
+
+def lack_of_tests(run: Run, end: Ending) -> Raised | None:
+    """As an exception, so that a mistyped name stops the search as early as a broken probe does."""
+    is_lacking = end.kind == "untestable" and run.sessions and not run.tests and run.signal is None
+    return Raised(NO_TESTS, end.detail, "", "environment") if is_lacking else None
 
 
 def headline(raised: Raised) -> str:

@@ -176,7 +176,7 @@ def _unstable_arrays(
 
 
 def _could_be_a_timing(output: Output) -> bool:
-    if output.file and output.dtype == "float":  # a column of a table
+    if output.file and output.dtype in ("float", "int"):  # a column of a table
         return True
     return output.dtype == "text" or (not output.shape and output.dtype in ("float", "int", "float64"))
 

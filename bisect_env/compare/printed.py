@@ -35,7 +35,8 @@ def compare(
     for at, (left, right) in enumerate(zip_longest(expected.tokens, actual.tokens)):
         if left is None or right is None:
             return Difference(name, "text", _line(expected, left), _line(actual, right))
-        if left.place in masked and right.place is not None and left.is_finite == right.is_finite:
+        is_masked = left.place in masked or right.place in masked
+        if is_masked and left.place and right.place and left.is_finite == right.is_finite:
             continue
         if not _are_decimals(left, right):
             if left.text != right.text:

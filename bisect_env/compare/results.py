@@ -32,9 +32,6 @@ class Mask:
     def __or__(self, other: "Mask") -> "Mask":
         return Mask(self.places | other.places, self.outputs | other.outputs)
 
-    def __and__(self, other: "Mask") -> "Mask":
-        return Mask(self.places & other.places, self.outputs & other.outputs)
-
     def __sub__(self, other: "Mask") -> "Mask":
         return Mask(self.places - other.places, self.outputs - other.outputs)
 

@@ -2,7 +2,7 @@
 
 from bisect_env.compare import printed
 from bisect_env.compare.criteria import Criteria
-from bisect_env.compare.results import MASKABLE, Mask, Results
+from bisect_env.compare.results import MASKABLE, STDOUT, Mask, Results
 from bisect_env.model.run import Run
 
 
@@ -26,3 +26,9 @@ def moved(run: Run, again: Run, results: Results, criteria: Criteria) -> Mask:
     mask = Mask(frozenset(places | {token.place for token in text.tokens if token.place and token.line in lines}))
     rest = (each.output for each in results.between(run, again, mask) if each.exceeds() and each.kind in MASKABLE)
     return Mask(mask.places, frozenset(rest))
+
+
+def also_in(mask: Mask, other: Mask) -> Mask:
+    """The outputs of `mask` that `other` has too. Text counts as one, since its lines may wrap in other places."""
+    text = {STDOUT} if other.places or STDOUT in other.outputs else set()
+    return Mask(mask.places if text else frozenset(), mask.outputs & (other.outputs | text))

@@ -3,6 +3,7 @@
 The tests that decide are those that fail on some versions and pass on others. The rest cannot hide them.
 """
 
+import bisect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -81,6 +82,7 @@ class Suite:
     def __init__(self, cards: Sequence[tuple[int, Card]], criteria: Criteria) -> None:
         """`cards` pairs each with its position, in order."""
         self._cards = cards
+        self._judged: dict[str, list[tuple[int, Card]]] = {}
         failing = {test for _, each in cards for test in each.failing}
         raising = {test: raised for _, each in cards for test, raised in each.raising.items()}
         passing = {test for test in failing | raising.keys() if any(each.verdict(test) is False for _, each in cards)}
@@ -93,7 +95,7 @@ class Suite:
 
     def marked(self, at: int, reading: Reading, own: Card) -> Reading:
         if not (own.passed or own.failing):
-            return _untestable(reading, own, own.raising, _why_no_verdict(own))
+            return _untestable(reading, own, own.raising, "pytest skipped every test")
         if not self._dividing and (erring := self._erring & own.raising.keys()):
             return _untestable(reading, own, erring)
         lacking = {test for test in self._deciding if own.verdict(test) is None}
@@ -128,8 +130,10 @@ class Suite:
 
     def _around(self, at: int, test: str) -> list[Card]:
         """The nearest on each side that judged it."""
-        judged = [(where, each) for where, each in self._cards if each.verdict(test) is not None]
-        return [each for where, each in judged if where <= at][-1:] + [each for where, each in judged if where > at][:1]
+        if test not in self._judged:
+            self._judged[test] = [(where, each) for where, each in self._cards if each.verdict(test) is not None]
+        after = bisect.bisect(self._judged[test], at, key=lambda pair: pair[0])
+        return [each for _, each in self._judged[test][max(0, after - 1) : after + 1]]
 
 
 def _with_failures(reading: Reading, failing: Mapping[str, Failure]) -> Reading:
@@ -164,7 +168,3 @@ def _untestable(reading: Reading, own: Card, tests: Collection[str], otherwise: 
     if otherwise:
         return Reading(reading.sample, otherwise)
     return Reading(reading.sample, f"{min(tests)} {'was skipped' if min(tests) in own.skipped else 'did not run'}")
-
-
-def _why_no_verdict(own: Card) -> str:
-    return "pytest skipped every test" if own.skipped else "pytest collected no test"

@@ -92,6 +92,8 @@ def pytest_exception_interact(call, report):
 def pytest_collectreport(report):
     if report.failed:
         record_collection(report.nodeid, COLLECTED.pop(report.nodeid, None) or RuntimeError(last_line(report)))
+    elif report.skipped:
+        record(report.nodeid, "skipped")
 
 
 def last_line(report):

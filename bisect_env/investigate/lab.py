@@ -25,13 +25,13 @@ class Lab:
         self.watcher = watcher
         self.budget = Budget(settings)
         self.legs = legs.plan(settings, bench.question.probe, bench.gpu)
+        self._runner = bench.runner  # first: what it fetches is part of the probe
         self.baseline = Baseline(settings, bench.question.probe, self.legs) if settings.baseline else None
         self.judge = Judge(Criteria.of(settings), self._read)
         self.streams = Streams(self.judge, self._run_once)
         self.width = bench.runner.width
         if self.width < (settings.jobs or 1):
             bench.note("One thing ran at a time, whatever --jobs says, so that nothing disturbed the metric.")
-        self._runner = bench.runner
         self._labels: dict[str, tuple[str, Setup]] = {}
 
     def samples(self, label: str, setup: Setup, *, new_environment: bool = True) -> list[Sample]:

@@ -40,6 +40,8 @@ def doubt_in_words(track: Track, doubt: Doubt | None) -> str:
 def broken_in_words(track: Track, raised: Raised) -> str:
     cure = "; name the package that provides it with --with" if raised.type == "ModuleNotFoundError" else ""
     tried = len(track.evidence.samples)
+    if raised.type == endings.NO_TESTS:
+        return f"on all {tried} versions tried, {raised.message}"
     return f"the probe fails in the same way on all {tried} versions tried ({endings.headline(raised)}){cure}"
 
 

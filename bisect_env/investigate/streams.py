@@ -50,7 +50,7 @@ class Streams:
         mask = self.following(setup, sample.legs[at], actual, generators)
         if mask and twin:  # a GPU that draws where the CPU does not is at fault
             on_the_cpu = self.following(setup, twin, expected, expected.draws)
-            mask = mask if on_the_cpu is None else mask & on_the_cpu
+            mask = mask if on_the_cpu is None else streams.also_in(mask, on_the_cpu)
         if mask:
             self._judge.twins.leave_out(expected, actual, twins.Drawn(tuple(generators), mask))
 

@@ -1,5 +1,6 @@
 """What happened in one probe process. What it means is derived in `compare`."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -52,6 +53,11 @@ class Tested:
     raised: Raised | None = None
 
 
+@functools.lru_cache(maxsize=16)
+def _shared(items: tuple[object, ...]) -> tuple[object, ...]:
+    return items
+
+
 @dataclass(frozen=True)
 class Run:
     exit_code: int | None
@@ -85,6 +91,11 @@ class Run:
     kept: tuple[Kept, ...] = ()
     not_kept: tuple[str, ...] = ()
     """Files that `--output` names and that were past its limits."""
+
+    def __post_init__(self) -> None:
+        """Most runs of a search describe the same outputs and tests, which may be thousands. They share one copy."""
+        for name in ("outputs", "reference", "tests"):
+            object.__setattr__(self, name, _shared(tuple(getattr(self, name))))
 
     @property
     def blobs(self) -> tuple[str, ...]:

@@ -66,7 +66,7 @@ def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str]
     described = [*returned.outputs, *returned.reference]
     if described and not (_is_plain(out / "arrays") and fit(described, (out / "arrays").stat().st_size)):
         raise Untestable("what the probe returned was damaged before it could be read")
-    from_files = _from_files(out, extras.kept, described)
+    from_files = _from_files(out, extras.kept, described, status)
     return Run(
         exit_code=status.exit_code,
         signal=status.signal,
@@ -98,7 +98,7 @@ def fit(outputs: Iterable[Output], size: int) -> bool:
     return all(_fits(each, size) for each in outputs)
 
 
-def _from_files(out: Path, kept: Sequence[Kept], returned: Sequence[Output]) -> list[Output]:
+def _from_files(out: Path, kept: Sequence[Kept], returned: Sequence[Output], status: _Status) -> list[Output]:
     if not kept:
         return []
     size = (out / "files").stat().st_size if _is_plain(out / "files") else -1
@@ -108,7 +108,7 @@ def _from_files(out: Path, kept: Sequence[Kept], returned: Sequence[Output]) -> 
     try:
         if not returned:
             (out / "arrays").unlink(missing_ok=True)
-        return written.outputs(out / "files", kept, out / "arrays", returned)
+        return written.outputs(out / "files", kept, out / "arrays", returned, status.paths)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise DiskFull from None

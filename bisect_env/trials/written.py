@@ -29,10 +29,12 @@ _DUMP = re.compile(
 _DAMAGE = (ValueError, EOFError, SyntaxError, TypeError, RuntimeError, zipfile.BadZipFile, zlib.error, TokenError)
 
 
-def outputs(files: Path, kept: Sequence[Kept], arrays: Path, taken: Sequence[Output]) -> list[Output]:
+def outputs(
+    files: Path, kept: Sequence[Kept], arrays: Path, taken: Sequence[Output], paths: Sequence[tuple[str, str]]
+) -> list[Output]:
     """Their bytes are added to `arrays`. A file that gives no output is only kept."""
     with files.open("rb") as blob, arrays.open("ab") as stream:
-        sink = Sink(stream, {each.name for each in taken})
+        sink = Sink(stream, {each.name for each in taken}, paths)
         for each in kept:
             with tempfile.TemporaryFile(dir=files.parent) as file:
                 blob.seek(each.offset)

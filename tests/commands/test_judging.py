@@ -1,8 +1,10 @@
 """pytest, random streams, --bad-if, --output and --baseline, through the whole command."""
 
+import os
 import shutil
 import sys
 
+import pytest
 from support.desk import edges, releases, values
 
 QUICKLY = ("--min-rate", "0.99")
@@ -67,3 +69,25 @@ def test_a_baseline_is_held_version_by_version_from_its_folder_alone(desk, tmp_p
     refused = desk.ask("run", "--baseline", "other")
     assert refused.code == 2
     assert "another probe" in refused.err
+
+
+def test_in_a_container_a_child_is_seeded_and_its_files_are_compared(docker_desk):
+    docker_desk.plant(values("1", "2"))
+    child = "import lib, random; open('y.csv', 'w').write('draw,y\\n%r,%r' % (random.random(), lib.value()))"
+    docker_desk.write(f"import subprocess, sys\nsubprocess.check_call([sys.executable, '-I', '-c', {child!r}])")
+    result = docker_desk.run("--output", "*.csv", "--quick", "--confidence", "0.6", *QUICKLY)
+    assert edges(result) == [("1.0", "1.1", "values", "changed")]
+    assert result["boundaries"][0]["difference"]["output"] == "y.csv:y"
+    assert not any("Not compared" in note for note in result["notes"])
+
+
+@pytest.mark.large
+def test_jaxs_new_stream_is_no_wrong_value(desk):
+    desk.env, desk.flags = (
+        {**os.environ, "PYTHONPATH": desk.env["PYTHONPATH"]},
+        ["--backend", "venv", "--device", "cpu"],
+    )
+    desk.write("import jax\nprint(jax.random.normal(jax.random.PRNGKey(0), (3,)))")
+    result = desk.run("--good", "0.4.38", "--bad", "0.5.0", "--quick", *QUICKLY, axis="jax=0.4.38,0.5.0")
+    assert edges(result) == [("0.4.38", "0.5.0", "values", "changed")]
+    assert result["boundaries"][0]["stream_changed"]

@@ -76,6 +76,11 @@ def test_only_plain_files_that_the_probe_wrote_are_kept(tmp_path, store):
     assert (run.not_kept, store.read(run.files)) == (("huge.txt",), b"newnew")
 
 
+def test_the_runs_own_folder_is_no_part_of_a_text(tmp_path, store):
+    result = jobs.run(tmp_path / "run", "import os; open('log', 'w').write(os.getcwd())", keep=["log"])
+    assert store.read(records.collect(result.out, store, 60, {}, {}).arrays) == b"<work>"
+
+
 def test_arrays_come_back_as_they_were_saved_and_a_pickle_is_only_kept(wrote, store):
     grid = np.arange(6, dtype=">f4").reshape(2, 3)
     run = wrote(

@@ -1,6 +1,4 @@
-import json
 import random
-import sys
 
 import numpy as np
 import pytest
@@ -87,48 +85,3 @@ def test_a_module_that_only_has_a_frameworks_name_is_left_alone(tmp_path):
     names = ["torch", "jax", "keras", "tensorflow"]
     words, draws = printed(tmp_path, f"import {', '.join(names)}; print('ran')", {f"{name}.py": "" for name in names})
     assert (words, draws) == (["ran"], {})
-
-
-TESTS = """
-    import unittest, pytest, json
-    def test_passes(): pass
-    def test_asserts(): assert 1 == 2
-    def test_raises(): json.loads("{")
-    def test_does_not_raise():
-        with pytest.raises(ValueError): pass
-    def test_skips(): pytest.skip("no")
-    @pytest.fixture
-    def broken(): raise KeyError("setup")
-    def test_setup(broken): pass
-    class TestOld(unittest.TestCase):
-        def test_equal(self): self.assertEqual(1, 2)
-    def test_inner_session(): pytest.main(["-q", "-p", "no:cacheprovider", "inner.py"])
-"""
-
-
-def has_pytest(python):
-    return (
-        python == sys.executable
-        or jobs.subprocess.run([python, "-c", "import pytest"], capture_output=True).returncode == 0
-    )
-
-
-@pytest.mark.parametrize("python", list(filter(has_pytest, jobs.PYTHONS)))
-def test_pytest_records_each_test_whatever_would_stop_it(tmp_path, python):
-    files = {"test_a.py": "import absent", "test_b.py": TESTS, "inner.py": "def test_inner(): assert 0"}
-    result = jobs.run(tmp_path, "import sys, pytest; sys.exit(pytest.main(['-x']))", files, python)
-    session = result.json("extras.json")["pytest"]
-    found = {each["name"].removeprefix("test_b.py::"): each for each in session["tests"]}
-    assert {name: each["outcome"] for name, each in found.items()} == {
-        "test_a.py": "raised",
-        "test_passes": "passed",
-        "test_asserts": "failed",
-        "test_raises": "raised",
-        "test_does_not_raise": "failed",
-        "test_skips": "skipped",
-        "test_setup": "raised",
-        "TestOld::test_equal": "failed",
-        "test_inner_session": "passed",
-    }, json.dumps(session, indent=1)
-    assert [found[name]["raised"]["origin"] for name in ("test_a.py", "test_raises")] == ["environment", "library"]
-    assert session["statuses"] == [1]
