@@ -378,3 +378,45 @@ def test_a_projects_tests_are_judged_one_by_one(desk):
 def test_docker_builds_both_sides_from_the_bundle(searched, base_image, tmp_path):
     done = searched[0].call("report", searched[1], "--out", tmp_path, "--verify", "--base-image", base_image, "--json")
     assert (done.code, done.json["verification"]["backend"]) == (0, "docker"), done.err
+
+
+@large
+def test_an_inherited_installation_is_pinned_and_said_to_be_one(desk, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "own"], check=True)
+    desk.plant(values("0"), name="held")
+    zipfile.ZipFile(next(desk.wheels.glob("held-*"))).extractall(next(tmp_path.glob("own/lib/*/site-packages")))
+    desk.plant(values("1", "2"))
+    desk.write("import held\n" + PRINTS)
+    desk.run(*QUICK, "--inherit", tmp_path / "own/bin/python")
+    assert desk.call("report", "out", "--out", "b", "--verify", *desk.flags).code == 0
+    assert (desk.folder / "b/bad/requirements.txt").read_text() == "held==1.0\nlib==1.1\n"
+    assert "which the bundle cannot rebuild" in (desk.folder / "b/issue.md").read_text()
+
+
+@large
+def test_big_data_is_named_by_its_hash_and_can_be_put_back(desk):
+    desk.plant(values("1", "2"))
+    with desk.write("", "weights.bin").open("wb") as stream:
+        stream.truncate(120_000_000)
+    desk.write("import lib, os\nprint(lib.value() * os.path.getsize('weights.bin'))")
+    desk.run(*QUICK)
+    verify = ("report", "out", "--out", "b", "--verify", "--backend", "venv", "--json")
+    done = desk.call(*verify)
+    assert (done.code, done.json["not_included"][0]["size"]) == (1, 120_000_000)
+    assert [path for name in ("out", "b") for path in (desk.folder / name).rglob("weights.bin")] == []
+    os.link(desk.folder / "weights.bin", desk.folder / "b/data/weights.bin")
+    assert desk.call(*verify).code == 0
+    assert (desk.folder / "b/data/weights.bin").exists()
+
+
+@large
+def test_a_quick_search_leaves_the_vendors_report_to_the_verification(desk):
+    desk.plant(values("1", "2"), name="dep")
+    desk.write(PRINTS.replace("lib", "dep"))
+    desk.write(MATRIX, "matrix.yaml")
+    desk.run(*QUICK, "--matrix", "matrix.yaml", axis="dep")
+    assert not list(desk.folder.glob("out/**/environment-*"))
+    assert (
+        desk.call("report", "out", "--out", "b", "--matrix", "matrix.yaml", "--verify", "--backend", "venv").code == 0
+    )
+    assert (desk.folder / "b/good/environment-acme.txt").read_text().startswith("dep 1.0 in")

@@ -38,7 +38,10 @@ def machine(monkeypatch, tmp_path):
         ("File '/srv/people/zoë/a.py'", "File '~/a.py'"),
         (r'{"p": "x\n/srv/people/zo\u00eb/a", "u": "x\nzelda"}', r'{"p": "x\n~/a", "u": "x\n[user]"}'),
         ("file:///srv/people/zo%C3%AB/w /home/other/x", "file://~/w ~/x"),
-        ("uname_result(system='Linux', node='a-worker', release='6')", "uname_result(system='Linux', node='[host]', release='6')"),
+        (
+            "uname_result(system='Linux', node='a-worker', release='6')",
+            "uname_result(system='Linux', node='[host]', release='6')",
+        ),
         ("https://me:pw@h/x?token=abcdef123&page=2", "https://h/x?token=[redacted]&page=2"),
         (f"with {HF}!", "with [redacted]!"),
         ("Authorization: Bearer abc.def.ghi", "Authorization: Bearer [redacted]"),

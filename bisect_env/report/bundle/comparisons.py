@@ -56,7 +56,8 @@ def _from_a_baseline(runs: list[Seen], difference: Difference) -> Iterator[Check
     """Of the other machine's result, the results hold only the place where it differs."""
     leg = next((at for at, each in enumerate(runs) if difference.against.startswith(f"{each.leg.label} ")), 0)
     seen, check = runs[leg], Check("expected", "stdout", leg, reader="text")
-    check = of_output(check, seen, difference.output) if seen.output(difference.output) else check
+    if output := seen.output(difference.output):
+        check = of_output(replace(check, reader="text" if output.dtype == "text" else "whole"), seen, output.name)
     got = _value(check, seen)
     if isinstance(got, str):
         want = got.replace(difference.actual, difference.expected)

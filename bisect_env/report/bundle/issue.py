@@ -14,6 +14,7 @@ from bisect_env.settings.catalog import Catalog
 MOST_BYTES = 65_000
 """GitHub takes 65,536 characters."""
 UNKNOWN = "not measured"
+_MOST_FILES_NAMED = 5
 _NO_GPU = "none (it ran on the CPU)"
 
 
@@ -42,10 +43,10 @@ class _Form:
         self._draft, self._dossier, self._script = draft, draft.dossier, draft.script
         self._catalog, self._verification, self._room = catalog, verification, room
         self._maker = catalog.vendors.get(draft.vendor or "")
+        self._form = self._maker.form if self._maker and self._maker.form else catalog.plain_form
         self._facts = self._dossier.bad.runs[draft.script.check.leg].run.facts
 
     def filled(self) -> str:
-        form = self._maker.form if self._maker and self._maker.form else self._catalog.plain_form
         fields = self._fields()
 
         def fill(match: re.Match[str]) -> str:
@@ -55,7 +56,7 @@ class _Form:
 
         sections = [
             f"### {heading}\n\n{re.sub(r'[{]([a-z-]+)(?::([^{}]+))?[}]', fill, text).strip()}"
-            for heading, text in form.items()
+            for heading, text in self._form.items()
         ]
         return markdown.paragraphs([f"# {markdown.sentence(story.title(self._dossier))}", *sections]) + "\n"
 
@@ -65,7 +66,9 @@ class _Form:
         on_numbers = self._maker.on_numbers if self._maker else ""
         packages = dossier.bad.lock.packages
         return {
-            "description": lambda: story.description(dossier, check, self._catalog, on_numbers),
+            "description": lambda: story.description(
+                dossier, check, self._catalog, on_numbers, "".join(self._form.values())
+            ),
             "current": lambda: story.current(dossier),
             "expected": lambda: story.expected(dossier, check),
             "steps": self._steps,
@@ -132,13 +135,15 @@ class _Form:
         fits = len(self._script.text) <= self._room.code
         shown = ["Save this as `repro.py`:", markdown.block(self._script.text, "python")]
         parts = shown if fits else ["`repro.py` is too long for this page. It is in the attached bundle."]
-        others = sorted(name for name in draft.beside if name != "repro.py")
-        own = f"data/{probe.script}"
+        others = {name for name in draft.beside if name != "repro.py"}
+        own = f"data/{self._script.check.tests[0].partition('::')[0] if self._script.check.tests else probe.script}"
         if own in others and len(self._script.text) + len(draft.beside[own]) <= self._room.code:
             others.remove(own)
             parts += [f"And this as {span(own)}:", markdown.block(draft.beside[own].decode(errors="replace"), "python")]
+        if len(others) > _MOST_FILES_NAMED or self._script.files.keys() & others:
+            others = {"".join(name.partition("/")[:2]) for name in others}
         if others:
-            parts.append(f"It also needs these from the attached bundle: {listed(map(span, others))}.")
+            parts.append(f"It also needs these from the attached bundle: {listed(map(span, sorted(others)))}.")
         limits = markdown.bullets(steps.limits(self._dossier, self._script))
         return markdown.paragraphs(
             [*parts, "Then:", steps.commands(self._dossier, self._script), limits, self._verified()]

@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +17,6 @@ from bisect_env.host import gpus, hardware, processes
 from bisect_env.host.cache import Cache
 from bisect_env.model.environment import Gpu, Lock
 from bisect_env.supply import conda, pythons, uv
-from bisect_env.supply.packages import site_packages
 from bisect_env.supply.sources import Sources
 
 Run = Callable[[Sequence[str], float], tuple[int, str]]
@@ -167,16 +165,7 @@ class InVenv:
         links = [*order.folder.absolute().glob("wheels"), *lock.vendor.find_links]
         arguments = ["install", "--no-cache", "--no-deps", "-r", str(order.folder.absolute() / "requirements.txt")]
         arguments += [f"--find-links={link}" for link in links]
-        # uv cannot ask the oldest Pythons where their packages go.
-        is_old = int(lock.python.partition(".")[2]) < 8
-        arguments += (
-            [
-                f"--target={root / site_packages(lock.python)}",
-                *uv.target_arguments(lock.python, hardware.target(), Path(sys.executable)),
-            ]
-            if is_old
-            else [f"--python={root}/bin/python"]
-        )
+        arguments.append(f"--python={root}/bin/python")
         uv.Uv(site.sources, site.cache).pip(arguments, scratch, indexes=order.indexes, local=order.all_local)
 
     def close(self) -> None:

@@ -103,6 +103,7 @@ class _Writer:
             "expected": self._expected(),
             "timeout": self._dossier.bad.runs[check.leg].run.timeout,
             "must_succeed": not any(each.run.exit_code for half in self._dossier.halves for each in half.runs),
+            "good_is_clean": self._good_is_clean,
             "is_simple_name": check.name.isidentifier() and not self._is_missing_somewhere(),
             "WORD": words.WORD,
             "REPRODUCED": REPRODUCED,
@@ -122,15 +123,21 @@ class _Writer:
 
     def _is_direct(self) -> bool:
         """It takes no second process."""
-        check, good = self._check, self._dossier.good
+        check = self._check
         if self._probe.command or self._attempts > 1 or self._seeds.files or self._probe.import_paths:
             return False
         if any(map(_READ_AT_START.fullmatch, self._shared)) or not (self._inline or self._probe.is_function):
             return False
         if check.against == "ending":
-            is_clean = good is None or good.runs[check.leg].run.exit_code == 0
-            return is_clean and check.source == "status" and self._dossier.exhibit.symptom in ("error", "exit")
+            return (
+                self._good_is_clean and check.source == "status" and self._dossier.exhibit.symptom in ("error", "exit")
+            )
         return check.source == "output" and check.against in ("reference", "expected", "limit") and not check.is_cost
+
+    @property
+    def _good_is_clean(self) -> bool:
+        good = self._dossier.good
+        return good is None or all(runs[self._check.leg].run.exit_code == 0 for runs in good.samples)
 
     def _is_missing_somewhere(self) -> bool:
         return any(seen.output(self._check.name) is None for half in self._dossier.halves for seen in half.runs)
@@ -154,7 +161,7 @@ class _Writer:
         launch = self._launch(leg)
         given = self._arguments("probe", leg) if self._probe.is_function else [*launch.command, *launch.args]
         if self._check.source == "tests" and runs_pytest(launch.command):
-            given = [*given, "-rfE", "--maxfail=0"]  # whatever the command says, every failure is listed
+            given = [*given, "-rfEp", "--maxfail=0"]  # whatever the command says, every failure is listed
         own = {name: value for name, value in self._variables[leg].items() if name not in self._shared}
         return f"run({literal(given)}{f', {literal(own)}' if own else ''})"
 

@@ -110,14 +110,15 @@ def _arbiter(dossier: Dossier, check: Check) -> str:
     return "Nothing here says which is right."
 
 
-def description(dossier: Dossier, check: Check, catalog: Catalog, on_numbers: str) -> str:
+def description(dossier: Dossier, check: Check, catalog: Catalog, on_numbers: str, form: str) -> str:
+    """Less what `form` asks for in a place of its own."""
     cautions = [f"> **Note:** {text}" for text in _cautions(dossier, catalog, on_numbers)]
     warnings = dossier.boundary.new_warnings if dossier.boundary else ()
     return markdown.paragraphs([
         _lead(dossier),
         *cautions,
-        current(dossier),
-        expected(dossier, check),
+        None if "{current}" in form else current(dossier),
+        None if "{expected}" in form else expected(dossier, check),
         "Only the bad side prints:\n\n" + markdown.log("\n".join(warnings), 2000) if warnings else None,
         markdown.bullets(_findings(dossier, catalog)),
     ])  # fmt: skip
