@@ -20,6 +20,8 @@ THRIFTY = {
     "RAY_prestart_worker_first_driver": "0",
     "RAY_enable_metrics_collection": "0",
     "RAY_memory_monitor_refresh_ms": "0",
+    "GRPC_ENABLE_FORK_SUPPORT": "0",  # else the client server's child may die as it is forked
+    "RAY_worker_niceness": "0",  # other tests would starve them
     # A dead node is noticed in seconds.
     "RAY_health_check_initial_delay_ms": "0",
     "RAY_health_check_period_ms": "500",
