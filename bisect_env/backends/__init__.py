@@ -43,10 +43,10 @@ def start(supplies: "Supplies") -> "Backend":
 @contextlib.contextmanager
 def joined(settings: "Settings", cache: "Cache", note: Callable[[str], None]) -> Iterator["Cluster"]:
     """The cluster that --ray names. Leaving it ends all that was started there."""
-    from bisect_env.backends.cluster.link import Link
+    from bisect_env.backends.cluster.link import connect
     from bisect_env.backends.cluster.nodes import Cluster
 
-    with cache.scratch() as folder, contextlib.closing(Link(settings.ray or "", folder / "log")) as link:
+    with cache.scratch() as folder, contextlib.closing(connect(settings.ray or "", folder / "log")) as link:
         yield Cluster(link, settings, note)
 
 

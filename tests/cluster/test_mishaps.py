@@ -5,11 +5,13 @@ import pickle
 import socket
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
 from bisect_env.backends import outfit
 from bisect_env.backends.base import Job
+from bisect_env.backends.cluster import address as addresses
 from bisect_env.backends.cluster import backend, link, worker
 from bisect_env.backends.cluster.choice import Need, Survey
 from bisect_env.backends.cluster.nodes import Cluster
@@ -188,7 +190,7 @@ def test_a_node_with_other_code_is_not_even_read_to():
 @pytest.mark.parametrize("address", ["local", "", "head", "head:x", "http://127.0.0.1:8265", "ray://me:hunter2@head:1"])
 def test_what_is_no_address_is_refused(tmp_path, address):
     with pytest.raises(UsageError, match="is not a cluster's address") as caught:
-        link.Link(address, tmp_path / "log")
+        link.connect(address, tmp_path / "log")
     assert "hunter2" not in str(caught.value)
 
 
@@ -196,14 +198,24 @@ def test_what_is_missing_is_named_before_ray_is_started(tmp_path, monkeypatch):
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{server.getsockname()[1]}"
-        monkeypatch.setattr(link.importlib.util, "find_spec", lambda name: None)
+        monkeypatch.setattr(addresses.importlib.util, "find_spec", lambda name: None)
         with pytest.raises(UsageError, match="needs Ray"):
-            link.Link(address, tmp_path / "log")
-        monkeypatch.setattr(link.importlib.util, "find_spec", lambda name: True)
+            link.connect(address, tmp_path / "log")
+        monkeypatch.setattr(addresses.importlib.util, "find_spec", lambda name: True)
         with pytest.raises(InfrastructureError, match="nothing answers"):
-            link.Link(address, tmp_path / "log")
+            link.connect(address, tmp_path / "log")
         server.listen()
-        monkeypatch.setattr(link, "_is_a_node", lambda: False)
+        monkeypatch.setattr(addresses, "_is_a_node", lambda: False)
         with pytest.raises(UsageError, match="only on one of the cluster's nodes"):
-            link.Link(address, tmp_path / "log")
+            link.connect(address, tmp_path / "log")
     assert not (tmp_path / "log").exists()
+
+
+@pytest.mark.parametrize(("error", "attempts"), [("ConnectionAbortedError: from server", 3), ("Version mismatch", 1)])
+def test_only_the_client_servers_own_accident_gets_another_try(tmp_path, monkeypatch, error, attempts):
+    relay = Mock(**{"ask.side_effect": link.Lost(error)})
+    monkeypatch.setattr(link, "check", lambda address: None)
+    monkeypatch.setattr(link, "Link", lambda log: relay)
+    with pytest.raises(InfrastructureError, match=f"cannot connect .*{error}"):
+        link.connect("ray://127.0.0.1", tmp_path / "log")
+    assert relay.close.call_count == attempts

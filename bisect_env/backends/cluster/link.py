@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import importlib.util
 import itertools
 import os
 import pickle
@@ -15,17 +14,17 @@ from concurrent.futures import Future, wait
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from bisect_env import errors
-from bisect_env.errors import InfrastructureError, UsageError
+from bisect_env.backends.cluster.address import check
+from bisect_env.errors import InfrastructureError
 from bisect_env.host import bundled, files, processes
 from bisect_env.model.codec import digest
 from bisect_env.supply.sources import redact
 
 INSTALL = "Install the same bisect-env[ray] on every node, in the Python that runs Ray."
-CLIENT_PORT = 10001
-_KNOCK_SECONDS, _CONNECT_SECONDS, _CLOSE_SECONDS = 5, 90, 10
+_CONNECT_SECONDS, _CLOSE_SECONDS = 90, 10
+_ATTEMPTS = 3
 _RAY_VARIABLES = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would upload the working folder
@@ -69,8 +68,7 @@ def opened(answer: bytes | str) -> Any:
 
 
 class Link:
-    def __init__(self, address: str, log: Path) -> None:
-        _check(address)
+    def __init__(self, log: Path) -> None:
         self._log = log
         self._tickets = itertools.count()
         self._waiting: dict[int, Future[tuple[bool, Any]]] = {}
@@ -89,17 +87,6 @@ class Link:
             )
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
-        try:
-            self.ask("connect", address, patience=_CONNECT_SECONDS)
-        except BaseException as error:
-            self._relay.kill()
-            self.close()
-            if not isinstance(error, InfrastructureError):
-                raise
-            raise InfrastructureError(
-                f"cannot connect to the Ray cluster at {address}: {error}",
-                "This machine needs the cluster's releases of Ray and Python, and its token if it has one.",
-            ) from None
 
     def ask(self, verb: str, *arguments: Any, patience: float = float("inf")) -> Any:
         """Call that method of `relay.Relay`."""
@@ -121,12 +108,12 @@ class Link:
             raise Lost(_in_short(value))
         return value
 
-    def close(self) -> None:
+    def close(self, patience: float = _CLOSE_SECONDS) -> None:
         """The relay takes the end of the line as the word to wind every worker up."""
         with socket.socket(fileno=os.dup(self._line.fileno())) as line, contextlib.suppress(OSError):
             line.shutdown(socket.SHUT_RDWR)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._relay.wait(_CLOSE_SECONDS)
+            self._relay.wait(patience)
         self._relay.kill()
         self._relay.wait()
         self._listener.join()
@@ -141,47 +128,24 @@ class Link:
                     future.set_result((worked, value))
 
 
+def connect(address: str, log: Path, attempts: int = _ATTEMPTS) -> Link:
+    check(address)
+    link = Link(log)
+    try:
+        link.ask("connect", address, patience=_CONNECT_SECONDS)
+    except BaseException as error:
+        link.close(patience=0)
+        if not isinstance(error, InfrastructureError):
+            raise
+        # The process that Ray's client server forks for each driver now and then dies at birth (Ray's issue 63202).
+        if attempts > 1 and str(error).startswith("ConnectionAbortedError"):
+            return connect(address, log, attempts - 1)
+        raise InfrastructureError(
+            f"cannot connect to the Ray cluster at {address}: {error}",
+            "This machine needs the cluster's releases of Ray and Python, and its token if it has one.",
+        ) from None
+    return link
+
+
 def _in_short(text: str) -> str:
     return redact(" ".join(text.split()))[:400]
-
-
-def _check(address: str) -> None:
-    """Ray itself would try each of these for a minute or more."""
-    is_client = address.startswith("ray://")
-    place = None if address == "auto" else _host_and_port(address)
-    if not all(map(importlib.util.find_spec, ["ray", "grpc"] if is_client else ["ray"])):
-        raise UsageError("--ray needs Ray, which is not installed", "Install it with: pip install 'bisect-env[ray]'")
-    if place:
-        try:
-            socket.create_connection(place, _KNOCK_SECONDS).close()
-        except (OSError, UnicodeError) as error:
-            raise InfrastructureError(
-                f"nothing answers at {address}: {getattr(error, 'strerror', None) or error}",
-                "--ray joins a cluster that is running already; `ray status` on its head node shows it.",
-            ) from None
-    client_by_default = address == "auto" and os.environ.get("RAY_ADDRESS", "").startswith("ray://")
-    if not (is_client or client_by_default or _is_a_node()):
-        raise UsageError(
-            f"--ray {address} works only on one of the cluster's nodes, and this machine is none",
-            f"Use --ray ray://HEAD:{CLIENT_PORT}, or join it first: ray start --address HEAD:6379 --num-cpus 0",
-        )
-
-
-def _host_and_port(address: str) -> tuple[str, int]:
-    with contextlib.suppress(ValueError):
-        parts = urlsplit(address if "://" in address else f"//{address}")
-        port = parts.port or (CLIENT_PORT if parts.scheme else None)
-        if parts.scheme in ("", "ray") and parts.hostname and port and not parts.path and "@" not in address:
-            return parts.hostname, port
-    raise UsageError(
-        f"--ray: '{redact(address).rpartition('@')[2]}' is not a cluster's address",
-        f"Use ray://HEAD:{CLIENT_PORT} or, on one of its nodes, HEAD:6379 or auto.",
-    )
-
-
-def _is_a_node() -> bool:
-    for path in Path("/proc").glob("[0-9]*/comm"):
-        with contextlib.suppress(OSError):
-            if path.read_bytes() == b"raylet\n":
-                return True
-    return False
