@@ -13,8 +13,9 @@ from urllib.parse import quote, unquote
 from bisect_env.settings.schema import Settings
 
 SHAPES = re.compile(
-    r"(?<![A-Za-z0-9])(?:hf_[A-Za-z0-9]{20,}|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}"
-    r"|pypi-AgE[\w-]{20,}|sk-(?=[\w-]*\d)[\w-]{20,}|xox[abprs]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}\b|AIza[\w-]{35}"
+    r"(?<![A-Za-z0-9])(?:(?:hf|gh[pousr])_(?=[a-z]*[A-Z0-9])[A-Za-z0-9]{14,}|github_pat_\w{20,}"
+    r"|glpat-[\w-]{16,}"
+    r"|pypi-AgE[\w-]{20,}|sk-(?=[\w-]*\d)[\w-]{14,}|xox[abprs]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}\b|AIza[\w-]{35}"
     r"|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[\w+/=\s\\:,-]*?-----END [A-Z ]*PRIVATE KEY-----"
 )
@@ -22,6 +23,7 @@ SHAPES = re.compile(
 _SECRET_NAME = re.compile(
     r"(?i)(?:^|[_.-])(?:\w*(?:secrets?|passw(?:or)?d|apikey)|(?:auth|access|api)?token|pass(?:phrase)?|pat|auth|key"
     r"|credentials?|cookie)(?:$|[_.-](?:id|value|\d+)$)"
+    r"|(?:^|[_.-])(?:secret|passw(?:or)?d|token(?![_.-](?:type|ids?|len|length|limit|pattern)))[_.-]"
 )
 _NOT_SECRET_NAME = re.compile(r"(?i)(?:^|[_-])(?:pad|eos|bos|unk|sep|cls|mask|start|end|stop|sort|rng|prng)[_-]")
 _REVISION_NAME = re.compile(r"(?i)rev|commit|sha|hash|version|seed|device|digest")

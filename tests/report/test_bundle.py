@@ -388,7 +388,7 @@ def test_an_inherited_installation_is_pinned_and_said_to_be_one(desk, tmp_path):
     desk.plant(values("1", "2"))
     desk.write("import held\n" + PRINTS)
     desk.run(*QUICK, "--inherit", tmp_path / "own/bin/python")
-    assert desk.call("report", "out", "--out", "b", "--verify", *desk.flags).code == 0
+    assert desk.call("report", "out", "--out", "b", "--verify", "--backend", "venv", "--find-links", "wheels").code == 0
     assert (desk.folder / "b/bad/requirements.txt").read_text() == "held==1.0\nlib==1.1\n"
     assert "which the bundle cannot rebuild" in (desk.folder / "b/issue.md").read_text()
 

@@ -34,7 +34,9 @@ class Draft:
 
 def write(folder: Path, dossier: Dossier, vendor: str | None, catalog: Catalog) -> Draft:
     passes = f" and passes with {story.release(dossier, 'good')}" if dossier.good else ""
-    script = repro.write(dossier, f"Fails with {story.release(dossier, 'bad')} ({story.symptom(dossier)}){passes}.")
+    script = repro.write(
+        dossier, f"Fails with {story.release(dossier, 'bad')} ({story.symptom(dossier)}){passes}.", catalog
+    )
     probe = dossier.case.probe
     names = [
         name for name in probe.files if name not in dossier.absent and not (script.inline and name == probe.script)

@@ -184,10 +184,10 @@ class _Form:
             return ""
         bad, title = self._report_of(self._dossier.bad), self._maker.title
         if bad is None:
-            return f"{title}'s own environment report was not collected."
+            return f"The environment report for {title} was not collected."
         good = self._dossier.good and self._report_of(self._dossier.good)
         return markdown.paragraphs([
-            f"As {title} reports it, on the bad side:",
+            f"The environment report for {title}, on the bad side:",
             markdown.log(bad, self._room.log),
             markdown.folded("On the good side", markdown.log(good, self._room.log)) if good and good != bad else None,
         ])  # fmt: skip
@@ -196,7 +196,7 @@ class _Form:
         """Reports of the other vendors in the environment, such as Keras's backend."""
         found = {name: text for name, text in self._draft.reports["bad"].items() if name != self._draft.vendor}
         return [
-            markdown.folded(f"As {self._catalog.vendors[name].title} reports it", markdown.log(text, self._room.log))
+            markdown.folded(f"The report for {self._catalog.vendors[name].title}", markdown.log(text, self._room.log))
             for name, text in found.items()
         ]
 

@@ -3,7 +3,6 @@
 import functools
 import io
 import json
-import math
 import re
 import textwrap
 from collections.abc import Mapping
@@ -17,14 +16,16 @@ import numpy as np
 from bisect_env.model.record import Launch
 from bisect_env.probe.command import runs_pytest
 from bisect_env.report.bundle import check as checks
-from bisect_env.report.bundle import seeding, words
+from bisect_env.report.bundle import code, seeding, words
+from bisect_env.report.bundle.code import literal
 from bisect_env.report.bundle.dossier import Dossier
 from bisect_env.report.bundle.looks import Check
-from bisect_env.report.bundle.source import Source
 from bisect_env.report.privacy import REDACTED
+from bisect_env.settings.catalog import Catalog
 
 REPRODUCED = "Reproduced: "
 _READ_AT_START = re.compile(r"PYTHON\w+|LD_\w+|MALLOC_\w+|GLIBC_\w+|LC_\w+|LANG")
+_HASHES = re.compile(r"\b(?:set|frozenset|hash)\(")
 _HIDDEN_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
 _MOST_INLINE_VALUES = 64
 
@@ -58,23 +59,23 @@ def secret_variables(dossier: Dossier) -> list[str]:
     return sorted({*dossier.case.probe.secrets, *taken})
 
 
-def write(dossier: Dossier, title: str) -> Repro:
+def write(dossier: Dossier, title: str, catalog: Catalog) -> Repro:
     probe, check = dossier.case.probe, checks.choose(dossier)
-    source = dossier.source
+    source, seeds = dossier.source, seeding.choose(dossier, catalog)
     inline = source.can_move and not probe.command
-    writer = _Writer(dossier, check, source, inline)
+    writer = _Writer(dossier, check, seeds, inline)
     if inline and source.clashes_with(writer.tail):
-        writer = _Writer(dossier, check, source, inline=False)
+        writer = _Writer(dossier, check, seeds, inline=False)
     return writer.repro(title)
 
 
 class _Writer:
-    def __init__(self, dossier: Dossier, check: Check, source: Source, inline: bool) -> None:
-        self._dossier, self._check, self._source, self._inline = dossier, check, source, inline
+    def __init__(self, dossier: Dossier, check: Check, seeds: seeding.Seeds, inline: bool) -> None:
+        self._dossier, self._check, self._source, self._inline = dossier, check, dossier.source, inline
         self._probe = dossier.case.probe
         self._files: dict[str, bytes] = {}
         self._attempts = checks.attempts(dossier)
-        self._seeds = seeding.choose(dossier, source)
+        self._seeds = seeds
         legs = {check.leg, check.twin} if check.against == "twin" else {check.leg}
         self._variables = {leg: self._env(leg) for leg in legs}
         self._shared = dict(set.intersection(*(set(env.items()) for env in self._variables.values())))
@@ -98,7 +99,7 @@ class _Writer:
             "module": PurePosixPath(probe.script).stem,
             "launch": self._launch(check.leg),
             "calls": {"leg": self._call(check.leg), "twin": self._call(check.twin) if check.against == "twin" else ""},
-            "keywords": {name: _keywords(self._arguments(name, check.leg)) for name in ("probe", "reference")},
+            "keywords": {name: code.keywords(self._arguments(name, check.leg)) for name in ("probe", "reference")},
             "labels": [each.leg.label for each in self._dossier.bad.runs],
             "expected": self._expected(),
             "timeout": self._dossier.bad.runs[check.leg].run.timeout,
@@ -114,7 +115,7 @@ class _Writer:
         top, body = self._source.parts(without_main=probe.is_function) if self._inline else ("", "")
         comment = "\n".join(f"# {line}" for line in textwrap.wrap(re.sub(r"[^ -~]", "?", title), 110))
         opening = "\n".join(filter(None, [comment, top]))
-        pieces = [opening + "\n\n" + _tidy(_imports(head + tail) + head), body, _tidy(tail)]
+        pieces = [opening + "\n\n" + code.tidy(code.imports(head + tail) + head), body, code.tidy(tail)]
         text = "\n\n\n".join(filter(None, (each.strip("\n") for each in pieces))) + "\n"
         found = Repro(text, check, {**self._files, **self._seeds.files}, self._inline, self._attempts, REPRODUCED)
         if self._is_direct() and check.against == "ending":
@@ -127,6 +128,9 @@ class _Writer:
         if self._probe.command or self._attempts > 1 or self._seeds.files or self._probe.import_paths:
             return False
         if any(map(_READ_AT_START.fullmatch, self._shared)) or not (self._inline or self._probe.is_function):
+            return False
+        # Only a new process can be given the search's PYTHONHASHSEED, on which the order of a set depends.
+        if check.against == "expected" and (check.reader != "whole" or _HASHES.search(self._source.text)):
             return False
         if check.against == "ending":
             return (
@@ -181,34 +185,6 @@ class _Writer:
             return 'numpy.load(os.path.join(HERE, "expected.npy")).tolist()'
         self._files["expected.json"] = json.dumps(value.tolist()).encode()
         return 'json.load(open(os.path.join(HERE, "expected.json")))'
-
-
-def literal(value: Any) -> str:
-    """Python for a value that JSON could hold."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(literal, value)) + "]"
-    if isinstance(value, str):
-        return json.dumps(value) if value.isascii() else ascii(value)
-    return f'float("{value}")' if isinstance(value, float) and not math.isfinite(value) else repr(value)
-
-
-def _keywords(arguments: Mapping[str, Any]) -> str:
-    if all(name.isidentifier() for name in arguments):
-        return ", ".join(f"{name}={literal(value)}" for name, value in arguments.items())
-    return f"**{literal(arguments)}"
-
-
-def _imports(code: str) -> str:
-    known = "importlib json math os random re resource shutil statistics subprocess sys tempfile time"
-    used = [name for name in known.split() if re.search(rf"(?<![\w./\"]){name}\.\w", code)]
-    here = "\nHERE = os.path.dirname(os.path.abspath(__file__))\n" if "HERE" in code else ""
-    return "".join(f"import {name}\n" for name in used) + (here or "\n")
-
-
-def _tidy(code: str) -> str:
-    return re.sub(r"\n{2,}(?=def |if __name__|if \"REPRO)", "\n\n\n", re.sub(r"\n{4,}", "\n\n\n", code))
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from bisect_env.host import bundled
 from bisect_env.report.bundle.dossier import Dossier
-from bisect_env.report.bundle.source import Source
+from bisect_env.settings.catalog import Catalog
 
 _LINES = {
     "numpy": "numpy.random.seed(0)",
@@ -35,15 +35,24 @@ class Seeds:
     files: Mapping[str, bytes] = field(default_factory=dict)
 
 
-def choose(dossier: Dossier, source: Source) -> Seeds:
+def choose(dossier: Dossier, catalog: Catalog) -> Seeds:
     if dossier.settings.get("no-seed"):
         return Seeds()
     probe = dossier.case.probe
-    present = [{name for name in _LINES if name in half.versions} for half in dossier.halves]
-    is_old = any(half.versions.get("tensorflow", "").startswith(("0.", "1.")) for half in dossier.halves)
+    installed = [
+        {
+            module: half.versions[name]
+            for module in _LINES
+            for name in catalog.providers(module)
+            if name in half.versions
+        }
+        for half in dossier.halves
+    ]
+    present = [set(each) for each in installed]
+    is_old = any(each.get("tensorflow", "").startswith(("0.", "1.")) for each in installed)
     # An import of ours must be one that the probe makes anyway, or it could hide a fault at import, or cost seconds.
     unasked = present[0] - probe.imports - {"numpy"}
-    is_plain = not (probe.command or probe.local_modules or _NEEDS_HOOKS.search(source.text))
+    is_plain = not (probe.command or probe.local_modules or _NEEDS_HOOKS.search(dossier.source.text))
     if is_plain and not (is_old or unasked) and present[0] == present[-1]:
         own = [line for name, seed in _LINES.items() if name in present[0] for line in (f"import {name}", seed)]
         return Seeds(("", "# Seeded as in the runs that found it.", "random.seed(0)", *own))
