@@ -62,7 +62,7 @@ _COMMANDS = {
         "doctor",
         "check the engine, the GPU and the indexes",
         None,
-        ("base_image", *_SOURCES, "json"),
+        ("base_image", "ray", *_SOURCES, "json"),
     ),
     "cache": _Command("cache", "show the cache or, with `cache prune`, shrink it", None, ("cache_size", "json")),
 }

@@ -81,7 +81,7 @@ class _Fetch:
             tried += 1
             if not failure or tried == _MOST_VERSIONS:
                 break
-        if failure and (not self._hashes or failure == _TOO_SLOW or _NO_NETWORK.search(failure)):
+        if failure and (not self._hashes or _may_have_cut_a_download(failure)):
             raise InfrastructureError(
                 f"--fetch: the run with the network failed:\n{redact(failure)}",
                 "Mend the probe or the network. A token goes in with --env NAME.",
@@ -130,8 +130,10 @@ class _Fetch:
         with bench.cache.scratch() as folder:
             bench.backend.run(setup.lock, job, folder)
             self.started += 1
-            self._keep(folder / "out" / downloads.FOLDER)
-            return _failure(folder / "out")
+            failure = _failure(folder / "out")
+            if not _may_have_cut_a_download(failure):
+                self._keep(folder / "out" / downloads.FOLDER)
+            return failure
 
     def _keep(self, new: Path) -> None:
         for name, _ in list(files.walk(new)) if new.is_dir() and not new.is_symlink() else ():
@@ -160,6 +162,10 @@ def _failure(out: Path) -> str:
             return _TOO_SLOW
         return "" if status["exit_code"] not in (None, 125) else "it was cut short"
     return "it left no record"
+
+
+def _may_have_cut_a_download(failure: str) -> bool:
+    return failure == _TOO_SLOW or bool(_NO_NETWORK.search(failure))
 
 
 def _kept(entry: Path) -> dict[str, str] | None:

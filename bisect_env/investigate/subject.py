@@ -86,7 +86,7 @@ def read(name: str, args: Sequence[str], stronger: Sequence[Layer]) -> Subject:
     if settings.inherit or "image" in layers.axis_names(settings):
         declared.pop("python", None)
     probe = replace(probe, shared=big.choose(probe.files), secrets=layers.secrets(*given))
-    named = name.partition("::")[0] or (found.root.name if found else _first_script(words))
+    named = name.partition("::")[0] or (found.root.name.replace(".", "-") if found else _first_script(words))
     owner = "notebook" if script and script.notebook else "project"
     return Subject(named, probe, (declared, *given), owner, (*(found.notes if found else ()), *notes))
 

@@ -120,21 +120,22 @@ def test_a_fetch_that_fails_stops_the_search_and_is_not_remembered(desk, hub):
     assert desk.run("--fetch", "--env", "KEY", "--min-rate", "0.99")["outcome"] == "none"
 
 
-@pytest.mark.parametrize("mode", ["rb", "r+b"])
-def test_a_big_file_is_shared_and_no_run_can_damage_it(either, mode):
+def test_big_files_are_shared_and_no_run_can_damage_one(either):
     either.plant(values("1", "1"))
-    checkpoint = either.folder / "model.ckpt"
-    with checkpoint.open("wb") as stream:
-        stream.truncate(big.LIMIT + 1)
-    either.write(f"""
+    paths = [either.folder / name for name in ("model.ckpt", "cache.db")]
+    for path in paths:
+        path.write_text(path.stem)
+        os.truncate(path, big.LIMIT + 1)
+    either.write("""
         import os
-        is_shared = os.stat("model.ckpt").st_nlink > 1 or "model.ckpt" in open("/proc/self/mountinfo").read()
-        with open("model.ckpt", {mode!r}) as stream:
-            print(stream.read(2), is_shared)
-            stream.seek(0)
-            stream.writable() and stream.write(b"no")
+        for name, mode in [("model.ckpt", "rb"), ("cache.db", "r+b")]:
+            with open(name, mode) as stream:
+                print(stream.read(5), os.stat(name).st_nlink > 1 or name in open("/proc/self/mountinfo").read())
+                stream.seek(0)
+                stream.writable() and stream.write(b"no")
     """)
-    before = os.stat(checkpoint)
+    before = [path.stat().st_ctime_ns for path in paths]
     assert either.run()["outcome"] == "none"
-    assert printed(either) == {f"b'\\x00\\x00' {mode == 'rb'}\n"}
-    assert os.stat(checkpoint).st_ctime_ns == before.st_ctime_ns
+    assert printed(either) == {"b'model' True\nb'cache' False\n"}
+    assert [path.stat().st_ctime_ns for path in paths] == before
+    assert not list(either.folder.glob("out/**/model.ckpt"))
