@@ -143,6 +143,8 @@ def check_gpus(cluster):
     assert {run[0] for run in board.runs()} == {"a100"}
     assert sorted(run[3][:8] for run in together) == ["GPU-1111", "GPU-2222"]
 
+    assert desk.run("--ray", cluster.address, "--device", "auto", "--gpu-model", "A100")["runs"] == 0
+
     refused = desk.ask("run", "--ray", cluster.address, "--device", "auto", "--gpu-model", "A10")
     assert refused.code == 2
     for words in ("has a GPU of the model A10", "2 x Tesla V100-PCIE-16GB", "no GPU", "cannot import bisect-env"):
@@ -187,9 +189,7 @@ def check_a_lost_node(cluster):
     nodes = [run[0] for run in board.runs() if run[1] == "1.5"]
     assert nodes.count(victim) == 1 < len(nodes)
     assert result["runs"] <= len(board.runs()) - 1
-    assert not (cluster.folder.parent / "driver/cache/packages").exists() or not any(
-        (cluster.folder.parent / "driver/cache/packages").iterdir()
-    )
+    assert list(cluster.folder.parent.glob("driver/cache/packages/*")) == []
 
 
 def test_searches_on_a_cluster(cluster):

@@ -98,7 +98,8 @@ class Link:
             while not wait([future], processes.POLL_SECONDS).done:
                 processes.check_interrupted()
                 if not self._listener.is_alive():
-                    raise Disconnected(_in_short(self._log.read_text(errors="replace")[-400:]) or "Ray's driver ended")
+                    last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+                    raise Disconnected(_in_short(last_words.rpartition("] ")[2]) or "Ray's driver ended")
                 if time.monotonic() > deadline:
                     raise Disconnected(f"no answer in {patience:g} s")
         finally:
