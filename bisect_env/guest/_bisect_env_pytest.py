@@ -80,7 +80,7 @@ def pytest_load_initial_conftests():
 def pytest_configure(config):
     """One test's failure must not keep another from being judged."""
     if is_outermost():
-        config.option.maxfail = 0
+        config.option.maxfail, config.option.exitfirst = 0, False
         config.option.continue_on_collection_errors = True
 
 

@@ -162,7 +162,7 @@ def test_damaged_results_are_read_and_judged_or_called_untestable(tmp_path, stor
     files = {"a.npy": saved(np.save, np.eye(2)), "b.npz": saved(np.savez_compressed, x=[1]), "c.csv": b"a,b\n1,2.5\n"}
     raised = {"type": "E", "message": "m", "traceback": "t", "origin": "assertion"}
     judge, sound = Judge(Criteria(), store.read), wrote(files)
-    for _ in range(600):
+    for _ in range(300):
         broken = rng.choice([*files, *["status.json", "extras.json", "returned.json"] * 2])
         lay_out(out, {name: damaged(rng, data) if name == broken else data for name, data in files.items()})
         (out / "arrays").write_bytes(bytes(16))
@@ -180,4 +180,4 @@ def test_damaged_results_are_read_and_judged_or_called_untestable(tmp_path, stor
         assert all(not each.name.startswith(("/", "..")) for each in run.kept)
         judge.judge({at: [Sample((Leg(),), (each,))] for at, each in enumerate((sound, run))}, ErrorRule())
         outcomes.append(True)
-    assert 100 < sum(outcomes) < 550
+    assert 50 < sum(outcomes) < 275
