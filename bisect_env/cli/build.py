@@ -3,7 +3,9 @@
 import contextlib
 import json
 import re
+import shlex
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from bisect_env.backends import standalone
@@ -12,7 +14,7 @@ from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
 from bisect_env.investigate.bench import Bench, open_bench
 from bisect_env.investigate.points import cell_at
-from bisect_env.investigate.question import ask
+from bisect_env.investigate.question import Question, ask
 from bisect_env.model.environment import Cell, Lock, Target
 from bisect_env.model.run import Leg, Setup
 from bisect_env.report.folder import file_name
@@ -37,11 +39,23 @@ def main(call: Call) -> int:
                     terminal.err(f"Building {tag}")
                     images.build(folder, tag, lock)
                 written.append({"value": cell.value, "dockerfile": str(folder / "Dockerfile"), "image": tag})
+    terminal.err(*_left_out(question))
     if question.settings.json:
         sys.stdout.write(json.dumps({"schema": 1, "images": written}, indent=2) + "\n")
     else:
         terminal.out(*terminal.table([[str(each["dockerfile"]), each["image"] or ""] for each in written]))
     return 0
+
+
+def _left_out(question: Question) -> Iterator[str]:
+    probe = question.probe
+    for name in probe.shared:
+        mount = shlex.quote(f"{probe.files[name].absolute()}:{standalone.WORKDIR}/{name}:ro")
+        yield f"{name} is too big for an image. Give it with `docker run -v {mount}`."
+    if question.settings.fetch:
+        yield "The image holds no downloads, so its container needs the network."
+    for name in probe.secrets:
+        yield f"The image does not hold {name}. Give it with `docker run -e {name}`."
 
 
 def _lock(bench: Bench, target: Target, cell: Cell, images: standalone.Builder | None) -> Lock:

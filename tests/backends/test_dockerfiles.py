@@ -57,3 +57,12 @@ def test_a_variable_cannot_add_a_step(desk):
     done = desk.ask("build", "--at", "1.1", "--out", "images", "--render-only", "--env", "A=b\nRUN evil")
     assert (done.code, "control character" in done.err) == (2, True)
     assert not (desk.folder / "images/1.1/Dockerfile").exists()
+
+
+def test_what_an_image_leaves_out_is_said(desk):
+    with desk.write("", "big.bin").open("wb") as stream:
+        stream.truncate(120_000_000)
+    desk.env["TOKEN"] = "never-written"
+    done = desk.ask("build", "--at", "1.1", "--out", "images", "--render-only", "--data", "big.bin", "--env", "TOKEN")
+    assert ("big.bin:/probe/big.bin:ro" in done.err, "docker run -e TOKEN" in done.err) == (True, True)
+    assert "never-written" not in (desk.folder / "images/1.1/Dockerfile").read_text()

@@ -156,7 +156,7 @@ def test_the_verification_and_the_arrays_are_recorded(bundle):
             "tensorflow",
             ["Nightly?\n\nnot tested", "### TensorFlow version\n\nnot installed", "none (it ran on the CPU)"],
         ),
-        ("keras", ["Backend: not measured", "Relative error: 0.14"]),
+        ("keras", ["Backend: not measured", "Relative error: 0.091"]),
         ("tf-keras", ["### Describe the expected behavior"]),
         ("pytorch", ["### Versions", "was not collected", "the bad side is the wrong one"]),
         ("jax", ["### System info"]),
@@ -201,6 +201,18 @@ def test_long_and_hostile_output_stays_short_and_stays_text(results, tmp_path):
     assert len(text.encode()) <= issue.MOST_BYTES
     assert "too long for this page" in text
     assert "@someone" not in "".join(text.split("`````")[::2])
+
+
+def test_a_prebuilt_image_is_named_and_not_claimed(results, tmp_path):
+    for path in results.glob("boundaries/1/*/setup.json"):
+        saved = json.loads(path.read_text())
+        saved["setup"]["lock"] |= {"system": {"image": "vendor/nightly:7", "prebuilt": True}, "inherited": {"its": "1"}}
+        path.write_text(json.dumps(saved))
+    assert report(results, tmp_path / "b") == 0
+    assert 'ARG BASE="vendor/nightly:7"' in (tmp_path / "b/bad/Dockerfile").read_text()
+    assert "its" not in (tmp_path / "b/bad/requirements.txt").read_text()
+    text = (tmp_path / "b/issue.md").read_text()
+    assert ("names and cannot rebuild" in text, "pip install" in text) == (True, False)
 
 
 def test_only_a_bundle_is_replaced(results, tmp_path, capsys):

@@ -165,7 +165,8 @@ def _findings(dossier: Dossier, catalog: Catalog) -> Iterator[str]:
     axis, held = (boundary.axis, boundary.held) if boundary else (dossier.accused[0].name, None)
     line = [each for each in finding.versions if each.axis == axis and held in (None, each.held)]
     for status, words in (("bad", "Seen"), ("good", "Not seen")):
-        if values := [word(each.value) for each in line if each.status == status]:
+        values = [word(each.value) for each in line if each.status == status]
+        if len(values) > bool(boundary):  # the boundary's own have been named
             yield f"{words} with {word(axis)} {listed(values[::-1])}."
     tried = boundary.tried if boundary else finding.tried
     for answer, words in (("cured", "Goes away with"), ("still-bad", "Does not go away with")):
