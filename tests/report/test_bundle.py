@@ -156,7 +156,7 @@ def test_the_verification_and_the_arrays_are_recorded(bundle):
             "tensorflow",
             ["Nightly?\n\nnot tested", "### TensorFlow version\n\nnot installed", "none (it ran on the CPU)"],
         ),
-        ("keras", ["Backend: not measured", "Relative error: 0.091"]),
+        ("keras", ["Backend: not measured", "Relative error: 0.1\n"]),
         ("tf-keras", ["### Describe the expected behavior"]),
         ("pytorch", ["### Versions", "was not collected", "the bad side is the wrong one"]),
         ("jax", ["### System info"]),
