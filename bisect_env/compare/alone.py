@@ -48,7 +48,7 @@ class Reader:
         try:
             priced = [costs.cost(run, self._criteria, self._read) for run in sample.runs]
         except costs.NoCost as missing:
-            return Alone(Reading(sample, str(missing), raised=reading.raised))
+            return Alone(Reading(sample, str(missing), raised=reading.raised or endings.nothing_to_judge(str(missing))))
         return Alone(reading, [(leg.label, cost) for leg, cost in zip(sample.legs, priced, strict=True)], card)
 
     def _ended(self, sample: Sample, errors: ErrorRule) -> Reading:
@@ -80,8 +80,9 @@ class Reader:
         for leg, each in zip(sample.legs, held, strict=True):
             if each.bad:
                 return replace(reading, symptoms={"values": each.bad + f" ({leg.label})" * (len(held) > 1)})
-        unknown = next((each.unknown for each in held if each.unknown), None)
-        return Reading(sample, unknown) if unknown else replace(reading, vouched=held[-1].good)
+        if unknown := next((each.unknown for each in held if each.unknown), None):
+            return Reading(sample, unknown, raised=endings.nothing_to_judge(unknown))
+        return replace(reading, vouched=held[-1].good)
 
     def _ending(self, run: Run) -> endings.Ending:
         if reason := disproof(run):

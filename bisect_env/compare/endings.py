@@ -9,7 +9,7 @@ from bisect_env.compare import tokens
 from bisect_env.model.run import Raised, Run
 
 SKIP_EXIT_CODE = 125
-NO_TESTS = "NoTests"
+NOTHING_TO_JUDGE = "NothingToJudge"
 _PYTEST_FOUND_NO_TEST = 5
 _PYTEST_FINISHED = (0, 1, _PYTEST_FOUND_NO_TEST)
 _KILLED = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
@@ -30,6 +30,8 @@ class Ending:
 
 
 def ending(run: Run, stderr_tail: str) -> Ending:
+    if run.died_drawing and run.exit_code is None:
+        return Ending("untestable", "the probe ended, and its process then died or hung as its draws were recorded")
     if run.timed_out:
         return Ending("hang", f"still running after {run.timeout:g} s")
     if run.signal is not None:
@@ -59,10 +61,14 @@ def _of_pytest(run: Run, stderr_tail: str) -> Ending | None:
     return Ending("clean") if outcomes & {"failed", "raised"} or _PYTEST_FOUND_NO_TEST in run.sessions else None
 
 
+def nothing_to_judge(why: str) -> Raised:
+    """As an exception, so that a mistyped name or pattern stops the search as early as a broken probe does."""
+    return Raised(NOTHING_TO_JUDGE, why, "", "environment")
+
+
 def lack_of_tests(run: Run, end: Ending) -> Raised | None:
-    """As an exception, so that a mistyped name stops the search as early as a broken probe does."""
     is_lacking = end.kind == "untestable" and run.sessions and not run.tests and run.signal is None
-    return Raised(NO_TESTS, end.detail, "", "environment") if is_lacking else None
+    return nothing_to_judge(end.detail) if is_lacking else None
 
 
 def headline(raised: Raised) -> str:

@@ -10,6 +10,7 @@ import sys
 
 import _bisect_env_hooks as hooks
 import _bisect_env_journal as journal
+import _bisect_env_seeds as seeds
 
 JAX_BITS = ("jax._src.prng", "jax._src.random.prng")
 """Where the primitive is through which all of JAX's draws go."""
@@ -21,15 +22,25 @@ def install():
     watchers = {"random": python, "numpy.random": numpy, "torch": torch, "tensorflow": tensorflow, "jax": jax}
     watchers.update(keras=keras, tf_keras=keras)
     hooks.after_import({name: at_exit(watcher) for name, watcher in watchers.items()})
+    atexit.register(hooks.harmless(lambda: journal.write(seeded=any(used() for used in seeds.USED))))
 
 
 def at_exit(watcher):
     # type: (object) -> object
-    """A watcher pauses once, until the end, and then gives names with draws. It ends before its framework does."""
+    """A watcher pauses once, until the end, and then gives names with draws. It ends before its framework does.
+
+    The marks around it keep a crash or a hang in here from passing for the probe's.
+    """
 
     def record(draws, pid):
-        for name, values in draws if os.getpid() == pid else ():
-            journal.write(generator=name, draws=" ".join("%.4f" % value for value in values))
+        if os.getpid() != pid:
+            return
+        journal.write(drawing=1)
+        try:
+            for name, values in draws:
+                journal.write(generator=name, draws=" ".join("%.4f" % value for value in values))
+        finally:
+            journal.write(drawing=-1)
 
     def begin(module):
         draws = watcher(module)
@@ -71,9 +82,10 @@ def torch(torch):
     copy = torch.Generator()
     copy.set_state(torch.get_rng_state())
     yield "torch", draws(copy, "cpu", 2)
-    if torch.cuda.is_initialized() and torch.cuda.max_memory_allocated():
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
+    for device in ["cuda:%d" % gpu for gpu in gpus if torch.cuda.max_memory_allocated(gpu)][:1]:
         # So many that they depend on the model of the GPU, as the probe's may.
-        yield "torch.cuda", draws(torch.Generator("cuda").manual_seed(0), "cuda", 1 << 21)
+        yield "torch.cuda", draws(torch.Generator(device).manual_seed(0), device, 1 << 21)
 
 
 def tensorflow(tensorflow):
@@ -98,9 +110,16 @@ def jax(jax):
             break
     yield
     if jax_has_drawn():
-        with jax.default_device(jax.devices("cpu")[0]):
+        with jax_on_the_cpu():
             key = sys.modules["numpy"].zeros(2, "uint32")
             yield "jax", jax.random.uniform(key, (4,), "float32").tolist()
+
+
+def jax_on_the_cpu():
+    # type: () -> object
+    """This process's own: in a distributed run, another's would wait for its peer."""
+    jax = sys.modules["jax"]
+    return jax.default_device(jax.local_devices(backend="cpu")[0])
 
 
 def notice_first_use(primitive):
@@ -129,7 +148,7 @@ def keras(keras):
     if backend == "tensorflow" and tensorflow_runs():
         place = sys.modules["tensorflow"].device("CPU:0")
     elif backend == "jax" and jax_has_drawn():
-        place = sys.modules["jax"].default_device(sys.modules["jax"].devices("cpu")[0])
+        place = jax_on_the_cpu()
     else:
         return
     with place:

@@ -117,6 +117,9 @@ def save(folder, patterns, before):
     entries = journal.read(folder)
     try:
         extras = {"pytest": session(entries), "draws": draws(entries)}
+        # A process that ends by os._exit does not say.
+        extras["seeded"] = any([entry["seeded"] for entry in entries if "seeded" in entry] or [True])
+        extras["died_drawing"] = sum(entry.get("drawing", 0) for entry in entries) > 0
     except (KeyError, TypeError):  # the probe has written there
         extras = {"pytest": {"tests": [], "statuses": [None]}}
     if patterns:

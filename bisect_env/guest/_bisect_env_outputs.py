@@ -9,6 +9,8 @@ import sys
 
 ORDER = "<" if sys.byteorder == "little" else ">"
 INT64 = range(-(2**63), 2**63)
+LONGEST_TEXT = 4 << 20
+"""Text is compared word by word, in memory. Past this, a hash stands for the rest."""
 
 
 def write(value, stream):
@@ -91,6 +93,10 @@ def encode_text(value):
     if type(value).__repr__ is object.__repr__ and type(value).__str__ is object.__str__:
         raise TypeError("probe() returned a %s, which has no value to compare" % type(value).__name__)
     data = (repr(value) if isinstance(value, bytes) else str(value)).encode("utf-8", "backslashreplace")
+    if len(data) > LONGEST_TEXT:
+        import hashlib
+
+        data = data[:LONGEST_TEXT] + b"\nand the rest, with hash h" + hashlib.sha256(data).hexdigest()[:16].encode()
     return "text", "|u1", [len(data)], data
 
 

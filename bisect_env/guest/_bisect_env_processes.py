@@ -1,5 +1,6 @@
 """The processes below the supervisor. It adopts their orphans, so none can leave the family."""
 
+import contextlib
 import os
 import signal
 
@@ -15,6 +16,13 @@ def die_with_parent():
     # type: () -> None
     """A probe that outlived its supervisor would have no timeout, and might hold a GPU."""
     prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
+
+
+def go_first_when_memory_runs_out():
+    # type: () -> None
+    """Rather than the search, or the user's other work. Children inherit this."""
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb", buffering=0) as stream:
+        stream.write(b"1000")
 
 
 def prctl(option, value):

@@ -12,6 +12,8 @@ import _bisect_env_hooks as hooks
 SEED = 0
 TENSORFLOW_SEED = 87654321
 """What TensorFlow pairs with an operation's own seed when there is no global one, so such a seed keeps its numbers."""
+USED = []
+"""For each seed that was given, a function that says whether the process may have drawn from it."""
 
 
 def install(work):
@@ -21,7 +23,7 @@ def install(work):
         {
             "random": seed_python,
             "numpy.random": lambda random: seed_numpy(random, work + os.sep),
-            "torch": lambda torch: torch.manual_seed(SEED),  # the GPUs' part waits until the probe starts them
+            "torch": seed_torch,
             "tensorflow": seed_tensorflow,
         }
     )
@@ -31,7 +33,8 @@ def seed_python(random):
     # type: (object) -> None
     """Python gives each fork new entropy. Here each gets a seed of its own, by its place in the family."""
     random.seed(SEED)
-    place = [0]
+    place, fresh = [0], random.getstate()
+    USED.append(lambda: random.getstate() != fresh or place != [0])
 
     def count():
         place[-1] += 1
@@ -47,22 +50,45 @@ def seed_numpy(random, work):
     # type: (object, str) -> None
     """Also the unseeded generators that the probe itself makes. A library's stay random: that may be the fault."""
     random.seed(SEED)
+    made, (_, key, position) = [], random.get_state()[:3]
+    USED.append(lambda: not all(map(gives_a_seed, set(made))))
+    USED.append(lambda: random.get_state()[2] != position or (random.get_state()[1] != key).any())
     module = sys.modules[random.SeedSequence.__module__]
-    entropy, made = module.randbits, []
+    entropy = module.randbits
 
     def randbits(count):
-        caller = sys._getframe(1).f_globals
+        frame = sys._getframe(1)
+        caller = frame.f_globals
         is_own = caller.get("__name__") == "__main__" or os.path.abspath(caller.get("__file__") or "/").startswith(work)
         if not is_own:
             return entropy(count)
-        made.append(None)
+        made.append((frame.f_code.co_filename, frame.f_lineno))
         return SEED + len(made)
 
     module.randbits = randbits
 
 
+def gives_a_seed(line):
+    # type: (tuple) -> bool
+    """`RandomState(1)` asks for entropy too, and then drops it."""
+    import linecache
+    import re
+
+    text = linecache.getline(*line)
+    return "RandomState(" in text and not re.search(r"None|(RandomState|default_rng)\(\s*\)", text)
+
+
+def seed_torch(torch):
+    # type: (object) -> None
+    """The GPUs' part waits until the probe starts them."""
+    torch.manual_seed(SEED)
+    fresh, on_a_gpu = torch.get_rng_state(), torch.cuda.is_initialized
+    USED.append(lambda: torch.initial_seed() == SEED and (on_a_gpu() or not torch.get_rng_state().equal(fresh)))
+
+
 def seed_tensorflow(tensorflow):
     # type: (object) -> None
+    USED.append(lambda: True)
     if not tensorflow.__version__.startswith(("0.", "1.")):
         tensorflow.random.set_seed(TENSORFLOW_SEED)
         return

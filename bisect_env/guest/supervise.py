@@ -144,7 +144,7 @@ def start(folder, env, witness_pipe):
         stderr=subprocess.PIPE,
         pass_fds=[witness_pipe],
         start_new_session=True,
-        preexec_fn=processes.die_with_parent,
+        preexec_fn=lambda: (processes.die_with_parent(), processes.go_first_when_memory_runs_out()),
     )
     os.close(witness_pipe)
     return child

@@ -15,7 +15,6 @@ from bisect_env.model.run import Raised
 from bisect_env.search import Conclusion, Doubt
 
 _NEAR_THE_TIMEOUT = 0.5
-_ALWAYS_RECORDED = {"numpy.Generator"}
 
 
 def doubt_in_words(track: Track, doubt: Doubt | None) -> str:
@@ -40,7 +39,7 @@ def doubt_in_words(track: Track, doubt: Doubt | None) -> str:
 def broken_in_words(track: Track, raised: Raised) -> str:
     cure = "; name the package that provides it with --with" if raised.type == "ModuleNotFoundError" else ""
     tried = len(track.evidence.samples)
-    if raised.type == endings.NO_TESTS:
+    if raised.type == endings.NOTHING_TO_JUDGE:
         return f"on all {tried} versions tried, {raised.message}"
     return f"the probe fails in the same way on all {tried} versions tried ({endings.headline(raised)}){cure}"
 
@@ -51,6 +50,7 @@ def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
     if not evidence.tested:
         return
     yield from _moved_ends(track)
+    yield from _about_seeds(track, conclusion)
     if conclusion.outcome == "none" and (largest := _largest_tolerated(track)):
         yield f"The largest difference counts as rounding (--rtol 0 allows none): {describe(largest)}."
     yield from _surprises(track, conclusion)
@@ -58,7 +58,7 @@ def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
         yield f"Not compared: {', '.join(sorted(learned.left_out))}."
     yield from evidence.judgement.notes
     yield from _about_outputs(track)
-    yield from _about_draws(track, conclusion)
+    yield from _about_draws(track)
     for kind, floor in evidence.judgement.floors.items():
         yield f"Every tested version has an error floor of {floor:.1g} ({kind}), as TF32 gives; it is no boundary."
     runs = [run for readings in evidence.tested.values() for reading in readings for run in reading.sample.runs]
@@ -88,9 +88,8 @@ def _about_outputs(track: Track) -> Iterator[str]:
         yield track.lab.baseline.note(map(track.label, evidence.tested))
 
 
-def _about_draws(track: Track, conclusion: Conclusion) -> Iterator[str]:
-    evidence, bench = track.evidence, track.lab.bench
-    if drawn := evidence.judge.twins.drawn:
+def _about_draws(track: Track) -> Iterator[str]:
+    if drawn := track.evidence.judge.twins.drawn:
         generators = ", ".join(sorted({name for each in drawn for name in each.generators}))
         parts = {name for each in drawn for name in (*each.mask.outputs, *["printed numbers"][: len(each.mask.places)])}
         between = "from the baseline's" if track.lab.baseline else "between the CPU and the GPU"
@@ -98,11 +97,18 @@ def _about_draws(track: Track, conclusion: Conclusion) -> Iterator[str]:
             f"The random stream changed: {generators} differs {between}, so what follows from it was not compared "
             f"({some_of(sorted(parts))}). To compare it, draw with numpy.random.RandomState."
         )
-    newest = evidence.usual(max(evidence.tested)).sample.base
-    has_checks = bench.question.probe.can_fail or newest.tests or evidence.judge.criteria.bad_if
-    missed = conclusion.doubt == Doubt.BAD_NOT_REPRODUCED or (conclusion.outcome == "none" and has_checks)
-    if missed and not bench.settings.no_seed and newest.draws.keys() - _ALWAYS_RECORDED:
-        yield "Every run had the same seeds. A fault that shows only for some random numbers needs --no-seed."
+
+
+def _about_seeds(track: Track, conclusion: Conclusion) -> Iterator[str]:
+    """Repeats of a seeded run are no evidence about other draws. A flaky fault that was found needed none."""
+    runs = (run for some in track.evidence.tested.values() for each in some for run in each.sample.runs)
+    if track.lab.bench.settings.no_seed or not any(run.seeded and run.exit_code is not None for run in runs):
+        return
+    if not conclusion.edges or not all(edge.flaky for edge in conclusion.edges):
+        yield (
+            "Seeds were fixed, so this holds for one set of random numbers. A fault that shows only for some would be "
+            f"{'missed or misplaced' if conclusion.edges else 'seen always or never'}: search for it with --no-seed."
+        )
 
 
 def _moved_ends(track: Track) -> Iterator[str]:

@@ -86,6 +86,10 @@ class Run:
     tests: tuple[Tested, ...] = ()
     draws: Mapping[str, str] = field(default_factory=dict)
     """A few numbers from each random generator, as the probe left it."""
+    seeded: bool = False
+    """It may have drawn from a generator that was seeded for it."""
+    died_drawing: bool = False
+    """One of its processes ended while `draws` were being taken, after the probe's own work."""
     files: str | None = None
     """The digest of the blob that holds those that were `kept`."""
     kept: tuple[Kept, ...] = ()

@@ -49,6 +49,8 @@ class _Pytest:
 class _Extras:
     pytest: _Pytest | None = None
     draws: Mapping[str, str] = field(default_factory=dict)
+    seeded: bool = False
+    died_drawing: bool = False
     kept: tuple[Kept, ...] = ()
     not_kept: tuple[str, ...] = ()
 
@@ -87,6 +89,8 @@ def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str]
         sessions=pytest.statuses,
         tests=tuple(replace(each, raised=each.raised and _without_paths(each.raised, status)) for each in pytest.tests),
         draws=extras.draws,
+        seeded=extras.seeded,
+        died_drawing=extras.died_drawing,
         files=store.adopt(out / "files") if extras.kept else None,
         kept=extras.kept,
         not_kept=extras.not_kept,

@@ -33,7 +33,9 @@ def test_other_draws_are_a_new_stream_only_where_the_result_follows_from_them(de
     body = "import random\n[random.random() for _ in range({})]\ndef value(): return {}".format
     desk.plant(releases(body(0, 1), body(1, 1), body(2, 5)))
     desk.write("import lib, random\nprint('draw', random.random())\nprint('value', lib.value())")
-    stream, wrong = desk.run("--quick", *QUICKLY)["boundaries"]
+    result = desk.run("--quick", *QUICKLY)
+    assert any("Seeds were fixed" in note and "--no-seed" in note for note in result["notes"])
+    stream, wrong = result["boundaries"]
     assert (stream["stream_changed"], stream["direction"]) == (True, "changed")
     assert stream["detail"].startswith("the random stream changed (random)")
     assert (wrong["stream_changed"], wrong["difference"]["actual"]) == (False, "value 5")
@@ -51,6 +53,7 @@ def test_bad_if_on_a_log_file_that_is_kept_with_a_dump(desk):
     assert edges(result) == [("1.1", "1.2", "values", "introduced")]
     assert result["boundaries"][0]["detail"] == "loss: nan (bad if > 2), against loss: 0.93"
     assert "Kept, and not compared: graph.hlo." in result["notes"]
+    assert not any("Seeds" in note for note in result["notes"])
     assert sorted(path.read_text() for path in desk.folder.glob("out/boundaries/1/*/**/graph.hlo")) == ["1.1", "1.2"]
 
 

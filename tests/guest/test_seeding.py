@@ -1,8 +1,11 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from guest import jobs
+
+from bisect_env.compare import endings
 
 DRAWS = "import random; print(random.random())"
 
@@ -85,3 +88,25 @@ def test_a_module_that_only_has_a_frameworks_name_is_left_alone(tmp_path):
     names = ["torch", "jax", "keras", "tensorflow"]
     words, draws = printed(tmp_path, f"import {', '.join(names)}; print('ran')", {f"{name}.py": "" for name in names})
     assert (words, draws) == (["ran"], {})
+
+
+@pytest.mark.parametrize(
+    ("source", "seeded"),
+    [
+        ("import random, numpy as np; np.random.RandomState(1).rand(), random.Random(1).random()", False),
+        ("import random; random.random()", True),
+        ("import numpy as np; np.random.rand(312)", True),
+        ("import numpy as np; np.random.default_rng()", True),
+        ("import os, random; os.wait() if os.fork() else os._exit(0)", True),
+        ("import os; os._exit(0)", True),
+    ],
+)
+def test_a_run_says_whether_it_may_have_drawn_from_the_seeds(tmp_path, source, seeded):
+    assert jobs.run(tmp_path, source, seed=True).json("extras.json")["seeded"] == seeded
+
+
+@pytest.mark.parametrize(("source", "kind"), [("import torch", "untestable"), ("import torch; torch.die()", "crash")])
+def test_a_crash_while_draws_are_recorded_is_not_the_probes(tmp_path, source, kind):
+    result = jobs.run(tmp_path, source, {"torch.py": "import os\nGenerator = die = os.abort"})
+    run = replace(result.as_run(), died_drawing=result.json("extras.json")["died_drawing"])
+    assert endings.ending(run, "").kind == kind
