@@ -1,13 +1,17 @@
 """Holds a run to the thresholds of `--bad-if`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from bisect_env.compare import results, thresholds, tokens
+from bisect_env.compare import numbers, results, thresholds, tokens
 from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.thresholds import Threshold
 from bisect_env.model.run import Run
+
+_LOG_TAIL = 4 << 20
+_GAP = b"[bisect-env: the middle of this output was dropped]"
 
 
 @dataclass(frozen=True)
@@ -39,22 +43,29 @@ def _last_number(run: Run, threshold: Threshold, read: Read) -> tuple[float, str
             values = results.array(run, output, read)
             value = float(values.flat[-1].real)
             if threshold.limit is None:  # one NaN anywhere in an array is what is meant
-                value = next((float(each) for each in _extremes(values) if threshold.is_met(float(each))), value)
+                value = next(filter(threshold.is_met, _not_finite(values)), value)
             return value, f"{output.name} is {value:g}"
     if (pattern := threshold.pattern) is None:
         return None
-    logs = [results.array(run, each, read).tobytes() for each in run.outputs if each.file and each.dtype == "text"]
-    for data in (read(run.stdout), read(run.stderr), *logs):
-        text = tokens.plain(bytes(data).decode(errors="replace")).replace("\r", "\n")
-        if found := thresholds.last_number(pattern, text):
+    for data in _logs(run, read):
+        if found := thresholds.last_number(pattern, tokens.plain(data.decode(errors="replace")).replace("\r", "\n")):
             return found
     return None
 
 
-def _extremes(values: "np.typing.NDArray[np.generic]") -> list[np.generic]:
-    """A NaN if there is one, and the infinities."""
-    flat = values.real.ravel()
-    return [flat.max(), np.fmax.reduce(flat), np.fmin.reduce(flat)]
+def _logs(run: Run, read: Read) -> Iterator[bytes]:
+    """Of a long one, the end: a number from before what was dropped need not be the last."""
+    for blob in (run.stdout, run.stderr):
+        yield bytes(read(blob)).rpartition(_GAP)[2]
+    texts = {each.file for each in run.outputs if not each.file.lower().endswith((".npy", ".npz"))}
+    for kept in run.kept:
+        if run.files and kept.name in texts:
+            yield bytes(read(run.files)[kept.offset + max(0, kept.size - _LOG_TAIL) : kept.offset + kept.size])
+
+
+def _not_finite(values: numbers.Array) -> Iterator[float]:
+    for piece in numbers.pieces(values):
+        yield from map(float, np.unique(piece.real[~np.isfinite(piece.real)]))
 
 
 def _lack(run: Run, threshold: Threshold) -> str:

@@ -147,7 +147,7 @@ def _compare(repeats: Sequence[Run], results: Results, criteria: Criteria) -> _R
         varying |= {each.output: each for each in sorted(found, key=_size) if each.exceeds() and each.output in arrays}
     if others:
         varying |= dict.fromkeys(printed.varying_places([results.all_text(run) for run in (first, *others)], criteria))
-    return _Repeats(len(repeats), varying, Places(results.all_text(first).tokens), _names(first, results))
+    return _Repeats(len(repeats), varying, results.all_text(first).places, _names(first, results))
 
 
 def _names(run: Run, results: Results) -> set[str]:

@@ -115,6 +115,11 @@ def _finite(values: Array) -> Array:
     return np.where(np.isfinite(wide), wide, 0)
 
 
+def pieces(values: Array) -> Iterator[Array]:
+    """Flat, and small enough to copy."""
+    return (piece for _, piece, _ in _chunks(values, values))
+
+
 def _chunks(expected: Array, actual: Array) -> Iterator[tuple[int, Array, Array]]:
     left, right = expected.ravel(), actual.ravel()
     for start in range(0, left.size, CHUNK):

@@ -11,8 +11,8 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from bisect_env.compare.criteria import Criteria
-from bisect_env.compare.numbers import Tolerance, compare_close, is_residue
-from bisect_env.compare.tokens import Place, Places, Printed, Token
+from bisect_env.compare.numbers import LARGEST_RESIDUE, Tolerance, compare_close, is_residue
+from bisect_env.compare.tokens import Place, Printed, Token
 from bisect_env.model.finding import Difference
 
 _INTEGER = re.compile(r"[-+]?\d+")
@@ -28,8 +28,12 @@ def compare(
     masked: Collection[Place] = (),
     *,
     rounded: bool = True,
+    integers: bool = False,
 ) -> Difference | None:
-    """`rounded`: a number may be off by one in its last digit, as it was cut short to be printed."""
+    """`rounded`: a number may be off by one in its last digit, as it was cut short to be printed.
+
+    `integers`: the tolerance holds for those too.
+    """
     rtol = criteria.rtol_for("float32")
     lefts, rights, slack, where = array("d"), array("d"), array("d"), array("q")
     for at, (left, right) in enumerate(zip_longest(expected.tokens, actual.tokens)):
@@ -38,7 +42,7 @@ def compare(
         is_masked = left.place in masked or right.place in masked
         if is_masked and left.place and right.place and left.is_finite == right.is_finite:
             continue
-        if not _are_decimals(left, right):
+        if not (_are_decimals(left, right) or (integers and left.is_number and right.is_number)):
             if left.text != right.text:
                 return Difference(name, "text", _line(expected, left), _line(actual, right))
         elif criteria.strict or not _are_residues(left, right):
@@ -79,12 +83,8 @@ class Versions:
 
     def __init__(self, text: Printed, versions: Mapping[str, str]) -> None:
         by_text = _owners_by_text(versions) if text.lines else {}
-        self.places = Places(text.tokens)
-        self.found = {
-            token.place: (token.text, owners)
-            for token in text.tokens
-            if token.place and (owners := by_text.get(token.text.partition("+")[0]))
-        }
+        self.places = text.places
+        self.found = {place: (word, by_text[word.partition("+")[0]]) for place, word in text.find(by_text)}
 
 
 def version_places(runs: Iterable[Versions]) -> set[Place]:
@@ -121,13 +121,13 @@ def _spellings(version: str) -> frozenset[str]:
 
 
 def _are_residues(left: Token, right: Token) -> bool:
-    return left.text != right.text and all(
-        is_residue(float(side.text), last_digit(side.text)) for side in (left, right)
-    )
+    if left.text == right.text or abs(float(left.text)) >= LARGEST_RESIDUE:
+        return False
+    return all(is_residue(float(side.text), last_digit(side.text)) for side in (left, right))
 
 
 def _are_decimals(left: Token, right: Token) -> bool:
-    return left.is_number and right.is_number and not all(_INTEGER.fullmatch(side.text) for side in (left, right))
+    return left.is_number and right.is_number and not (_INTEGER.fullmatch(left.text) and _INTEGER.fullmatch(right.text))
 
 
 def _moved(left: Token, right: Token, criteria: Criteria) -> bool:

@@ -20,6 +20,9 @@ _SAME_TYPES = ({"float", "int"}, {"float", "float64"}, {"int", "int64"}, {"compl
 _SMALL = 1 << 20
 _NOTHING = Printed()
 _TEXTS_HELD = 4
+_COMPARISONS_HELD = 16
+_UNDECODED = "backslashreplace"
+"""Bytes that are not UTF-8 stay distinct."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Results:
         self._stdout = functools.lru_cache(_TEXTS_HELD)(self._read_stdout)
         self._identities: dict[Hashable, int] = {}
         self._identified: dict[int, tuple[Run, int]] = {}
+        self._recent: dict[Hashable, list[Difference]] = {}
         self._numbers = itertools.count()
 
     def identity(self, run: Run) -> int:
@@ -67,7 +71,12 @@ class Results:
 
     def between(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool = False) -> list[Difference]:
         """Every output that is not identical, in order of computation."""
-        return list(self.each_between(expected, actual, mask, hide_devices))
+        key = self.identity(expected), self.identity(actual), mask, hide_devices
+        if key not in self._recent:
+            self._recent[key] = list(self.each_between(expected, actual, mask, hide_devices))
+            if len(self._recent) > _COMPARISONS_HELD:
+                del self._recent[next(iter(self._recent))]
+        return self._recent[key]
 
     def each_between(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool = False) -> Iterator[Difference]:
         if self.identity(expected) != self.identity(actual):
@@ -79,14 +88,14 @@ class Results:
         return not run.has_returned and (not run.sessions or self._criteria.match is not None)
 
     def _read_stdout(self, blob: str, truncated: bool, python_build: str | None, platform: str | None) -> Printed:
-        text = bytes(self._read(blob)).decode(errors="replace")
+        text = bytes(self._read(blob)).decode(errors=_UNDECODED)
         text = text.replace(python_build or "\0", "<python_build>").replace(platform or "\0", "<platform>")
         return tokens.read(text, self._criteria, truncated=truncated)
 
     def _text_files(self, run: Run) -> dict[str, Printed]:
         rules = Criteria(ignore=self._criteria.ignore)
         texts = {each.name: bytes(array(run, each, self._read)) for each in run.outputs if is_text_file(each)}
-        return {name: tokens.read(data.decode(errors="replace"), rules, file=name) for name, data in texts.items()}
+        return {name: tokens.read(data.decode(errors=_UNDECODED), rules, file=name) for name, data in texts.items()}
 
     def _compare(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool) -> Iterator[Difference]:
         yield from self._returned(expected, actual, hide_devices)
@@ -94,9 +103,8 @@ class Results:
         for name in left:
             if name in right and left[name].scrubbed != right[name].scrubbed:
                 sides = (side[name].without_devices() if hide_devices else side[name] for side in (left, right))
-                if found := printed.compare(
-                    name, next(sides), next(sides), self._criteria.for_output(name), mask.places
-                ):
+                own, integers = self._criteria.for_output(name), self._criteria.has_its_own(name)
+                if found := printed.compare(name, next(sides), next(sides), own, mask.places, integers=integers):
                     yield found
 
     def is_nan(self, run: Run, output: Output) -> bool:
@@ -158,7 +166,7 @@ class Results:
         own = self._criteria.for_output(name)
         plain = Criteria(rtol=own.rtol, atol=own.atol)
         texts = [
-            (tokens.read(data.decode(errors="replace"), plain, returned=True), versions_of(run)) for run, data in sides
+            (tokens.read(data.decode(errors=_UNDECODED), plain, returned=True), versions_of(run)) for run, data in sides
         ]
         left, right = (text.without_devices() if hide_devices else text for text, _ in texts)
         return printed.compare(

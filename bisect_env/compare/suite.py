@@ -110,12 +110,14 @@ class Suite:
 
     @property
     def notes(self) -> list[str]:
-        skipped = frozenset.intersection(*(each.skipped for _, each in self._cards)) if self._cards else ()
+        skips = [each.skipped for _, each in self._cards] or [frozenset()]
+        skipped = frozenset.intersection(*skips)
         lists = {
             "Failing on every tested version, and so left out of the search": self._set_aside,
             "Raising on every tested version, and so never judged": self._never_judged,
             "Raising on some versions, which --check error would search for": self._erring if self._dividing else (),
             "Skipped on every tested version": skipped,
+            "Skipped on some versions, and not judged there": frozenset.union(*skips) - skipped - self._deciding,
         }
         return [f"{words}: {some_of(sorted(tests))}." for words, tests in lists.items() if tests]
 

@@ -3,10 +3,9 @@
 import re
 import sys
 from array import array
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from bisect_env.compare.criteria import Criteria
@@ -44,8 +43,15 @@ _TOKEN = re.compile(
 _ERROR_WORDS = re.compile(
     r"(?i)(?<![a-z])(?:max|abs|rel|mean)*(?:diff(?:erence)?|err(?:or)?|gap|delta|resid(?:ual)?|mismatch|deviation)s?(?![a-z])"
 )
+_ENDS_OF_NAN_AND_INF = "nNfFyY"
 _WORDS_KEPT_WHEN_TRUNCATED = 20_000
-_LONGEST_REMEMBERED = 200
+_LONGEST_REMEMBERED = 400
+_ZEROS = str.maketrans("123456789", "0" * 9)
+"""Lines that differ only in their digits are cut alike, so a log of any length has few that need cutting."""
+
+
+_Span = tuple[int, int, bool, int | None, bool]
+"""A token's start and end, whether it is a number, its column as a place, and whether it names a device."""
 
 
 class Place(NamedTuple):
@@ -66,7 +72,7 @@ class Token(NamedTuple):
     @property
     def is_finite(self) -> bool:
         """A timing is never NaN, so a NaN counts even where the number is left out, and proves nothing steady."""
-        return not self.is_number or self.text[-1] not in "nNfFyY"
+        return not self.is_number or self.text[-1] not in _ENDS_OF_NAN_AND_INF
 
 
 @dataclass(frozen=True)
@@ -82,14 +88,38 @@ class Printed:
 
     @property
     def tokens(self) -> Iterator[Token]:
-        seen: Counter[str] = Counter()
-        for number, (line, file) in enumerate(zip(self.scrubbed, self.files, strict=True)):
-            shape, found = _cut(line) if len(line) > _LONGEST_REMEMBERED else _remembered(line)
-            shape = sys.intern(file + shape)
-            seen[shape] += 1
-            for text, is_number, column, is_device in found:
+        for number, line, shape, occurrence, spans in self._rows():
+            for start, end, is_number, column, is_device in spans:
                 if not (is_device and self.hides_devices):
-                    yield Token(text, is_number, number, None if column is None else Place(shape, seen[shape], column))
+                    place = None if column is None else Place(shape, occurrence, column)
+                    yield Token(line[start:end], is_number, number, place)
+
+    def find(self, texts: Container[str]) -> Iterator[tuple[Place, str]]:
+        """The tokens with a place that are among `texts`, but for a local version such as +cu121."""
+        for _, line, shape, occurrence, spans in self._rows():
+            for start, end, _, column, _ in spans:
+                if column is not None and line[start:end].partition("+")[0] in texts:
+                    yield Place(shape, occurrence, column), line[start:end]
+
+    def _rows(self) -> Iterator[tuple[int, str, str, int, Iterable[_Span]]]:
+        seen: dict[str, int] = {}
+        for number, (line, file) in enumerate(zip(self.scrubbed, self.files, strict=True)):
+            is_long = len(line) > _LONGEST_REMEMBERED
+            shape, spans = (_shape(line), _spans(line)) if is_long else _cut(line.translate(_ZEROS))
+            shape = sys.intern(file + shape)
+            seen[shape] = seen.get(shape, 0) + 1
+            yield number, line, shape, seen[shape], spans
+
+    @cached_property
+    def places(self) -> "Places":
+        depths: dict[str, int] = {}
+        not_finite: set[Place] = set()
+        for _, line, shape, occurrence, spans in self._rows():
+            depths[shape] = occurrence
+            for _, end, is_number, column, _ in spans:
+                if is_number and column is not None and line[end - 1] in _ENDS_OF_NAN_AND_INF:
+                    not_finite.add(Place(shape, occurrence, column))
+        return Places(depths, not_finite)
 
     @property
     def is_blank(self) -> bool:
@@ -102,19 +132,15 @@ class Printed:
         return replace(self, hides_devices=True)
 
 
+@dataclass(frozen=True)
 class Places:
-    """A set of the places of one text, in little room: each column of each shape of line goes down so many lines."""
+    """A set of the places of one text, in little room: each shape of line occurs so many times."""
 
-    def __init__(self, tokens: Iterable[Token]) -> None:
-        self._depths: dict[tuple[str, int], int] = {}
-        self.not_finite: set[Place] = set()
-        for token in tokens:
-            if token.place:
-                self._depths[token.place.shape, token.place.column] = token.place.occurrence
-                self.not_finite.update(() if token.is_finite else [token.place])
+    depths: Mapping[str, int]
+    not_finite: Collection[Place]
 
     def __contains__(self, place: Place) -> bool:
-        return place.occurrence <= self._depths.get((place.shape, place.column), 0)
+        return place.occurrence <= self.depths.get(place.shape, 0)
 
 
 def joined(texts: Sequence[Printed]) -> Printed:
@@ -158,30 +184,37 @@ def read(text: str, criteria: Criteria, *, truncated: bool = False, returned: bo
     scrubbed: list[str] = []
     left_out: set[str] = set()
     for line in lines:
-        line, names = scrub(line, ("temporary paths", "addresses") if returned else NOISE)
-        left_out |= names
+        if len(line) > _LONGEST_REMEMBERED or _has_noise(line.translate(_ZEROS)):
+            line, names = scrub(line, ("temporary paths", "addresses") if returned else NOISE)
+            left_out |= names
         scrubbed.append(line)
     return Printed(tuple(lines), tuple(scrubbed), (file,) * len(lines), frozenset(left_out))
 
 
-def _cut(line: str) -> tuple[str, list[tuple[str, bool, int | None, bool]]]:
-    """Its shape and, of each token: the text, whether it is a number, its column as a place, whether it names a device.
+@lru_cache(maxsize=1024)
+def _cut(line: str) -> tuple[str, tuple[_Span, ...]]:
+    return _shape(line), tuple(_spans(line))
 
-    Device names are no part of a line's shape, so a place is the same place on the CPU and on the GPU.
-    """
+
+def _shape(line: str) -> str:
+    """Device names are no part of it, so a place is the same place on the CPU and on the GPU."""
+    spans = (span for span in _spans(line) if not span[4])
+    return " ".join(line[start:end] if column is None else "\0" for start, end, _, column, _ in spans)
+
+
+def _spans(line: str) -> Iterator[_Span]:
     in_a_device = {index for match in _DEVICE_NAMES.finditer(line) for index in range(*match.span())}
-    words: list[str] = []
-    found = []
+    column = 0
     for match in _TOKEN.finditer(line):
-        text, is_number, is_device = match[0], match.lastgroup == "number", match.start() in in_a_device
-        has_a_place = not is_device and (is_number or any(map(str.isdigit, text)))
-        found.append((text, is_number, len(words) if has_a_place else None, is_device))
-        if not is_device:
-            words.append("#" if has_a_place else text)
-    return " ".join(words), found
+        is_number, is_device = match.lastgroup == "number", match.start() in in_a_device
+        has_a_place = not is_device and (is_number or any(map(str.isdigit, match[0])))
+        yield *match.span(), is_number, column if has_a_place else None, is_device
+        column += not is_device
 
 
-_remembered = lru_cache(maxsize=4096)(_cut)
+@lru_cache(maxsize=1024)
+def _has_noise(line: str) -> bool:
+    return bool(scrub(line)[1])
 
 
 def _without_first_group(match: re.Match[str]) -> str:

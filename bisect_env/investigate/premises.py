@@ -97,6 +97,9 @@ def _not_compared(evidence: Evidence, newest: Run) -> str | None:
     if criteria.keeps_files and criteria.watches("values") and not criteria.bad_if:
         if newest.not_kept:
             return f"{newest.not_kept[0]} is past the limits of --output, and the rest shows no change"
+        varying = evidence.judgement.learned.mask.outputs
+        if file := next((each.file for each in newest.outputs if each.name in varying & {f"{each.file}:numbers"}), ""):
+            return f"{file} is so long that its numbers are compared as one, and some vary from run to run"
         if not newest.kept:
             return "the probe wrote no file that --output matches"
     return None

@@ -20,6 +20,7 @@ _CELLS_AT_ONCE = 1 << 15
 _LONGEST_LINE = 1 << 16
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
 _IN_TEXT = re.compile(rf"(?<![\w.]){_NUMBER.pattern}(?![\w.])", re.IGNORECASE | re.ASCII)
+_VERSION = re.compile(r"\b\d+\.\d+\.\d[\w.+]*", re.ASCII)
 _WHOLE = re.compile(r"[-+]?\d{1,15}", re.ASCII)
 
 
@@ -85,13 +86,13 @@ def _read_columns(name: str, file: IO[bytes], sink: Sink) -> bool:
 
 
 def read_numbers(name: str, file: IO[bytes], sink: Sink) -> None:
-    """All its numbers as one output, and what stands between them as another."""
+    """All its numbers as one output, and what stands between them as another. Versions are neither."""
     with contextlib.ExitStack() as held:
         column = _Column(held)
 
         def words() -> Iterator[bytes]:
             for batch in _batches(_lines(file), 32):
-                text = tokens.scrub("".join(batch))[0]
+                text = _VERSION.sub("<version>", tokens.scrub("".join(batch))[0])
                 column.add(_IN_TEXT.findall(text))
                 yield " ".join(_IN_TEXT.sub("#", text).split()).encode() + b"\n"
 

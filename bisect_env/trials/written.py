@@ -20,6 +20,8 @@ from bisect_env.trials.sink import CHUNK, Sink
 
 LARGEST_TEXT = 256 << 10
 """Of those that are compared word by word. A larger one is compared as its numbers, and a hash of the rest."""
+_ALL_TEXT = 8 << 20
+"""Those are held in memory together, so where there are many files each has a smaller share."""
 MOST_UNPACKED = 2 << 30
 _TABLES = (".csv", ".tsv")
 _DUMP = re.compile(
@@ -33,6 +35,7 @@ def outputs(
     files: Path, kept: Sequence[Kept], arrays: Path, taken: Sequence[Output], paths: Sequence[tuple[str, str]]
 ) -> list[Output]:
     """Their bytes are added to `arrays`. A file that gives no output is only kept."""
+    largest = min(LARGEST_TEXT, _ALL_TEXT // max(1, sum(not _DUMP.search(each.name.lower()) for each in kept)))
     with files.open("rb") as blob, arrays.open("ab") as stream:
         sink = Sink(stream, {each.name for each in taken}, paths)
         for each in kept:
@@ -42,11 +45,11 @@ def outputs(
                     file.write(blob.read(min(CHUNK, each.size - start)))
                 file.seek(0)
                 sink.begin(each.name)
-                _read(each, file, sink, files.parent)
+                _read(each, file, sink, files.parent, is_long=each.size > largest)
     return sink.outputs
 
 
-def _read(kept: Kept, file: IO[bytes], sink: Sink, scratch: Path) -> None:
+def _read(kept: Kept, file: IO[bytes], sink: Sink, scratch: Path, *, is_long: bool) -> None:
     suffix = Path(kept.name).suffix.lower()
     try:
         if suffix == ".npy":
@@ -54,20 +57,20 @@ def _read(kept: Kept, file: IO[bytes], sink: Sink, scratch: Path) -> None:
         elif suffix == ".npz":
             _archive(kept.name, file, sink, scratch)
         elif not _DUMP.search(kept.name.lower()) and _is_text(file, lenient=suffix in (".txt", ".log", *_TABLES)):
-            _text(kept, file, sink)
+            _text(kept.name, file, sink, is_long=is_long)
     except _DAMAGE:
         sink.start_again()
         sink.text(kept.name, f"not a readable {suffix} file".encode())
 
 
-def _text(kept: Kept, file: IO[bytes], sink: Sink) -> None:
-    if kept.name.lower().endswith(_TABLES) and tables.read(kept.name, file, sink):
+def _text(name: str, file: IO[bytes], sink: Sink, *, is_long: bool) -> None:
+    if name.lower().endswith(_TABLES) and tables.read(name, file, sink):
         return
-    if kept.size > LARGEST_TEXT:
-        tables.read_numbers(kept.name, file, sink)
+    if is_long:
+        tables.read_numbers(name, file, sink)
     else:
         file.seek(0)
-        sink.text(kept.name, file.read())
+        sink.text(name, file.read())
 
 
 def _is_text(file: IO[bytes], *, lenient: bool) -> bool:

@@ -32,6 +32,7 @@ def verdict(result, *tests):
         ("loss: -inf", [LOSS], "good"),
         ("loss: -inf", [r"loss: (\S+) is not finite"], "bad"),
         ("steps 1,200", [r"steps (\S+)>=1000"], "bad"),
+        ("accuracy: 0.1\n[bisect-env: the middle of this output was dropped]\nsaved", [ACCURACY], "untestable"),
         ("loss: info", [LOSS], "untestable"),
         ("loss: 1", [ACCURACY, LOSS], "untestable"),
         ("loss: nan", [ACCURACY, LOSS], "bad"),
@@ -99,3 +100,4 @@ def test_each_output_has_its_own_tolerance(tmp_path):
 
     assert not differ(logits=np.full(3, 1.005), steps=12)
     assert all([differ(other=np.full(3, 1.005)), differ(steps=13), differ(count=11)])
+    assert [bench.differ("10 steps", f"{n} steps", atols=(("stdout", 2),)) for n in (12, 13)] == [False, True]

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from guest import jobs
 
+from bisect_env.compare import limits, thresholds
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import ErrorRule, Judge
 from bisect_env.compare.results import Mask, array
@@ -113,6 +114,8 @@ LONG = "".join(f"row {row} value {row / 7:.4f}\n" for row in range(written.LARGE
         ("m.csv", "a,b\n1\n", "a,b\n2\n", "m.csv"),
         ("log", "12:00:01 loss 0.512", "13:10:07 loss 0.513", None),
         ("log", "loss 0.512", "loss 0.612", "log"),
+        ("long.txt", f"lib 1.9.0\n{LONG}", f"lib 1.10.0rc1\n{LONG}", None),
+        ("log", b"\n" * 70_000 + b"\xff", b"\n" * 70_000 + b"\xfe", "log"),
         ("long.txt", LONG, LONG.replace("0.1429", "0.1428"), None),
         ("long.txt", LONG, LONG.replace("row 9000 value 1285", "row 9000 value 1385"), "long.txt:numbers"),
         ("long.txt", LONG, LONG.replace("row 9000 ", "raw 9000 "), "long.txt:words"),
@@ -122,6 +125,12 @@ LONG = "".join(f"row {row} value {row / 7:.4f}\n" for row in range(written.LARGE
 def test_rounding_is_no_change_in_any_kind_of_file(wrote, store, name, one, other, differs):
     found = Judge(Criteria(), store.read).differences(wrote({name: one}), wrote({name: other}), Mask())
     assert next((each.output for each in found if each.exceeds()), None) == differs
+
+
+def test_bad_if_reads_the_end_of_a_long_log(wrote, store):
+    criteria = Criteria(bad_if=(thresholds.parse(r"loss: (\S+) > 2"),))
+    held = limits.hold(wrote({"train.log": f"loss: 1\n{LONG}loss: 3\n", "a.bin": b"\0loss: 0"}), criteria, store.read)
+    assert held.bad == "loss: 3 (bad if > 2)"
 
 
 def test_a_timing_in_a_file_hides_nothing_beside_it(wrote, store):

@@ -52,6 +52,7 @@ class Desk:
         self.folder = folder
         self.wheels = folder / "wheels"
         self.wheels.mkdir(parents=True)
+        self.python = [sys.executable, "-m", "bisect_env"]
         self.flags = ["--backend", "venv", "--device", "cpu", "--jobs", "1", "--find-links", "wheels"]
         own = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_", "BISECT_"))}
         self.env = own | {
@@ -76,7 +77,7 @@ class Desk:
 
     def start(self, *words, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        command = [sys.executable, "-m", "bisect_env", *map(str, words)]
+        command = [*self.python, *map(str, words)]
         return subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, **(pipes | options))
 
     def call(self, *words, stdin=""):
