@@ -18,8 +18,7 @@ from search_simulation import print_header, print_row
 from search_worlds import BUILD_COST, Scenario, World, make_world
 
 from bisect_env.backends.cluster.affinity import Affinity, Packages, Place
-from bisect_env.search import Goal, History, Seen, conclude, plan, with_repeats
-from bisect_env.search.spare import with_builds
+from bisect_env.search import Goal, History, Seen, conclude, plan, with_builds, with_repeats
 
 WORKERS = (1, 2, 4, 8, 16, 32, 64)
 RUN_SECONDS = 5.0

@@ -1,39 +1,40 @@
-"""Fetches the environments that are likely to be wanted next, while probes run."""
+"""Gets environments ready that are likely to be wanted next, while probes run."""
 
 import contextlib
 import contextvars
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from bisect_env.errors import BisectEnvError
 from bisect_env.host import processes
 from bisect_env.investigate.bench import Bench
 from bisect_env.model.environment import Cell
 
-Expect = Callable[[Sequence[Cell]], None]
-"""Takes the place of the last guess. What has begun goes on, as a wheel often serves several versions."""
 
+class Ahead:
+    def __init__(self, bench: Bench, cells: Sequence[Cell]) -> None:
+        self._bench = bench
+        self._cells = cells
+        self._pool = ThreadPoolExecutor(1)
+        self._called_off: dict[int, threading.Event] = {}
 
-@contextlib.contextmanager
-def fetching(bench: Bench) -> Iterator[Expect]:
-    over = threading.Event()
-    queued: list[Future[None]] = []
+    def expect(self, likely: Sequence[int], under_way: Collection[int] = ()) -> None:
+        """Takes the place of the last guess. Work for what is neither likely nor under way is called off."""
+        for at in self._called_off.keys() - {*likely, *under_way}:
+            self._called_off.pop(at).set()
+        for at in likely:
+            if at not in self._called_off:
+                self._called_off[at] = threading.Event()
+                self._pool.submit(contextvars.copy_context().run, self._prepare, self._cells[at], self._called_off[at])
 
-    def fetch(cell: Cell) -> None:
-        processes.CALLED_OFF.set(over)
+    def close(self) -> None:
+        self.expect(())
+        self._pool.shutdown()
+
+    def _prepare(self, cell: Cell, called_off: threading.Event) -> None:
+        processes.CALLED_OFF.set(called_off)
         with contextlib.suppress(BisectEnvError, OSError):  # whoever needs it meets this again
-            if not bench.supplies.cache.room.is_tight:
-                bench.backend.prepare(bench.locks.of(cell))
-
-    def expect(cells: Sequence[Cell]) -> None:
-        for each in queued:
-            each.cancel()
-        queued[:] = [pool.submit(contextvars.copy_context().run, fetch, cell) for cell in cells]
-
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            yield expect
-        finally:
-            expect(())
-            over.set()
+            processes.check_interrupted()
+            if not self._bench.cache.room.is_tight:
+                self._bench.backend.prepare(self._bench.locks.of(cell))

@@ -5,12 +5,15 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
 
 from bisect_env import search
 from bisect_env.compare.judge import ErrorRule
 from bisect_env.errors import Crowded, Interrupted, NoSolution, Untestable
-from bisect_env.host import hardware, processes
-from bisect_env.investigate import ahead, premises, verdicts
+from bisect_env.host import hardware
+from bisect_env.investigate import premises, verdicts
+from bisect_env.investigate.ahead import Ahead
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.lab import Lab
 from bisect_env.investigate.progress import OutOfBudget, Pace
@@ -19,7 +22,8 @@ from bisect_env.model.finding import Verdict
 from bisect_env.model.run import Raised, Sample, Setup
 from bisect_env.search import Conclusion, Doubt, Goal
 from bisect_env.search.premise import clean_runs
-from bisect_env.search.spare import with_builds
+
+_WIDEST_FETCHED_FOR = 4  # one thread cannot get ahead of more
 
 
 class Track:
@@ -44,11 +48,10 @@ class Track:
     def search(self) -> None:
         try:
             self._recall()
-            with ahead.fetching(self.lab.bench) as expect:
+            with contextlib.closing(Ahead(self.lab.bench, self.cells)) as ahead:
                 while wanted := self._wanted():
                     self._show(wanted)
-                    expect([self.cells[at] for at in self._worth_fetching(wanted)])
-                    self._run_all(wanted)
+                    self._run_all(wanted, ahead)
         except (OutOfBudget, Interrupted) as stop:
             self.stopped = stop
             self.evidence = self._judged()
@@ -110,18 +113,9 @@ class Track:
             self.evidence = self._judged()
             return self._wanted()
         batch = search.with_repeats(evidence.history, self.goal, wanted, self._width)
-        return (
-            batch
-            if self.lab.bench.settings.max_builds
-            else with_builds(evidence.history, self.goal, batch, self._width)
-        )
-
-    def _worth_fetching(self, wanted: Sequence[int]) -> Sequence[int]:
-        """Only with a core to spare, a probe known to work, and no run being measured."""
-        spare = hardware.usable_cores() > min(self.lab.width, len(wanted) * len(self.lab.legs))
-        if not spare or not self.evidence.tested or self.lab.bench.settings.metric is not None:
-            return ()
-        return search.likely_next(self.evidence.history, self.goal, wanted, self._width)
+        if self.lab.bench.settings.max_builds:
+            return batch
+        return search.with_builds(evidence.history, self.goal, batch, self._width)
 
     def _unyanked_neighbours(self) -> Sequence[int]:
         """A yanked release is never recommended, and nor is one that has not run."""
@@ -146,24 +140,34 @@ class Track:
         rule = ErrorRule(premises.stated_errors(self._samples, self.goal), self._any_error)
         return Evidence(len(self.cells), dict(self._samples), dict(self._failures), rule, self.lab.judge)
 
-    def _run_all(self, wanted: Sequence[int]) -> None:
+    def _run_all(self, wanted: Sequence[int], ahead: Ahead) -> None:
         new = [at for at in wanted if at not in self._samples]
-        counts = Counter(wanted)
-        crowded_out = dict(counts)
-
-        def in_company(at: int) -> None:
-            with contextlib.suppress(Crowded):
+        counts, under_way = Counter(wanted), Counter(wanted)
+        with ThreadPoolExecutor(len(counts)) as pool:
+            futures = {pool.submit(self._run, at, count): at for at, count in counts.items()}
+            ahead.expect(self._worth_fetching(self.evidence, under_way), counts)
+            for future in as_completed(futures):
+                del under_way[futures[future]]
+                if under_way and not future.exception():
+                    so_far = replace(self.evidence, samples=dict(self._samples), failures=dict(self._failures))
+                    ahead.expect(self._worth_fetching(so_far, under_way), counts)
+        for future, at in futures.items():
+            if isinstance(future.exception(), Crowded):
+                ahead.expect(())
                 self._run(at, counts[at])
-                del crowded_out[at]
-
-        if len(counts) > 1:
-            processes.in_threads(in_company, list(counts), len(counts))
-        for at, count in crowded_out.items():
-            self._run(at, count)
+            else:
+                future.result()
         self.evidence = self._judged()
         described = {verdict.value: verdict for verdict in self.verdicts()} if new else {}
         for at in new:
             self.lab.watcher.say(f"{self.label(at)}: {verdicts.in_words(described[self.cells[at].value])}")
+
+    def _worth_fetching(self, evidence: Evidence, under_way: Counter[int]) -> Sequence[int]:
+        """Only with a core to spare, a probe known to work, and no run being measured."""
+        spare = hardware.usable_cores() > min(self.lab.width, under_way.total() * len(self.lab.legs))
+        if not spare or self.lab.bench.settings.metric is not None or self._width > _WIDEST_FETCHED_FOR:
+            return ()
+        return search.likely_next(evidence.history, self.goal, under_way, self._width) if evidence.tested else ()
 
     def _run(self, at: int, count: int) -> None:
         began, known = time.monotonic(), len(self._samples.get(at, ()))

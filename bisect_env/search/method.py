@@ -1,7 +1,6 @@
 """The order of the search's steps, and its answer."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import cached_property
 
 from bisect_env.search import flaky, gaps, premise, steady
@@ -14,30 +13,6 @@ RERUN_SHARE = 0.08
 def plan(history: History, goal: Goal, width: int = 1) -> tuple[int, ...]:
     """Up to `width` distinct positions to run once more each, most useful first; none once the search is finished."""
     return _Search(history, goal).next_runs(max(width, 1))
-
-
-def with_repeats(history: History, goal: Goal, planned: Sequence[int], width: int) -> tuple[int, ...]:
-    """`planned`, filled up to `width` with the reruns that will be wanted next if each version repeats its result."""
-    batch, step = list(planned), planned
-    while step and len(batch) < width and all(history.runs.get(position) for position in step):
-        repeated = {position: [*history.runs[position], history.runs[position][-1]] for position in step}
-        history = replace(history, runs={**history.runs, **repeated})
-        step = [position for position in plan(history, goal, width - len(batch)) if history.runs.get(position)]
-        batch += step
-    return tuple(batch)
-
-
-def likely_next(history: History, goal: Goal, planned: Sequence[int], width: int) -> tuple[int, ...]:
-    """Untried positions that will be wanted after `planned`, with even odds or better."""
-    found = _Search(history, goal).conclusion().edges
-    begun = [position for position in planned if gaps.is_untried(history, position)]
-    after = replace(history, untestable=history.untestable.union(begun))
-    if goal.every or not found:
-        return tuple(gaps.scan(after, width))
-    halves = [stretch for edge in found for stretch in gaps.stretches(after, edge.before, edge.after)]
-    if not begun:
-        return tuple(gaps.cuts(halves, width))
-    return tuple(position for half in halves for position in gaps.cuts([half], width)) if len(begun) == 1 else ()
 
 
 def conclude(history: History, goal: Goal) -> Conclusion:

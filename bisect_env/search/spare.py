@@ -1,18 +1,33 @@
-"""Work for workers that a plan leaves idle: a round takes as long to build one environment as to build many."""
+"""Work for workers that a plan leaves idle."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bisect_env.search import gaps
-from bisect_env.search.history import Goal, History
-from bisect_env.search.method import conclude
+from bisect_env.search.history import Goal, History, Seen
+from bisect_env.search.method import conclude, plan
 
 FEWEST_WORKERS = 8
 """Fewer are most likely one machine's, where builds share a disk and a network and so do hold each other up."""
+_ROUNDS_AHEAD = 5
+
+
+def with_repeats(history: History, goal: Goal, planned: Sequence[int], width: int) -> tuple[int, ...]:
+    """`planned`, filled up to `width` with the reruns that will be wanted next if each version repeats its result."""
+    batch, step = list(planned), planned
+    while step and len(batch) < width and all(history.runs.get(position) for position in step):
+        history = _repeating(history, step)
+        step = [position for position in plan(history, goal, width - len(batch)) if history.runs.get(position)]
+        batch += step
+    return tuple(batch)
 
 
 def with_builds(history: History, goal: Goal, batch: Sequence[int], width: int) -> tuple[int, ...]:
-    """`batch`, filled up to `width` with untried versions: within the edges that are known, or else anywhere."""
+    """`batch`, filled up to `width` with untried versions: within the edges that are known, or else anywhere.
+
+    A round takes as long to build one environment as to build many.
+    """
     begun = [position for position in batch if gaps.is_untried(history, position)]
     if width < FEWEST_WORKERS or not begun:
         return tuple(batch)
@@ -20,3 +35,38 @@ def with_builds(history: History, goal: Goal, batch: Sequence[int], width: int) 
     ranges = [(edge.before, edge.after) for edge in conclude(history, goal).edges] or [(-1, history.size)]
     stretches = [stretch for before, after in ranges for stretch in gaps.stretches(rest, before, after)]
     return (*batch, *gaps.cuts(stretches, width - len(batch)))
+
+
+def likely_next(history: History, goal: Goal, under_way: Collection[int], width: int) -> tuple[int, ...]:
+    """The positions that will be wanted after those `under_way`, with even odds or better, soonest first."""
+    begun = [position for position in under_way if gaps.is_untried(history, position)]
+    tested = gaps.tested(history)
+    neighbours = [[at for at in tested if at < new][-1:] + [at for at in tested if at > new][:1] for new in begun]
+    # Inside a gap a version is like one of its neighbours. An end is expected to differ, since someone is searching.
+    unlike_any = Seen(1 + max((seen.group for some in history.runs.values() for seen in some), default=0))
+    guesses = [{history.runs[at][-1] for at in some} if len(some) == 2 else {unlike_any} for some in neighbours]
+    futures = list(itertools.islice(itertools.product(*guesses), 3))
+    if len(futures) > 2 or (len(futures) == 2 and width > 1):
+        return ()
+    repeated = _repeating(history, [position for position in under_way if history.runs.get(position)])
+    found: list[int] = []
+    for results in futures:
+        new = {position: [seen] for position, seen in zip(begun, results, strict=True)}
+        found += _until_a_build(replace(repeated, runs={**repeated.runs, **new}), goal, width)
+    return tuple(position for position in dict.fromkeys(found) if position not in under_way)
+
+
+def _until_a_build(history: History, goal: Goal, width: int) -> list[int]:
+    found: list[int] = []
+    for _ in range(_ROUNDS_AHEAD):
+        step = plan(history, goal, width)
+        found += step
+        if not all(history.runs.get(position) for position in step):
+            break
+        history = _repeating(history, step)
+    return found
+
+
+def _repeating(history: History, positions: Sequence[int]) -> History:
+    repeated = {position: [*history.runs[position], history.runs[position][-1]] for position in positions}
+    return replace(history, runs={**history.runs, **repeated})

@@ -41,9 +41,8 @@ def unrepeated(reading: Reading) -> list[int]:
 def next_runs(reading: Reading, found: list[Edge], width: int) -> list[int]:
     if obscured := [position for edge in found for position in _only_hits(reading, edge.before, edge.after)]:
         return sorted(obscured, key=lambda position: reading.counts[position].runs)
-    if early := [position for edge in found if edge.untested for position in _early_reruns(reading, edge)]:
-        return early
-    reruns = [position for edge in found if not edge.untested for position in _unconfirmed(reading, edge)]
+    early = [position for edge in found if edge.untested for position in _early_reruns(reading, edge)]
+    reruns = early or [position for edge in found if not edge.untested for position in _unconfirmed(reading, edge)]
     stretches = [
         stretch for edge in found for stretch in gaps.worth_splitting(reading.history, edge.before, edge.after)
     ]

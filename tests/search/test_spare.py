@@ -1,5 +1,7 @@
-from bisect_env.search import Goal, History, Seen, plan
-from bisect_env.search.spare import with_builds
+import pytest
+from search.worlds import RESULTS
+
+from bisect_env.search import Goal, History, Seen, likely_next, plan, with_builds
 
 
 def test_idle_workers_build_in_a_round_that_builds_anyway():
@@ -13,3 +15,28 @@ def test_they_keep_within_a_known_edge_and_never_hold_up_reruns():
     history = History(17, {0: [Seen(0)] * 2, 12: [Seen(0)] * 2, 16: [Seen(1)] * 2})
     assert sorted(with_builds(history, Goal(), [14], 64)) == [13, 14, 15]
     assert with_builds(history, Goal(), [12, 16], 64) == (12, 16)
+
+
+def known(world):
+    """A letter for each run, with commas between versions."""
+    runs = {at: [RESULTS[letter] for letter in some] for at, some in enumerate(world.split(",")) if some}
+    return History(world.count(",") + 1, runs)
+
+
+@pytest.mark.parametrize(
+    ("world", "under_way", "width", "likely"),
+    [
+        ("A,,,,,,,,", [8], 1, (4,)),
+        ("AA,,,,,,,,BB", [8], 1, (4,)),
+        ("AA,,,,,,,,BBB", [4], 1, (2, 6)),
+        ("AA,,,,,,,,BBB", [2, 5], 2, ()),  # one of three stretches
+        ("A,,,,,,,,A", [4], 1, (2,)),
+    ],
+)
+def test_what_is_likely_next(world, under_way, width, likely):
+    found = likely_next(known(world), Goal(), under_way, width)
+    assert sorted(set(found) - {0, 8}) == sorted(likely)
+
+
+def test_a_worker_that_an_early_rerun_leaves_idle_narrows_the_gap():
+    assert [plan(known("AA,,,,,,,,BB"), Goal(), width) for width in (1, 2)] == [(8,), (8, 4)]
