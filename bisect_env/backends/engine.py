@@ -7,6 +7,7 @@ import re
 import shutil
 import tarfile
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -30,6 +31,7 @@ _CACHE_LABEL, _SESSION_LABEL = "bisect-env.cache", "bisect-env.session"
 _REQUEST_SECONDS = 600
 _FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
 _LOG_LINES = 15
+_POLLS_BETWEEN_LOOKS = 20
 
 
 class Unmountable(InfrastructureError):
@@ -158,12 +160,16 @@ class Engine:
     def finish(self, container: Container, seconds: float) -> Mapping[str, Any]:
         """Start it and wait; returns its state."""
         container.start()
-        began = time.monotonic()
+        began, ended = time.monotonic(), threading.Event()
+        threading.Thread(target=_tell_the_end, args=(container, ended), daemon=True).start()
         while container.status in ("created", "running"):
-            waited = time.monotonic() - began
-            if waited > seconds:
+            if time.monotonic() - began > seconds:
                 raise InfrastructureError(f"a container did not end within {seconds:g} s")
-            processes.pause(min(0.25, 0.02 + waited / 50))
+            for _ in range(_POLLS_BETWEEN_LOOKS):
+                processes.check_interrupted()
+                if ended.wait(processes.POLL_SECONDS):
+                    ended.clear()
+                    break
             container.reload()
         state: Mapping[str, Any] = container.attrs["State"]
         return state
@@ -201,6 +207,13 @@ def _owned(owner: int, member: tarfile.TarInfo) -> tarfile.TarInfo:
     member.uname = member.gname = ""
     member.mode |= 0o555 if member.mode & 0o100 else 0o444
     return member
+
+
+def _tell_the_end(container: Container, ended: threading.Event) -> None:
+    """Only a hint to look at once: asking often costs the engine much, and a long wait may be cut off."""
+    with contextlib.suppress(*_FAILURES, OSError, ValueError):
+        container.wait()
+    ended.set()
 
 
 def _remove(container: Container) -> None:
