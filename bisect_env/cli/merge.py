@@ -8,7 +8,8 @@ from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
 from bisect_env.host import files
 from bisect_env.model import codec
-from bisect_env.report import markup, merged, saved
+from bisect_env.report import merged, saved
+from bisect_env.report.pages import markup
 
 MERGED = "merged.json"
 

@@ -10,8 +10,9 @@ from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.model import codec
 from bisect_env.model.finding import Finding
-from bisect_env.report import check, formats, installed, saved
-from bisect_env.report.advice import Advice, advise
+from bisect_env.report import saved
+from bisect_env.report.pinning import affected, formats, installed
+from bisect_env.report.pinning.advice import Advice, advise
 
 INCONCLUSIVE, AFFECTED = 3, 4
 _STATES = {
@@ -37,8 +38,8 @@ def main(call: Call) -> int:
 
 
 def _check(finding: Finding, advice: Advice, as_json: bool) -> int:
-    here = installed.current(check.names(finding, advice))
-    found = check.check(finding, advice, here.versions, os.environ)
+    here = installed.current(affected.names(finding, advice))
+    found = affected.check(finding, advice, here.versions, os.environ)
     word, status = _STATES[found.state]
     if as_json:
         report = {"python": here.python, "chosen_by": here.chosen_by, **asdict(found)}

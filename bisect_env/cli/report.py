@@ -15,11 +15,11 @@ from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
 from bisect_env.host import gpus
 from bisect_env.host.cache import Cache
-from bisect_env.report import privacy
 from bisect_env.report.bundle import assemble, dossier
 from bisect_env.report.bundle.dossier import Dossier
 from bisect_env.report.bundle.rebuild import Site
 from bisect_env.report.bundle.verify import Verifier
+from bisect_env.report.privacy import scrubbing
 from bisect_env.settings import catalog, layers
 from bisect_env.settings.catalog import Catalog
 from bisect_env.settings.schema import Settings
@@ -57,7 +57,7 @@ def _verifier(call: Call, dossiers: Sequence[Dossier], settings: Settings, known
     base = settings.base_image or os.environ.get("BISECT_ENV_BASE_IMAGE")
     site = Site(sources.configure(settings, cache.downloads), cache, gpu, base, secrets)
     names = (name for each in dossiers for half in each.halves for name in (*half.versions, *each.case.probe.files))
-    scrub = privacy.scrubber(settings).sparing(re.findall(r"[A-Za-z0-9]+", " ".join(names)))
+    scrub = scrubbing.scrubber(settings).sparing(re.findall(r"[A-Za-z0-9]+", " ".join(names)))
     scrub = replace(scrub, secrets=scrub.secrets | {value for value in secrets.values() if len(value) > 3})
     return Verifier(site, settings.backend, known, scrub, terminal.err)
 

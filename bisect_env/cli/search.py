@@ -14,7 +14,10 @@ from bisect_env.investigate.inquiry import investigate
 from bisect_env.investigate.question import Question, ask
 from bisect_env.model.codec import digest
 from bisect_env.model.finding import Finding
-from bisect_env.report import advice, folder, markup, page, privacy, summary
+from bisect_env.report import folder, summary
+from bisect_env.report.pages import markup, page
+from bisect_env.report.pinning import advice
+from bisect_env.report.privacy import scrubbing
 from bisect_env.settings.schema import Settings
 from bisect_env.supply.sources import redact
 
@@ -29,7 +32,7 @@ def main(call: Call) -> int:
     page.check(out)
     with live.watching() as watcher, open_bench(question, watcher.say) as bench:
         record = listings.added(bench, investigate(bench, watcher, every=call.command == "sweep"))
-        text = folder.write(out, record, bench.store, privacy.scrubber(bench.settings))
+        text = folder.write(out, record, bench.store, scrubbing.scrubber(bench.settings))
     page.write(out)
     finding = record.finding
     if question.settings.json:

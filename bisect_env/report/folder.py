@@ -15,8 +15,8 @@ from bisect_env.errors import UsageError
 from bisect_env.host import files
 from bisect_env.model.record import Record, Shown
 from bisect_env.model.run import Output, Run, Trial
-from bisect_env.report import belongings
-from bisect_env.report.privacy import Scrubber
+from bisect_env.report.privacy import belongings
+from bisect_env.report.privacy.scrubbing import Scrubber
 from bisect_env.report.saved import CASE, RESULT
 from bisect_env.store import Store
 

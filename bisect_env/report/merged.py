@@ -8,11 +8,13 @@ from typing import Literal
 
 from bisect_env.errors import UsageError
 from bisect_env.model.finding import Device, Finding, Outcome, Status, Verdict
-from bisect_env.report import markup, phrases, strips, ways
-from bisect_env.report.advice import advise
-from bisect_env.report.ranges import parse, public
-from bisect_env.report.strips import Grid, Tile
-from bisect_env.report.ways import RAN, Line
+from bisect_env.report import phrases
+from bisect_env.report.pages import markup, strips
+from bisect_env.report.pages.strips import Grid, Tile
+from bisect_env.report.pinning import ways
+from bisect_env.report.pinning.advice import advise
+from bisect_env.report.pinning.ranges import parse, public
+from bisect_env.report.pinning.ways import RAN, Line
 
 Answer = Literal["right", "wrong", "unchanged", "changed"]
 """The last two are against the oldest result on the same machine, where nothing says which is right."""

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterator, Mapping
 
 from bisect_env.model.finding import Boundary, Finding
-from bisect_env.report import advice, phrases, ways
+from bisect_env.report import phrases
 from bisect_env.report.phrases import MOST_LISTED, listed, span
+from bisect_env.report.pinning import advice, ways
 
 
 def lines(finding: Finding) -> Iterator[str]:

@@ -6,8 +6,9 @@ from packaging.specifiers import SpecifierSet
 from report.made import amended, blamed, changes, finding, together
 
 from bisect_env.model.finding import Change, Listing
-from bisect_env.report import formats, summary
-from bisect_env.report.advice import advise
+from bisect_env.report import summary
+from bisect_env.report.pinning import formats
+from bisect_env.report.pinning.advice import advise
 
 
 @pytest.mark.parametrize(

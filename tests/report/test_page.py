@@ -12,7 +12,8 @@ from support.desk import Desk, releases
 from bisect_env.compare import numbers
 from bisect_env.errors import UsageError
 from bisect_env.model.finding import Difference
-from bisect_env.report import chart, page, tensor, ways
+from bisect_env.report.pages import chart, page, tensor
+from bisect_env.report.pinning import ways
 
 HOSTILE = "</pre><script>alert(1)</script><img src=x>"
 PROBE = """

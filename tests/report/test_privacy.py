@@ -12,7 +12,7 @@ from support.index import LoopbackIndex
 
 from bisect_env import cli
 from bisect_env.backends import templates
-from bisect_env.report import privacy
+from bisect_env.report.privacy import scrubbing
 from bisect_env.settings.schema import Settings
 from bisect_env.supply.sources import Sources
 
@@ -25,7 +25,7 @@ def machine(monkeypatch, tmp_path):
         for name, value in {"USER": user, "LOGNAME": user, "HOME": home, "NETRC": str(tmp_path / "netrc")}.items():
             monkeypatch.setenv(name, value)
         monkeypatch.setattr(socket, "gethostname", lambda: host)
-        return privacy.scrubber(Settings(**settings))
+        return scrubbing.scrubber(Settings(**settings))
 
     return scrubber
 

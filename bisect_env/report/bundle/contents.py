@@ -12,9 +12,10 @@ import numpy as np
 from bisect_env.backends import standalone
 from bisect_env.host import files
 from bisect_env.report import saved
-from bisect_env.report.bundle import repro, steps, story
+from bisect_env.report.bundle import steps, story
 from bisect_env.report.bundle.dossier import Dossier, Half, Seen
-from bisect_env.report.bundle.repro import Repro
+from bisect_env.report.bundle.script import repro
+from bisect_env.report.bundle.script.repro import Repro
 from bisect_env.report.folder import file_name
 from bisect_env.settings.catalog import Catalog
 from bisect_env.supply.pages import name_and_version

@@ -17,7 +17,7 @@ from bisect_env.model.finding import Boundary, Change, Finding
 from bisect_env.model.record import Case, Exhibit, Side
 from bisect_env.model.run import Leg, Output, Run, Setup
 from bisect_env.report import saved
-from bisect_env.report.bundle.source import Source
+from bisect_env.report.bundle.script.source import Source
 
 T = TypeVar("T")
 

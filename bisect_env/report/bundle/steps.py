@@ -7,10 +7,11 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from bisect_env.model.probe import HOME
-from bisect_env.report.bundle import markdown, repro, story
+from bisect_env.report.bundle import markdown, story
 from bisect_env.report.bundle.dossier import Dossier, Half
 from bisect_env.report.bundle.markdown import listed, span
-from bisect_env.report.bundle.repro import Repro
+from bisect_env.report.bundle.script import repro
+from bisect_env.report.bundle.script.repro import Repro
 from bisect_env.supply.pages import name_and_version
 
 _MOST_PINS_INLINE = 80

@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 from bisect_env.compare.wording import describe
 from bisect_env.model.finding import Boundary, Change
-from bisect_env.report import advice
 from bisect_env.report.bundle import markdown
 from bisect_env.report.bundle.dossier import Dossier, Half
-from bisect_env.report.bundle.looks import Check
 from bisect_env.report.bundle.markdown import listed, span, word
+from bisect_env.report.bundle.script.check import Check
+from bisect_env.report.pinning import advice
 from bisect_env.settings.catalog import Catalog
 
 _SYMPTOMS = {

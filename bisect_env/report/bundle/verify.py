@@ -7,13 +7,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from bisect_env.errors import BackendUnavailable, InfrastructureError, Untestable
-from bisect_env.report.bundle import contents, repro, steps
+from bisect_env.report.bundle import contents, steps
 from bisect_env.report.bundle.contents import Draft
 from bisect_env.report.bundle.dossier import Half
 from bisect_env.report.bundle.markdown import span
 from bisect_env.report.bundle.rebuild import InDocker, InVenv, Order, Run, Site
+from bisect_env.report.bundle.script import repro
 from bisect_env.report.bundle.verdict import Tried, Verification
-from bisect_env.report.privacy import Scrubber
+from bisect_env.report.privacy.scrubbing import Scrubber
 from bisect_env.settings import vendors
 from bisect_env.settings.catalog import Catalog
 

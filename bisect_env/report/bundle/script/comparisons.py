@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from bisect_env.model.finding import Difference
-from bisect_env.report.bundle import tolerance, words
 from bisect_env.report.bundle.dossier import Dossier, Half, Seen
-from bisect_env.report.bundle.looks import Check
-from bisect_env.report.bundle.tolerance import Pair
+from bisect_env.report.bundle.script import tolerance, words
+from bisect_env.report.bundle.script.check import Check
+from bisect_env.report.bundle.script.tolerance import Pair
 
 _MOST_TRIED = 200
 

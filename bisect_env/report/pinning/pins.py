@@ -7,9 +7,9 @@ from typing import Literal
 from packaging.version import Version
 
 from bisect_env.model.finding import Finding, Listing
-from bisect_env.report import ranges, ways
-from bisect_env.report.ranges import Range, parse, public
-from bisect_env.report.ways import Line
+from bisect_env.report.pinning import ranges, ways
+from bisect_env.report.pinning.ranges import Range, parse, public
+from bisect_env.report.pinning.ways import Line
 
 
 @dataclass(frozen=True)

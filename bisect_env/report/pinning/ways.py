@@ -9,7 +9,7 @@ from functools import cached_property
 from packaging.version import Version
 
 from bisect_env.model.finding import Boundary, Change, Finding, Verdict
-from bisect_env.report.ranges import Range, parse, public
+from bisect_env.report.pinning.ranges import Range, parse, public
 
 Way = Mapping[str, Range]
 """Ranges that must all be kept, by the name of what they bind."""

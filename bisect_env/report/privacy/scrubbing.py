@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 
 from bisect_env.host.cache import default_root
 from bisect_env.model import codec
-from bisect_env.report import secrets
+from bisect_env.report.privacy import secrets
 from bisect_env.settings.schema import Settings
 from bisect_env.supply import sources
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from bisect_env.report.bundle.tolerance import Tolerance
-from bisect_env.report.bundle.words import Spot
+from bisect_env.report.bundle.script.tolerance import Tolerance
+from bisect_env.report.bundle.script.words import Spot
 
 Against = Literal["ending", "limit", "reference", "expected", "twin", "repeat"]
 

@@ -7,10 +7,10 @@ from typing import Literal
 from packaging.utils import canonicalize_name
 
 from bisect_env.model.finding import Finding, Listing
-from bisect_env.report import ways
-from bisect_env.report.advice import Advice, Condition
-from bisect_env.report.pins import Pin
-from bisect_env.report.ranges import parse, public
+from bisect_env.report.pinning import ways
+from bisect_env.report.pinning.advice import Advice, Condition
+from bisect_env.report.pinning.pins import Pin
+from bisect_env.report.pinning.ranges import parse, public
 
 State = Literal["clear", "unknown", "affected"]
 _MILDEST_FIRST: tuple[State, ...] = ("clear", "unknown", "affected")

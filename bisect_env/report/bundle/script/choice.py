@@ -8,9 +8,9 @@ from bisect_env.compare import endings, thresholds, tokens
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.thresholds import Threshold
 from bisect_env.errors import UsageError
-from bisect_env.report.bundle import comparisons
 from bisect_env.report.bundle.dossier import Dossier, Seen
-from bisect_env.report.bundle.looks import Check
+from bisect_env.report.bundle.script import comparisons
+from bisect_env.report.bundle.script.check import Check
 
 _CONDITIONS = {
     "is nan": "math.isnan(value)",

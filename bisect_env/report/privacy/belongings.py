@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisect_env.model.record import Case, Record
-from bisect_env.report import secrets
-from bisect_env.report.privacy import Scrubber
+from bisect_env.report.privacy import secrets
+from bisect_env.report.privacy.scrubbing import Scrubber
 
 _LARGEST_TEXT = 4 << 20
 """Beyond this a file is searched for the known secrets alone: the patterns take a second for each few megabytes."""

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from packaging.version import Version
 
-from bisect_env.report.advice import Advice, in_words
-from bisect_env.report.pins import Pin
+from bisect_env.report.pinning.advice import Advice, in_words
+from bisect_env.report.pinning.pins import Pin
 
 MARK = "Written by bisect-env."
 _MOST_NAMED = 40

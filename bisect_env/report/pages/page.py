@@ -9,10 +9,12 @@ from pathlib import Path
 from bisect_env.errors import UsageError
 from bisect_env.host import files
 from bisect_env.model.finding import Boundary, Change, Finding, Listing, Verdict
-from bisect_env.report import chart, exhibits, formats, markup, phrases, saved, strips, summary, ways
-from bisect_env.report.advice import advise
-from bisect_env.report.exhibits import Exhibit
-from bisect_env.report.ways import RAN, Line
+from bisect_env.report import phrases, saved, summary
+from bisect_env.report.pages import chart, closeups, markup, strips
+from bisect_env.report.pages.closeups import Closeup
+from bisect_env.report.pinning import formats, ways
+from bisect_env.report.pinning.advice import advise
+from bisect_env.report.pinning.ways import RAN, Line
 
 CONSTRAINTS = "constraints.txt"
 _MOST_CHARTS = 3
@@ -23,7 +25,7 @@ _SWITCHES = {"cured": ("good", "cures it"), "still-bad": ("bad", "does not cure 
 class _Section:
     boundary: Boundary
     title: str
-    exhibit: Exhibit
+    closeup: Closeup
     changes: Sequence[tuple[Change, Change | None]]
     """Each with the step within it that is to blame, if any. Those come first."""
 
@@ -100,7 +102,7 @@ def _section(folder: Path, finding: Finding, number: int, boundary: Boundary) ->
     changes = [(each, blamed.get(each.name)) for each in boundary.changes]
     changes += [(each, each) for each in boundary.culprits if each not in [culprit for _, culprit in changes]]
     changes.sort(key=lambda pair: pair[1] is None)
-    return _Section(boundary, phrases.what(finding, boundary), exhibits.exhibit(folder, number, boundary), changes)
+    return _Section(boundary, phrases.what(finding, boundary), closeups.closeup(folder, number, boundary), changes)
 
 
 def _gaps(line: Line) -> Iterator[_Gap]:

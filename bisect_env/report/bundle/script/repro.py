@@ -15,12 +15,11 @@ import numpy as np
 
 from bisect_env.model.record import Launch
 from bisect_env.probe.command import runs_pytest
-from bisect_env.report.bundle import check as checks
-from bisect_env.report.bundle import code, seeding, words
-from bisect_env.report.bundle.code import literal
 from bisect_env.report.bundle.dossier import Dossier
-from bisect_env.report.bundle.looks import Check
-from bisect_env.report.privacy import REDACTED
+from bisect_env.report.bundle.script import choice, code, seeding, words
+from bisect_env.report.bundle.script.check import Check
+from bisect_env.report.bundle.script.code import literal
+from bisect_env.report.privacy.scrubbing import REDACTED
 from bisect_env.settings.catalog import Catalog
 
 REPRODUCED = "Reproduced: "
@@ -60,7 +59,7 @@ def secret_variables(dossier: Dossier) -> list[str]:
 
 
 def write(dossier: Dossier, title: str, catalog: Catalog) -> Repro:
-    probe, check = dossier.case.probe, checks.choose(dossier)
+    probe, check = dossier.case.probe, choice.choose(dossier)
     source, seeds = dossier.source, seeding.choose(dossier, catalog)
     inline = source.can_move and not probe.command
     writer = _Writer(dossier, check, seeds, inline)
@@ -74,7 +73,7 @@ class _Writer:
         self._dossier, self._check, self._source, self._inline = dossier, check, dossier.source, inline
         self._probe = dossier.case.probe
         self._files: dict[str, bytes] = {}
-        self._attempts = checks.attempts(dossier)
+        self._attempts = choice.attempts(dossier)
         self._seeds = seeds
         legs = {check.leg, check.twin} if check.against == "twin" else {check.leg}
         self._variables = {leg: self._env(leg) for leg in legs}

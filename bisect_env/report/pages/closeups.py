@@ -12,7 +12,8 @@ from bisect_env.errors import UsageError
 from bisect_env.model import codec
 from bisect_env.model.finding import Boundary, Difference
 from bisect_env.model.run import Leg, Run
-from bisect_env.report import saved, tensor
+from bisect_env.report import saved
+from bisect_env.report.pages import tensor
 
 _DAMAGED = (OSError, ValueError, LookupError, ArithmeticError, UsageError, EOFError, zipfile.BadZipFile, zlib.error)
 _MOST_BYTES = 200_000
@@ -33,7 +34,7 @@ class _Process:
 
 
 @dataclass
-class Exhibit:
+class Closeup:
     map: tensor.Map | None = None
     of_the_sides: bool = False
     """What the bad side was held to is not in the folder, as with a baseline, so the good side stands in."""
@@ -45,8 +46,8 @@ class Exhibit:
     last_words: str = ""
 
 
-def exhibit(folder: Path, number: int, boundary: Boundary) -> Exhibit:
-    found = Exhibit()
+def closeup(folder: Path, number: int, boundary: Boundary) -> Closeup:
+    found = Closeup()
     sides = ("after", "before") if boundary.direction == "fixed" else ("before", "after")
     with contextlib.suppress(*_DAMAGED):
         good, bad = (_processes(folder, f"boundaries/{number}/{side}") for side in sides)
@@ -71,7 +72,7 @@ def _processes(folder: Path, side: str) -> list[_Process]:
     return found
 
 
-def _compare(found: Exhibit, folder: Path, difference: Difference, good: list[_Process], bad: list[_Process]) -> None:
+def _compare(found: Closeup, folder: Path, difference: Difference, good: list[_Process], bad: list[_Process]) -> None:
     """`against` names the two that were compared. Where it is empty, they are the two sides."""
     by_label = {each.leg.label: each for each in reversed(bad)}
     pairs = {f"{one} against {other}": (by_label[other], by_label[one]) for one in by_label for other in by_label}

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from bisect_env.model.finding import Boundary, Change, Finding, Outcome, Verdict
-from bisect_env.report import phrases, pins, ways
-from bisect_env.report.pins import Pin
-from bisect_env.report.ranges import Range, parse, public
-from bisect_env.report.ways import RAN, Line
+from bisect_env.report import phrases
+from bisect_env.report.pinning import pins, ways
+from bisect_env.report.pinning.pins import Pin
+from bisect_env.report.pinning.ranges import Range, parse, public
+from bisect_env.report.pinning.ways import RAN, Line
 
 Pins = tuple[Pin, ...]
 

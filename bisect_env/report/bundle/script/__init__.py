@@ -1,0 +1,1 @@
+"""repro.py: what it checks, and its source."""

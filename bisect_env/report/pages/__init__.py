@@ -1,0 +1,1 @@
+"""report.html, for one search or for merged ones. docs/report.md describes it."""
