@@ -1,34 +1,39 @@
 """`merge`."""
 
+import os
 import sys
 from pathlib import Path
 
 from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
-from bisect_env.host import files
 from bisect_env.model import codec
-from bisect_env.report import merged, saved
+from bisect_env.report import merged, replacing, saved
 from bisect_env.report.pages import markup
 
 MERGED = "merged.json"
+_MARKS = {markup.PAGE: markup.MARK, MERGED: '{\n  "probe": '}
+_PARTS = tuple(_MARKS)
 
 
 def main(call: Call) -> int:
     folders = [call.subject, *call.others]
-    places = [Path(folder).resolve() for folder in folders]
+    places = [Path(os.path.realpath(folder)) for folder in folders]
     if twice := next((folder for folder, place in zip(folders, places, strict=True) if places.count(place) > 1), None):
         raise UsageError(f"{twice} is named twice", "Name the results of different machines.")
     # A folder's whole path would say where the user's home is.
     names = [place.name for place in places]
     labels = [name if names.count(name) == 1 else f"{name} #{at}" for at, name in enumerate(names, 1)]
-    table = merged.merge({label: saved.finding(Path(folder)) for label, folder in zip(labels, folders, strict=True)})
+    findings = {label: saved.finding(Path(folder)) for label, folder in zip(labels, folders, strict=True)}
+    with saved.reading(" or ".join(folders)):
+        table = merged.merge(findings)
     text = codec.dumps(table, indent=2) + "\n"
     out = Path(call.flags["out"]) if call.flags.get("out") else None
     if out:
         _check(out)
-        files.write_atomically(out / MERGED, text)
-        files.write_atomically(out / markup.PAGE, merged.page(table))
+        with replacing.draft(out, _PARTS) as draft:
+            (draft / MERGED).write_text(text)
+            (draft / markup.PAGE).write_text(merged.page(table), encoding="utf-8")
     if call.flags.get("json"):
         sys.stdout.write(text)
         return 0
@@ -46,10 +51,6 @@ def main(call: Call) -> int:
 
 def _check(out: Path) -> None:
     """Only an earlier merge is ever replaced."""
-    if out.exists() and not out.is_dir():
-        raise UsageError(f"--out: {out} is a file")
     if (out / saved.RESULT).exists():
         raise UsageError(f"--out: {out} holds the results of a search", "Name another folder.")
-    for name, mark in ((markup.PAGE, markup.MARK), (MERGED, '{\n  "probe": ')):
-        if (out / name).exists() and not markup.bears(out / name, mark):
-            raise UsageError(f"--out: {out} already has a {name} that merge did not write", "Name another folder.")
+    replacing.check(out, _PARTS, lambda path: replacing.bears(path, _MARKS[path.name]))

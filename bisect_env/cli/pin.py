@@ -29,7 +29,8 @@ def main(call: Call) -> int:
             did_you_mean(call.format, formats.FORMATS),
         )
     finding = saved.finding(Path(call.subject))
-    advice = advise(finding)
+    with saved.reading(call.subject):
+        advice = advise(finding)
     as_json = bool(call.flags.get("json"))
     if call.check_installed:
         return _check(finding, advice, as_json)

@@ -15,6 +15,7 @@ from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
 from bisect_env.host import gpus
 from bisect_env.host.cache import Cache
+from bisect_env.report import saved
 from bisect_env.report.bundle import assemble, dossier
 from bisect_env.report.bundle.dossier import Dossier
 from bisect_env.report.bundle.rebuild import Site
@@ -32,10 +33,10 @@ def main(call: Call) -> int:
     matrix = catalog.load(call.matrix)
     settings = layers.merge(matrix.bundled_settings, matrix.user_settings, call.flags)
     results = Path(call.subject)
-    out = Path(call.flags.get("out") or f"{results.resolve()}-bundle")
+    out = Path(call.flags.get("out") or f"{os.path.realpath(results)}-bundle")
     assemble.check(out, results, call.vendor, matrix.catalog)
-    dossiers = dossier.read(results)
-    with contextlib.ExitStack() as held:
+    with saved.reading(results), contextlib.ExitStack() as held:
+        dossiers = dossier.read(results)
         verifier = (
             _verifier(call, dossiers, settings, matrix.catalog, held.enter_context(Cache())) if call.verify else None
         )
@@ -74,6 +75,9 @@ def _lines(out: Path, manifest: Mapping[str, Any], known: Catalog) -> Iterator[s
             yield f"  {re.sub(r'[*`]', '', each['verification']['summary'])}"
     if manifest["wheels"]:
         yield f"It holds packages that came from your own files: {', '.join(manifest['wheels'])}"
+    for each in manifest["not_included"]:
+        if not each["sha256"] and (path := out / "data" / each["name"]).exists():
+            yield f"{path} is private: take it out before you send the bundle."
     yield f"Bundle: {out}"
     if not manifest["verification"]:
         yield "Next: the same command with --verify rebuilds both sides and runs repro.py in each."

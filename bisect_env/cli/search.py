@@ -15,7 +15,7 @@ from bisect_env.investigate.question import Question, ask
 from bisect_env.model.codec import digest
 from bisect_env.model.finding import Finding
 from bisect_env.report import folder, summary
-from bisect_env.report.pages import markup, page
+from bisect_env.report.pages import markup
 from bisect_env.report.pinning import advice
 from bisect_env.report.privacy import scrubbing
 from bisect_env.settings.schema import Settings
@@ -29,11 +29,9 @@ def main(call: Call) -> int:
     question = ask(call.subject, call.args, call.flags, call.matrix)
     out = Path(question.settings.out or _default_folder(question))
     folder.check(out)
-    page.check(out)
     with live.watching() as watcher, open_bench(question, watcher.say) as bench:
         record = listings.added(bench, investigate(bench, watcher, every=call.command == "sweep"))
         text = folder.write(out, record, bench.store, scrubbing.scrubber(bench.settings))
-    page.write(out)
     finding = record.finding
     if question.settings.json:
         sys.stdout.write(text)

@@ -1,53 +1,51 @@
 """The results folder. It stands without the cache; docs/results.md describes it."""
 
+import functools
 import json
 import re
 import shutil
-import tempfile
+import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from bisect_env.compare.numbers import Array
+from bisect_env.compare.numbers import Array, pieces
 from bisect_env.compare.results import array
 from bisect_env.errors import UsageError
-from bisect_env.host import files
+from bisect_env.model.codec import digest
 from bisect_env.model.record import Record, Shown
 from bisect_env.model.run import Output, Run, Trial
+from bisect_env.report import replacing, saved
+from bisect_env.report.pages import markup, page
+from bisect_env.report.pinning import formats
 from bisect_env.report.privacy import belongings
 from bisect_env.report.privacy.scrubbing import Scrubber
 from bisect_env.report.saved import CASE, RESULT
 from bisect_env.store import Store
 
-_PARTS = ("probe", "runs", "boundaries", "everywhere", "newest", "arrays", "wheels", CASE, RESULT)
+_MARKS = {markup.PAGE: markup.MARK, page.CONSTRAINTS: formats.MARK}
+"""A project may well have a constraints.txt of its own."""
+_PARTS = ("probe", "runs", "boundaries", "everywhere", "newest", "arrays", "wheels", *_MARKS, CASE, RESULT)
 _MOST_ARRAY_BYTES = 1 << 30
 _MOST_WHEEL_BYTES = 50 << 20
 
 
 def check(folder: Path) -> None:
-    """Before the search, so that hours of it do not end in a refusal. Only an earlier result is ever replaced."""
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"--out: {folder} is a file")
-    taken = [name for name in _PARTS if (folder / name).exists()]
-    if taken and not _holds_a_result(folder):
-        raise UsageError(
-            f"--out: {folder} already has a '{taken[0]}' that is no result of bisect-env", "Name another folder."
-        )
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise UsageError(f"--out: cannot write in {nearest}: {error.strerror}") from None
+    """Only an earlier result is ever replaced."""
+
+    def is_ours(path: Path) -> bool:
+        return replacing.bears(path, _MARKS[path.name]) if path.name in _MARKS else _holds_a_result(folder)
+
+    replacing.check(folder, _PARTS, is_ours)
 
 
 def write(folder: Path, record: Record, store: Store, scrub: Scrubber) -> str:
     """Returns the text of result.json."""
-    folder.mkdir(parents=True, exist_ok=True)
     scrub = belongings.fitted(scrub, record)
     text = scrub.json(record.finding) + "\n"
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as name:
-        draft, writer = Path(name), _Writer(store, scrub)
+    with replacing.draft(folder, _PARTS) as draft:
+        writer = _Writer(store, scrub)
         (draft / CASE).write_text(scrub.json(belongings.copy_probe(record.case, draft / "probe", scrub)) + "\n")
         for number, trial in enumerate(record.trials, 1):
             writer.runs(draft / "runs" / f"{number:03}-{file_name(scrub(trial.label))}", trial)
@@ -56,23 +54,31 @@ def write(folder: Path, record: Record, store: Store, scrub: Scrubber) -> str:
         ends = [*record.trials[:2], *record.trials]  # a search begins at its ends
         writer.blobs(draft / "arrays", [*(each.trial for each in record.shown.values()), *ends])
         _copy_small(record.wheels, draft / "wheels")
-        files.write_atomically(folder / RESULT, text)
-        for part in _PARTS[:-1]:
-            files.remove_tree(folder / part)
-            (folder / part).unlink(missing_ok=True)
-            if (draft / part).exists():
-                (draft / part).rename(folder / part)
+        (draft / RESULT).write_text(text)
+        page.write(draft)
     return text
 
 
 def file_name(label: str) -> str:
-    return re.sub(r"[^A-Za-z0-9.+=_-]+", "-", label).strip(".-")[:80] or "empty"
+    """Long labels, such as images, often differ only at the end."""
+    name = re.sub(r"[^A-Za-z0-9.+=_-]+", "-", label).strip(".-") or "empty"
+    return name if len(name) <= 80 else f"{name[:71]}-{digest(label)[:8]}"
+
+
+def write_arrays(path: Path, named: Iterable[tuple[str, Array]]) -> None:
+    """As np.savez, which holds each array in memory, and has parameters whose names an output may have."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, values in named:
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                header = {"descr": values.dtype.str, "fortran_order": False, "shape": values.shape}
+                np.lib.format.write_array_header_1_0(member, header)
+                member.writelines(piece.tobytes() for piece in pieces(values))
 
 
 def _holds_a_result(folder: Path) -> bool:
     try:
-        return {"schema", "outcome", "boundaries"} <= set(json.loads((folder / RESULT).read_bytes()))
-    except (OSError, ValueError, TypeError):
+        return {"schema", "outcome", "boundaries"} <= set(json.loads(saved.existing(folder, RESULT).read_bytes()))
+    except (OSError, ValueError, TypeError, RecursionError, UsageError):
         return False
 
 
@@ -87,19 +93,17 @@ def _copy_small(wheels: Iterable[Path], into: Path) -> None:
 class _Writer:
     def __init__(self, store: Store, scrub: Scrubber) -> None:
         self._store, self._scrub = store, scrub
-        self._logs: dict[str, bytes] = {}
+        self._log = functools.lru_cache(maxsize=4)(lambda blob: self._cleaned(bytes(store.read(blob))))
 
     def runs(self, place: Path, trial: Trial) -> None:
         place.mkdir(parents=True)
         (place / "requirements.txt").write_text(self._scrub(trial.setup.lock.requirements_text), encoding="utf-8")
-        (place / "setup.json").write_text(self._scrub.json({"label": trial.label, "setup": trial.setup}))
+        (place / "setup.json").write_text(self._scrub.json(saved.SetupFile(trial.label, trial.setup)))
         for number, sample in enumerate(trial.samples, 1):
             for index, (leg, run) in enumerate(zip(sample.legs, sample.runs, strict=True), 1):
-                (place / f"{number}-{index}.json").write_text(self._scrub.json({"leg": leg, "run": run}))
+                (place / f"{number}-{index}.json").write_text(self._scrub.json(saved.RunFile(leg, run)))
                 for stream, blob in (("stdout", run.stdout), ("stderr", run.stderr)):
-                    if blob not in self._logs:
-                        self._logs[blob] = self._cleaned(bytes(self._store.read(blob)))
-                    (place / f"{number}-{index}.{stream}").write_bytes(self._logs[blob])
+                    (place / f"{number}-{index}.{stream}").write_bytes(self._log(blob))
 
     def shown(self, place: Path, shown: Shown) -> None:
         """The second sample has arrays only where they are not the first's."""
@@ -136,17 +140,17 @@ class _Writer:
         """Named by position, as a probe's own names may be anything; the run's record lists them in this order."""
         for kind, outputs in (("outputs", run.outputs), ("reference", run.reference)):
             if outputs:
-                np.savez(f"{stem}.{kind}.npz", *(self._array(run, output) for output in outputs))
+                named = ((f"arr_{at}", self._array(run, output)) for at, output in enumerate(outputs))
+                write_arrays(Path(f"{stem}.{kind}.npz"), named)
 
     def _files(self, into: Path, run: Run) -> None:
         for kept in run.kept if run.files else ():
-            content = bytes(self._store.read(run.files or "")[kept.offset : kept.offset + kept.size])
-            if (public := belongings.cleaned(content, self._scrub, self._scrub)) is not None:
-                files.write_atomically(into / self._scrub(kept.name), public)
+            content = np.frombuffer(self._store.read(run.files or ""), np.uint8, kept.size, kept.offset)
+            belongings.copy_written(content, into / self._scrub(kept.name), self._scrub)
 
     def _array(self, run: Run, output: Output) -> Array:
         values = array(run, output, self._store.read)
         return np.frombuffer(self._cleaned(bytes(values)), np.uint8) if output.dtype == "text" else values
 
     def _cleaned(self, content: bytes) -> bytes:
-        return self._scrub(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        return belongings.edited(content, self._scrub)

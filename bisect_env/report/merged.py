@@ -9,12 +9,11 @@ from typing import Literal
 from bisect_env.errors import UsageError
 from bisect_env.model.finding import Device, Finding, Outcome, Status, Verdict
 from bisect_env.report import phrases
+from bisect_env.report.lines import RAN, Line, lines_of
 from bisect_env.report.pages import markup, strips
 from bisect_env.report.pages.strips import Grid, Tile
-from bisect_env.report.pinning import ways
 from bisect_env.report.pinning.advice import advise
 from bisect_env.report.pinning.ranges import parse, public
-from bisect_env.report.pinning.ways import RAN, Line
 
 Answer = Literal["right", "wrong", "unchanged", "changed"]
 """The last two are against the oldest result on the same machine, where nothing says which is right."""
@@ -123,7 +122,7 @@ def _names(findings: Mapping[str, Finding]) -> list[str]:
 
 def _cells(finding: Finding, unchanged: Answer) -> Iterator[tuple[_Key, Cell]]:
     """One release may be 2.4.0+cpu here and 2.4.0+rocm6.1 there."""
-    lines = ways.lines(finding)
+    lines = lines_of(finding)
     for line in [each for each in lines if each.axis == lines[0].axis] if strips.grid(lines) else lines:
         answers = [_answer(line, each, unchanged) for each in line.verdicts]
         plain = [

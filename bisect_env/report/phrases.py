@@ -1,9 +1,9 @@
-"""A finding's parts in words, shared by the terminal, the pins and the page."""
+"""A finding's parts in words, shared by the terminal, the pins, the page and the bundle."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 
 from bisect_env.model.finding import Boundary, Change, Finding, Listing, Symptom, Verdict
+from bisect_env.report.lines import RAN, lines_of
 
 _SYMPTOMS = {
     "crash": "a crash",
@@ -16,7 +16,6 @@ _SYMPTOMS = {
     "unstable": "run-to-run differences",
     "values": "wrong values",
 }
-_RAN = ("good", "bad", "tested")
 MOST_LISTED = 6
 
 
@@ -126,21 +125,25 @@ def held(others: Mapping[str, str]) -> str:
 
 
 def _tested_ranges(finding: Finding) -> str:
-    lines = itertools.groupby(finding.versions, lambda each: (each.axis, each.held))
-    ran = [[each for each in line if each.status in _RAN] for _, line in lines]
+    ran = [[each for each in line.verdicts if each.status in RAN] for line in lines_of(finding)]
     return listed(list(dict.fromkeys(f"{line[0].axis} {span(line)}" for line in ran if line)))
 
 
 def coverage(finding: Finding) -> str:
     """A cell of a grid lies on a line along each axis, and counts once."""
     cells = {frozenset({**each.held, each.axis: each.value}.items()): each.status for each in finding.versions}
-    return f"{sum(status in _RAN for status in cells.values())} of {len(cells)} versions"
+    return f"{sum(status in RAN for status in cells.values())} of {len(cells)} versions"
 
 
 def span(verdicts: Sequence[Verdict]) -> str:
     return " to ".join(dict.fromkeys([verdicts[0].value, verdicts[-1].value]))
 
 
-def listed(items: Sequence[str]) -> str:
-    more = f" and {len(items) - MOST_LISTED} more" if len(items) > MOST_LISTED else ""
-    return ", ".join(items[:MOST_LISTED]) + more
+def listed(items: Sequence[str], most: int = MOST_LISTED) -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def visible(text: str) -> str:
+    """With control characters spelled out."""
+    return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)

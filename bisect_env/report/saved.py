@@ -1,33 +1,77 @@
 """Opens a results folder. It may be a stranger's, so all in it is data."""
 
+import contextlib
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from bisect_env.errors import UsageError
 from bisect_env.model import codec
 from bisect_env.model.finding import Finding
+from bisect_env.model.run import Leg, Run, Setup
 
+T = TypeVar("T")
 RESULT, CASE = "result.json", "case.json"
 SCHEMA = 1
+_OF_FILES = (EOFError, MemoryError, RuntimeError, SyntaxError, zipfile.BadZipFile, zlib.error)
+_OF_VALUES = (ArithmeticError, LookupError, TypeError, ValueError)
+
+
+@dataclass(frozen=True)
+class SetupFile:
+    label: str
+    setup: Setup
+
+
+@dataclass(frozen=True)
+class RunFile:
+    leg: Leg
+    run: Run
+
+
+@contextlib.contextmanager
+def reading(what: object) -> Iterator[None]:
+    """Files that each have the right shape may still contradict each other, in more ways than can be listed."""
+    try:
+        yield
+    except (*_OF_FILES, *_OF_VALUES) as error:
+        raise UsageError(
+            f"{what} is damaged: {type(error).__name__}: {' '.join(str(error).split())[:200]}",
+            "The same search writes it anew. If that does not help, it is a fault of bisect-env.",
+        ) from None
 
 
 def file(folder: Path, relative: str) -> Path:
     """A path that stays inside `folder`, wherever its links lead."""
     path = folder / relative
-    if not path.resolve().is_relative_to(folder.resolve()):
+    if "\0" in relative or not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
         raise UsageError(f"{path} leads outside the results folder")
     return path
 
 
+def existing(folder: Path, relative: str) -> Path:
+    """A plain file, as reading a pipe would never end."""
+    if not os.path.isfile(path := file(folder, relative)):
+        raise UsageError(f"{path} is missing")
+    return path
+
+
+def load(kind: type[T], folder: Path, relative: str) -> T:
+    path = existing(folder, relative)
+    with reading(path):
+        return codec.loads(kind, path.read_bytes())
+
+
 def finding(folder: Path) -> Finding:
-    path = file(folder, RESULT)
-    if not path.is_file():
+    if not os.path.lexists(folder / RESULT):
         raise UsageError(f"{folder} has no {RESULT}", "Name the folder that `run` or `sweep` printed after 'Results:'.")
-    try:
-        found = codec.loads(Finding, path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is damaged: {' '.join(str(error).split())[:200]}") from None
+    found = load(Finding, folder, RESULT)
     if found.schema > SCHEMA:
         raise UsageError(
-            f"{path} has schema {found.schema}, and this release reads up to {SCHEMA}", "Upgrade bisect-env."
+            f"{folder / RESULT} has schema {found.schema}, and this release reads up to {SCHEMA}", "Upgrade bisect-env."
         )
     return found

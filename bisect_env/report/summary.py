@@ -1,12 +1,12 @@
 """A finding in a few lines: the answer, its evidence, what to pin and what was not tested."""
 
-import itertools
 from collections.abc import Iterator, Mapping
 
 from bisect_env.model.finding import Boundary, Finding
 from bisect_env.report import phrases
+from bisect_env.report.lines import lines_of
 from bisect_env.report.phrases import MOST_LISTED, listed, span
-from bisect_env.report.pinning import advice, ways
+from bisect_env.report.pinning import advice
 
 
 def lines(finding: Finding) -> Iterator[str]:
@@ -72,15 +72,12 @@ def _coverage(finding: Finding) -> Iterator[str]:
     where = f"{finding.backend}, {finding.device.kind}"
     cost = f"{finding.builds} environments, {finding.runs} new runs, {duration(finding.seconds)}"
     yield f"Tested {phrases.coverage(finding)} ({where}): {cost}."
-    for line in [each.verdicts for each in ways.lines(finding)][:MOST_LISTED]:
-        stretches = [
-            (key, list(some)) for key, some in itertools.groupby(line, lambda each: (each.status, each.detail))
-        ]
-        if untested := [span(some) for (status, _), some in stretches if status == "untested"]:
-            yield f"Not tested: {line[0].axis} {listed(untested)}"
-        failed = [(status, some) for (status, _), some in stretches if status in ("untestable", "excluded")]
-        for status, some in failed[:MOST_LISTED]:
-            yield f"{status.capitalize()}: {line[0].axis} {span(some)}: {some[0].detail}"
+    for line in lines_of(finding)[:MOST_LISTED]:
+        if untested := [span(some) for some in line.stretches if some[0].status == "untested"]:
+            yield f"Not tested: {line.axis} {listed(untested)}"
+        failed = [some for some in line.stretches if some[0].status in ("untestable", "excluded")]
+        for some in failed[:MOST_LISTED]:
+            yield f"{some[0].status.capitalize()}: {line.axis} {span(some)}: {some[0].detail}"
         if len(failed) > MOST_LISTED:
             yield "result.json lists the other versions that could not be tested."
 

@@ -98,7 +98,8 @@ open(os.path.expanduser("~/result"), "w").close()
 
 def test_a_notebook_downloads_once_with_a_token_that_is_kept_nowhere(either, hub):
     either.plant(values("1", "2"))
-    cells = ["%pip install -q lib==1.0\n%matplotlib inline\nimport lib", LOADS, "lib.value()"]
+    cells = ["%pip install -q lib==1.0\n%matplotlib inline\nimport lib", "%%writefile own.py\npass", "import own"]
+    cells += [LOADS, "lib.value()"]
     either.write(json.dumps({"cells": [{"cell_type": "code", "source": text} for text in cells]}), "my book.ipynb")
     address, tokens = hub
     either.env |= {"HF_ENDPOINT": address, "KEY": "hunter2-token", "no_proxy": "127.0.0.1"}
@@ -106,7 +107,11 @@ def test_a_notebook_downloads_once_with_a_token_that_is_kept_nowhere(either, hub
     assert edges(search(either, *words)) == [("1.0", "1.1", "values", "changed")]
     assert printed(either) == {f"{big.SMALL} ************* 1 ['.cache']\n{value}\n" for value in (1, 2)}
     assert (search(either, *words)["runs"], tokens) == (0, ["hunter2-token"])
-    stored = [*either.folder.glob("out/**/*"), *either.folder.parent.glob("cache/store/**/*")]
+    if "venv" in either.flags:  # the bundle downloads again, and needs the token to
+        verify = ("report", "out", "--verify", "--backend", "venv")
+        assert "verify again with --env KEY" in either.call(*verify).out
+        assert either.call(*verify, "--env", "KEY").code == 0
+    stored = [*either.folder.glob("out*/**/*"), *either.folder.parent.glob("cache/store/**/*")]
     assert not [path for path in stored if path.is_file() and b"hunter2" in path.read_bytes()]
 
 

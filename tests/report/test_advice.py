@@ -1,8 +1,10 @@
 import itertools
+import random
 from dataclasses import replace
 
 import pytest
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 from report.made import amended, blamed, changes, finding, together
 
 from bisect_env.model.finding import Change, Listing
@@ -45,6 +47,18 @@ def test_every_short_history_lets_in_the_good_and_shuts_out_the_bad_and_the_doub
         assert strip[values.index(pin.recommended)] == "+"
 
 
+def test_no_wildcard_shuts_out_a_good_release_or_lets_in_a_bad_one():
+    rng = random.Random(0)
+    numbers = ["0.9", "1", "1.0.1", "1.0.1.1", "1.1", "1.1.1", "1.10", "1.10.0.2", "2.0.0", "10.0", "1!0.9", "1!1.1"]
+    known = [number + end for number in numbers for end in ("", ".dev1", "rc1", ".post1", ".post1.dev2")]
+    for _ in range(400):
+        values = sorted(rng.sample(known, 8), key=Version)
+        strip = "".join(rng.sample("++++xxxx", 8))
+        (pin,) = advise(finding(strip, values, packages={"lib": Listing(tuple(known))})).pins
+        allowed = [SpecifierSet(pin.specifier).contains(each, prereleases=True) for each in values]
+        assert allowed == [mark == "+" for mark in strip], (values, strip, pin.specifier)
+
+
 def test_releases_that_the_axis_left_out_are_shut_out_or_named():
     listing = Listing(("0.9", "1.0", "1.0.1", "1.1", "1.2", "1.3", "1.4"))
     advice = advise(finding("+x+", ["1.0", "1.2", "1.3"], packages={"lib": listing}))
@@ -67,6 +81,7 @@ def test_a_yanked_release_is_never_recommended():
         ("+x", ["dep 7.2 7.1"], {}, "dep>=7.2"),
         ("+x", ["dep 7+cpu 8+cpu"], {}, "dep<=7"),
         ("+x", ["dep 7+cu118 7+cu121"], {}, "dep==7+cu118"),
+        ("+x", ["dep 7 7+cpu"], {}, "dep===7"),
         ("+x", ["a 1 2, b 1 2, c 1 2"], {"cures": (("a", "b"), ("c",))}, "a<=1 and b<=1 or c<=1"),
         ("+x", ["a 1 2, b 3 4, c - 1"], {"coupled": (("a", "b", "c"),)}, "a<=1 and b<=3"),
         ("+x", ["python 3.11 3.12, a 1 2"], {"cures": (("python",), ("a",))}, "a<=1 or python<3.12"),

@@ -15,6 +15,7 @@ from support.desk import PRINTS, Desk, releases, returning, values
 
 from bisect_env import cli
 from bisect_env.report.bundle import issue
+from bisect_env.report.bundle.script import code
 
 MATRIX = """
 vendors:
@@ -204,10 +205,8 @@ def test_long_and_hostile_output_stays_short_and_stays_text(results, tmp_path):
 
 
 def test_a_prebuilt_image_is_named_and_not_claimed(results, tmp_path):
-    for path in results.glob("boundaries/1/*/setup.json"):
-        saved = json.loads(path.read_text())
-        saved["setup"]["lock"] |= {"system": {"image": "vendor/nightly:7", "prebuilt": True}, "inherited": {"its": "1"}}
-        path.write_text(json.dumps(saved))
+    edit(results, SETUPS, (*LOCK, "system"), {"image": "vendor/nightly:7", "prebuilt": True})
+    edit(results, SETUPS, (*LOCK, "inherited"), {"its": "1"})
     assert report(results, tmp_path / "b") == 0
     assert 'ARG BASE="vendor/nightly:7"' in (tmp_path / "b/bad/Dockerfile").read_text()
     assert "its" not in (tmp_path / "b/bad/requirements.txt").read_text()
@@ -228,23 +227,58 @@ def test_only_a_bundle_is_replaced(results, tmp_path, capsys):
     assert "Did you mean 'pytorch'?" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("damage", ["link", "name", "array", "case"])
-def test_a_damaged_folder_is_refused(results, tmp_path, damage):
-    case = json.loads((results / "case.json").read_text())
-    if damage == "link":
-        (tmp_path / "private").write_text("x")
-        (results / "probe/inputs.json").unlink()
-        (results / "probe/inputs.json").symlink_to(tmp_path / "private")
-    elif damage == "name":
-        case["probe"]["files"]["../result.json"] = "x"
-    elif damage == "array":
-        for path in results.glob("boundaries/1/*/*.npz"):
-            path.write_bytes(b"junk")
-    else:
-        case["exhibits"] = []
-    (results / "case.json").write_text(json.dumps(case))
-    assert report(results, tmp_path / "b") == 2
+def edit(results, pattern, keys, value):
+    for path in results.glob(pattern):
+        inner = whole = json.loads(path.read_text())
+        for key in keys[:-1]:
+            inner = inner[key]
+        inner[keys[-1]] = value
+        path.write_text(json.dumps(whole))
+
+
+SETUPS, LOCK = "boundaries/1/*/setup.json", ("setup", "lock")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "keys", "value", "cause"),
+    [
+        ("case.json", ("probe", "files", "../result.json"), "x", "leads outside"),
+        ("case.json", ("withheld",), ["../../private"], "leads outside"),
+        ("case.json", ("exhibits",), [], "does not go with"),
+        ("case.json", ("exhibits", 0, "bad", "folder"), "a\0", "leads outside"),
+        ("case.json", ("exhibits", 0, "bad", "launches", 0, "env"), {"A=1 LD_PRELOAD": "x"}, "the variable"),
+        ("case.json", ("exhibits", 0, "difference", "excess"), 0, "is damaged"),
+        ("result.json", ("settings", "apt"), ["-oAPT::Update::Pre-Invoke::=id"], "the package"),
+        (SETUPS, (*LOCK, "python"), "3.11; id", "the Python"),
+        (SETUPS, (*LOCK, "target", "machine"), "$(id)", "the machine"),
+        (SETUPS, (*LOCK, "inherited"), {"-r /etc/passwd #": "1"}, "the package"),
+        (SETUPS, (*LOCK, "packages", 0, "url"), "https://example.invalid/${HOME}.whl", "the package"),
+        (SETUPS, (*LOCK, "vendor", "find_links"), ["/home"], "the index"),
+    ],
+)
+def test_a_strangers_words_stay_words(results, tmp_path, capsys, pattern, keys, value, cause):
+    edit(results, pattern, keys, value)
+    assert (report(results, tmp_path / "b"), cause in capsys.readouterr().err) == (2, True)
     assert not list((tmp_path / "b").glob("*"))
+
+
+@pytest.mark.parametrize("name", ["result.json", "case.json", "probe/inputs.json", "boundaries/1/*/1-1.outputs.npz"])
+@pytest.mark.parametrize("damage", ["link", "loop", "pipe"])
+def test_only_plain_files_inside_the_folder_are_read(results, tmp_path, name, damage):
+    for at, path in enumerate(list(results.glob(name))):
+        outside = path.rename(tmp_path / str(at))
+        os.mkfifo(path) if damage == "pipe" else path.symlink_to(outside if damage == "link" else path)
+    assert report(results, tmp_path / "b") == 2
+
+
+def test_the_issue_names_the_versions_that_the_sides_have(results, tmp_path):
+    edit(results, "case.json", ("exhibits", 0, "bad", "folder"), "boundaries/1/after")
+    assert report(results, tmp_path / "b") == 0
+    assert (tmp_path / "b/issue.md").read_text().startswith("# Wrong values in dep 1.3, not in dep 1.1")
+
+
+def test_a_parameter_may_have_the_name_of_a_keyword():
+    assert code.keywords({"lambda": 0.1}) == '**{"lambda": 0.1}'
 
 
 def calling(body):
@@ -379,11 +413,36 @@ def test_a_projects_tests_are_judged_one_by_one(desk):
         "import mine\ndef test_never(): assert 0\ndef test_one(): assert mine.value() == 1\n", "mine/tests/test_it.py"
     )
     del desk.env["PIP_NO_INDEX"]
-    words = ("--cmd", "pytest -x tests", "--project", "mine", "--axis", "lib", "--out", "out", *desk.flags, *QUICK)
+    words = (
+        "--cmd",
+        "pytest -x tests",
+        "--project",
+        "mine",
+        "--axis",
+        "lib=1.0,1.1",
+        "--out",
+        "out",
+        *desk.flags,
+        *QUICK,
+    )
     assert desk.call("run", *words).code == 0
     done = desk.call("report", "out", "--out", "b", "--verify", "--backend", "venv")
     assert done.code == 0, (desk.folder / "b/issue.md").read_text()
     assert "test_one fails" in (desk.folder / "b/bad/logs/verify.txt").read_text()
+
+
+@large
+@pytest.mark.parametrize(
+    ("write", "sign"),
+    [("save('y.npy', y)", "y.npy[1] is 2.0"), ("savez('y.npz', same=[1], y=y)", "y.npz[1] is 2.0")],
+)
+def test_arrays_in_files_are_read_again(desk, write, sign):
+    desk.plant(values("1.0", "2.0"))
+    desk.write(f"import lib, numpy\ny = numpy.array([0, lib.value()], 'float32')\nnumpy.{write}")
+    del desk.env["PIP_NO_INDEX"]
+    assert desk.run(*QUICK, "--output", "y.np?", axis="lib=1.0,1.1")["outcome"] == "found"
+    assert desk.call("report", "out", "--out", "b", "--verify", "--backend", "venv").code == 0
+    assert sign in (desk.folder / "b/bad/logs/verify.txt").read_text()
 
 
 @large

@@ -12,8 +12,9 @@ from support.desk import Desk, releases
 from bisect_env.compare import numbers
 from bisect_env.errors import UsageError
 from bisect_env.model.finding import Difference
+from bisect_env.report.folder import check
+from bisect_env.report.lines import lines_of
 from bisect_env.report.pages import chart, page, tensor
-from bisect_env.report.pinning import ways
 
 HOSTILE = "</pre><script>alert(1)</script><img src=x>"
 PROBE = """
@@ -142,17 +143,17 @@ def test_every_outcome_has_a_page(tmp_path, found, wanted):
 @pytest.mark.parametrize("name", ["constraints.txt", "report.html"])
 def test_a_users_own_file_is_not_replaced(tmp_path, name):
     page.write(saved(tmp_path / "out", finding("+x")))
-    page.check(tmp_path / "out")
+    check(tmp_path / "out")
     (tmp_path / "out" / name).write_text("numpy<2")
     with pytest.raises(UsageError, match=name):
-        page.check(tmp_path / "out")
+        check(tmp_path / "out")
 
 
 def test_the_scale_is_logarithmic_with_lanes_for_what_has_no_size():
     sizes = [None, *(Difference("y", "numbers", "", "", excess) for excess in (0.01, 100, 1e4, None))]
     found = finding("++xxx")
     versions = [replace(each, held_to="it", difference=size) for each, size in zip(found.versions, sizes, strict=True)]
-    drawn = chart.chart(ways.lines(replace(found, versions=tuple(versions)))[0])
+    drawn = chart.chart(lines_of(replace(found, versions=tuple(versions)))[0])
     same, small, large, huge, unmeasured = (point.y for point in drawn.points)
     assert same > small > drawn.tolerance > large > huge > unmeasured
     assert small - drawn.tolerance == pytest.approx(large - huge, abs=0.2)

@@ -6,13 +6,18 @@ import zipfile
 from pathlib import Path
 
 import certifi
+import numpy as np
 import pytest
+from report.made import finding
 from support.desk import values
 from support.index import LoopbackIndex
 
 from bisect_env import cli
 from bisect_env.backends import templates
-from bisect_env.report.privacy import scrubbing
+from bisect_env.compare.numbers import CHUNK
+from bisect_env.model.probe import Probe
+from bisect_env.model.record import Case, Record
+from bisect_env.report.privacy import belongings, scrubbing
 from bisect_env.settings.schema import Settings
 from bisect_env.supply.sources import Sources
 
@@ -71,6 +76,19 @@ def test_json_stays_whole_whatever_the_secret(machine):
     scrub = machine(env={"MY_TOKEN": 'a"b\\c d', "PIN_SECRET": "123456", "ID": "3f9a1c0e7b2d4a6f"})
     found = json.loads(scrub.json({"n": 123456, "t": ['a"b\\c d', json.dumps('a"b\\c d'), "3f9a1c0e7b2d4a6f"]}))
     assert found == {"n": 123456, "t": ["[redacted]", '"[redacted]"', "[redacted]"]}
+
+
+def test_a_vendors_index_stays_though_the_user_named_it():
+    public, own = "https://vendor.example/whl/cpu", "https://own.example/simple"
+    record = Record(finding("+x"), Case(Probe("", {}), indexes=(public,)), (), {})
+    scrub = belongings.fitted(scrubbing.Scrubber(places=dict.fromkeys([public, own], "[index]")), record)
+    assert (scrub(public), scrub(own)) == (public, "[index]")
+
+
+def test_a_binary_output_keeps_its_length_and_loses_the_home(machine, tmp_path):
+    content = b"\0" * (CHUNK - 5) + "/srv/people/zoë/a.py".encode()
+    belongings.copy_written(np.frombuffer(content, np.uint8), tmp_path / "profile", machine())
+    assert (tmp_path / "profile").read_bytes() == content[: CHUNK - 5] + b"*" * 16 + b"/a.py"
 
 
 def test_a_key_among_the_certificates_stays_here(tmp_path):

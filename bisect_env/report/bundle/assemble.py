@@ -2,14 +2,15 @@
 
 import contextlib
 import json
-import tempfile
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.host import files
-from bisect_env.report.bundle import contents, issue, steps, story
+from bisect_env.report import replacing
+from bisect_env.report.bundle import contents, issue, story
 from bisect_env.report.bundle.contents import Draft
 from bisect_env.report.bundle.dossier import Dossier
 from bisect_env.report.bundle.verdict import Verification
@@ -24,11 +25,10 @@ def check(out: Path, results: Path, vendor: str | None, catalog: Catalog) -> Non
     if vendor is not None and vendor not in catalog.vendors:
         hint = did_you_mean(catalog.vendor_of(vendor) or vendor, catalog.vendors, 0.6)
         raise UsageError(f"--vendor: '{vendor}' is none of {', '.join(catalog.vendors)}", hint)
-    if out.exists() and not out.is_dir():
-        raise UsageError(f"--out: {out} is a file")
-    if out.is_dir() and any(not path.name.startswith(".draft-") for path in out.iterdir()) and not _is_a_bundle(out):
+    replacing.check(out, _PARTS, lambda _: _is_a_bundle(out))
+    if any(not path.name.startswith(replacing.DRAFT) for path in out.glob("*")) and not _is_a_bundle(out):
         raise UsageError(f"--out: {out} is not empty, and is no bundle", "Name another folder.")
-    if any(results.resolve().is_relative_to(out.resolve() / part) for part in _PARTS):
+    if any(Path(os.path.realpath(results)).is_relative_to(out.resolve() / part) for part in _PARTS):
         raise UsageError(f"--out: the results lie in a part of {out} that would be replaced", "Name another folder.")
 
 
@@ -56,34 +56,25 @@ def write(
         return is_other, bool(each.boundary and each.boundary.direction == "fixed")
 
     main = min(dossiers, key=rank)
-    supplied = _supplied(out, main)
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out, prefix=".draft-") as name:
-        described = {}
+    with replacing.draft(out, _PARTS) as top:
+        supplied, described = _supplied(out, main), {}
         for number, dossier in enumerate(dossiers, 1):
             place = "." if dossier is main else f"others/{number}"
             chosen = (vendor if dossier is main else None) or vendor_of(dossier, catalog) or vendor
-            draft = contents.write(Path(name, place), dossier, chosen, catalog)
+            draft = contents.write(top / place, dossier, chosen, catalog)
             described[place] = _finish(draft, catalog, verifier.verify(draft, supplied) if verifier else None)
         others = [{"folder": place, **each} for place, each in described.items() if place != "."]
         manifest = {**described["."], "others": others}
-        Path(name, MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-        Path(name, MANIFEST).replace(out / MANIFEST)
+        (top / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
         for relative, path in supplied.items():
-            Path(name, relative).parent.mkdir(parents=True, exist_ok=True)
-            path.rename(Path(name, relative))
-        for part in _PARTS[:-1]:
-            files.remove_tree(out / part) if (out / part).is_dir() and not (out / part).is_symlink() else (
-                out / part
-            ).unlink(missing_ok=True)
-            if Path(name, part).exists():
-                Path(name, part).rename(out / part)
+            (top / relative).parent.mkdir(parents=True, exist_ok=True)
+            files.link_or_copy(str(path), str(top / relative))
     return manifest
 
 
 def _supplied(out: Path, dossier: Dossier) -> dict[str, Path]:
     """What the user has put into an earlier bundle in place of the files that it only names."""
-    found = {f"data/{name}": path for name in steps.data_to_supply(dossier) if (path := out / "data" / name).is_file()}
+    found = {f"data/{name}": path for name in dossier.to_supply if (path := out / "data" / name).is_file()}
     for name, path in found.items():
         if (wanted := dossier.case.probe.shared.get(name.removeprefix("data/"))) and files.sha256(path) != wanted:
             raise UsageError(f"{path} is not the file that the search used", f"Its sha256 should be {wanted}.")

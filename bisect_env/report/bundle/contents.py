@@ -2,7 +2,7 @@
 
 import json
 import shutil
-import zipfile
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from bisect_env.backends import standalone
-from bisect_env.host import files
 from bisect_env.report import saved
 from bisect_env.report.bundle import steps, story
 from bisect_env.report.bundle.dossier import Dossier, Half, Seen
 from bisect_env.report.bundle.script import repro
 from bisect_env.report.bundle.script.repro import Repro
-from bisect_env.report.folder import file_name
+from bisect_env.report.folder import file_name, write_arrays
 from bisect_env.settings.catalog import Catalog
 from bisect_env.supply.pages import name_and_version
 
@@ -51,7 +50,7 @@ def write(folder: Path, dossier: Dossier, vendor: str | None, catalog: Catalog) 
             (place / name).write_bytes(content)
         for name in names:
             (place / "data" / name).chmod(0o755 if dossier.probe_file(name).stat().st_mode & 0o100 else 0o644)
-        if dossier.absent:
+        if dossier.to_supply:
             (place / "data").mkdir(exist_ok=True)
     for half in dossier.halves:
         _environment(folder / half.name, dossier, half, script, catalog)
@@ -113,14 +112,15 @@ def _evidence(place: Path, stem: str, seen: Seen) -> None:
     (place / "logs" / f"{stem}.facts.json").write_text(json.dumps(seen.run.facts, indent=2) + "\n")
     for kept in seen.run.kept:
         if source := seen.written(kept.name):
-            files.write_atomically(place / "files" / stem / kept.name, source.read_bytes())
+            (copy := place / "files" / stem / kept.name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, copy)
     for kind in ("outputs", "reference"):
         if outputs := getattr(seen.run, kind):
             (place / "arrays").mkdir(exist_ok=True)
-            # Not np.savez, whose own parameters have names that an output may have.
-            with zipfile.ZipFile(place / "arrays" / f"{stem}.{kind}.npz", "w") as archive:
-                for at, output in enumerate(outputs):
-                    name = file_name(output.name)
-                    name += f"-{at}" * (f"{name}.npy" in archive.namelist())
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, np.asarray(seen.value(output.name, kind)), allow_pickle=False)
+            names = [file_name(output.name) for output in outputs]
+            counts = Counter(names)
+            named = (
+                (name + f"-{at}" * (counts[name] > 1), np.asarray(seen.value(output.name, kind)))
+                for at, (name, output) in enumerate(zip(names, outputs, strict=True))
+            )
+            write_arrays(place / "arrays" / f"{stem}.{kind}.npz", named)

@@ -1,52 +1,23 @@
 """All that a results folder says of one exhibit. The folder may be a stranger's, so every path is checked."""
 
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bisect_env.compare.numbers import Array
 from bisect_env.errors import UsageError
-from bisect_env.model import codec
 from bisect_env.model.environment import Lock
 from bisect_env.model.finding import Boundary, Change, Finding
+from bisect_env.model.probe import HOME
 from bisect_env.model.record import Case, Exhibit, Side
-from bisect_env.model.run import Leg, Output, Run, Setup
+from bisect_env.model.run import Leg, Output, Run
 from bisect_env.report import saved
+from bisect_env.report.bundle import vetting
 from bisect_env.report.bundle.script.source import Source
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class _SetupFile:
-    label: str
-    setup: Setup
-
-
-@dataclass(frozen=True)
-class _RunFile:
-    leg: Leg
-    run: Run
-
-
-def _load(kind: type[T], path: Path) -> T:
-    try:
-        return codec.loads(kind, path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is missing or damaged: {' '.join(str(error).split())[:200]}") from None
-
-
-def plain_name(name: str) -> str:
-    """`name`, which is to be a path below some folder."""
-    parts = PurePosixPath(name).parts
-    if not parts or parts[0].startswith("/") or ".." in parts or "\0" in name:
-        raise UsageError(f"the results name the file {name!r}, which leads outside their folder")
-    return name
 
 
 @dataclass(frozen=True)
@@ -69,24 +40,21 @@ class Seen:
 
     def written(self, name: str) -> Path | None:
         """A file that the run wrote, if it was kept."""
-        places = (saved.file(self.results, f"{stem}.files/{plain_name(name)}") for stem in (self.stem, self.first_stem))
+        places = (
+            saved.file(self.results, f"{stem}.files/{vetting.path(name)}") for stem in (self.stem, self.first_stem)
+        )
         return next(filter(Path.is_file, places), None) if name in {each.name for each in self.run.kept} else None
 
     def output(self, name: str, kind: str = "outputs") -> Output | None:
         return next((each for each in getattr(self.run, kind) if each.name == name), None)
 
-    def arrays_file(self, kind: str) -> Path:
-        own = self.file(f"{kind}.npz")
-        return own if own.is_file() else saved.file(self.results, f"{self.first_stem}.{kind}.npz")
-
     def value(self, name: str, kind: str = "outputs") -> Array | str | None:
         if (output := self.output(name, kind)) is None:
             return None
-        try:
-            with np.load(self.arrays_file(kind), allow_pickle=False) as arrays:
-                values: Array = arrays[f"arr_{getattr(self.run, kind).index(output)}"]
-        except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
-            raise UsageError(f"{self.arrays_file(kind)} is missing or damaged: {error}") from None
+        own = self.stem if self.file(f"{kind}.npz").is_file() else self.first_stem
+        path = saved.existing(self.results, f"{own}.{kind}.npz")
+        with saved.reading(path), np.load(path, allow_pickle=False) as arrays:
+            values: Array = arrays[f"arr_{getattr(self.run, kind).index(output)}"]
         return bytes(values).decode(errors="replace") if output.dtype == "text" else values
 
 
@@ -95,9 +63,10 @@ class Half:
 
     def __init__(self, results: Path, name: str, side: Side) -> None:
         self.results, self.name, self.side = results, name, side
-        described = _load(_SetupFile, self._file("setup.json"))
+        described = saved.load(saved.SetupFile, results, f"{side.folder}/setup.json")
         self.label: str = described.label
         self.lock: Lock = described.setup.lock
+        vetting.of_side(side, self.lock)
         numbers = [1, *(number for number in (2, 3) if self._file(f"{number}-1.json").exists())]
         self.samples = [[self._seen(number, leg) for leg in range(1, len(side.launches) + 1)] for number in numbers]
         if not side.launches:
@@ -122,7 +91,8 @@ class Half:
         return saved.file(self.results, f"{self.side.folder}/{name}")
 
     def _seen(self, number: int, leg: int) -> Seen:
-        found, folder = _load(_RunFile, self._file(f"{number}-{leg}.json")), self.side.folder
+        folder = self.side.folder
+        found = saved.load(saved.RunFile, self.results, f"{folder}/{number}-{leg}.json")
         return Seen(self.results, f"{folder}/{number}-{leg}", f"{folder}/1-{leg}", found.leg, found.run)
 
 
@@ -157,16 +127,18 @@ class Dossier:
         """The probe's files that the results only name."""
         return [*self.case.probe.shared, *self.case.withheld]
 
+    @property
+    def to_supply(self) -> list[str]:
+        """Those of them that the probe does not download by itself."""
+        return [name for name in self.absent if not name.startswith(HOME)]
+
     @cached_property
     def source(self) -> Source:
         script = self.case.probe.script
         return Source(self.probe_file(script).read_bytes() if script else b"")
 
     def probe_file(self, name: str) -> Path:
-        path = saved.file(self.results, f"probe/{plain_name(name)}")
-        if not path.is_file():
-            raise UsageError(f"{path} is missing")
-        return path
+        return saved.existing(self.results, f"probe/{name}")
 
 
 def read(results: Path) -> list[Dossier]:
@@ -179,12 +151,11 @@ def read(results: Path) -> list[Dossier]:
             f"{results} has no {saved.CASE}",
             "Name the results of one search, not merged ones. If they are old, the same search writes them anew.",
         )
-    case = _load(Case, saved.file(results, saved.CASE))
+    case = saved.load(Case, results, saved.CASE)
     boundaries = finding.boundaries or (None,)
     if case.schema > saved.SCHEMA or len(case.exhibits) != len(boundaries):
         raise UsageError(f"{results / saved.CASE} does not go with {saved.RESULT}, or is of a later release")
-    for name in (*case.probe.files, *case.probe.shared, *case.local):
-        plain_name(name)
+    vetting.of_case(case, finding.settings.get("apt", ()))
     return [
         Dossier(
             results,

@@ -4,13 +4,10 @@ import re
 from collections.abc import Iterable
 
 from bisect_env.compare import tokens
+from bisect_env.report import phrases
 
 _LONGEST_SPAN = 500
 _MOST_LISTED = 12
-
-
-def _visible(text: str) -> str:
-    return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
 
 
 def _fence(text: str, least: int) -> str:
@@ -18,7 +15,7 @@ def _fence(text: str, least: int) -> str:
 
 
 def span(text: object) -> str:
-    shown = _visible(" ".join(str(text).split()))
+    shown = phrases.visible(" ".join(str(text).split()))
     shown = shown if len(shown) <= _LONGEST_SPAN else f"{shown[:_LONGEST_SPAN]}..."
     padding = " " * ("`" in shown or not shown)
     return f"{_fence(shown, 1)}{padding}{shown}{padding}{_fence(shown, 1)}"
@@ -42,12 +39,11 @@ def _is_inert(text: str) -> bool:
 
 
 def listed(items: Iterable[str]) -> str:
-    found = list(items)
-    return ", ".join(found[:_MOST_LISTED]) + (f" and {len(found) - _MOST_LISTED} more" * (len(found) > _MOST_LISTED))
+    return phrases.listed(list(items), _MOST_LISTED)
 
 
 def block(text: str, language: str = "text") -> str:
-    shown = _visible(text).strip("\n")
+    shown = phrases.visible(text).strip("\n")
     return f"{_fence(shown, 3)}{language}\n{shown}\n{_fence(shown, 3)}"
 
 

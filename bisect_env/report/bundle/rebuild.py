@@ -2,16 +2,17 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bisect_env.backends import layout, standalone, templates, workspace
+from bisect_env.backends import downloads, layout, standalone, templates, workspace
 from bisect_env.errors import InfrastructureError, Untestable
 from bisect_env.host import gpus, hardware, processes
 from bisect_env.host.cache import Cache
@@ -21,6 +22,8 @@ from bisect_env.supply.sources import Sources
 
 Run = Callable[[Sequence[str], float], tuple[int, str]]
 """From Python's arguments and a time limit, to the exit status and all that it printed."""
+_MIRRORS = ("HF_ENDPOINT",)
+_LOOPBACK = re.compile(r"(?:^|[/@])(?:localhost|127\.|\[::1\])")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class Site:
     gpu: Gpu | None
     base_image: str | None
     secrets: Mapping[str, str] = field(repr=False)
+
+    def network(self, ca: str) -> dict[str, str]:
+        """The variables of a probe that downloads, and sees this machine's CA bundle at `ca`."""
+        mirror = {name: os.environ[name] for name in _MIRRORS if name in os.environ}
+        trust = dict.fromkeys(downloads.CA_VARIABLES, ca) if self.sources.ca_bundle else {}
+        return mirror | dict(self.sources.proxies) | trust
 
 
 @dataclass(frozen=True)
@@ -73,10 +82,12 @@ class InDocker:
             for name in ("Dockerfile", "requirements.txt", "probe", "wheels")
             if (order.folder / name).exists()
         }
-        context |= templates.network_files(site.sources)
+        context |= (trust := templates.network_files(site.sources))
+        # Only from the folders that this command names: a lock's own paths may be a stranger's.
+        unplaced = replace(lock, packages=tuple(replace(each, url=None) for each in lock.packages))
         lacking = (
             path
-            for path in standalone.local_wheels(lock, site.sources)
+            for path in standalone.local_wheels(unplaced, site.sources)
             if not (order.folder / "wheels" / path.name).exists()
         )
         context |= {f"wheels/{path.name}": path for path in lacking if "wheels" in context}
@@ -89,7 +100,13 @@ class InDocker:
         tag = f"bisect-env-verify:{site.cache.session.strip('_')}-{order.folder.name}"
         image = self._engine.build(tag, context, arguments)
         options: dict[str, Any] = {"environment": dict(order.secrets), "shm_size": 8 << 30}
-        options |= {"network_mode": "bridge"} if order.online else {}
+        if order.online:
+            network = site.network("/ca.pem")
+            on_loopback = any(_LOOPBACK.search(value) for name, value in network.items() if name.lower() != "no_proxy")
+            options |= {
+                "network_mode": "host" if on_loopback else "bridge",
+                "environment": {**network, **order.secrets},
+            }
         if gpu := self._gpu:
             own = dict(entry.partition("=")[::2] for entry in image.attrs["Config"].get("Env") or ())
             paths = ":".join(filter(None, [*gpu.library_path, own.get("LD_LIBRARY_PATH")]))
@@ -98,6 +115,8 @@ class InDocker:
 
         def run(words: Sequence[str], seconds: float) -> tuple[int, str]:
             with self._engine.container(image, ["python", "-u", *words], **options) as container:
+                if order.online and trust:
+                    self._engine.put(container, trust)
                 status = self._engine.finish(container, seconds)["ExitCode"]
                 return status, container.logs().decode(errors="replace")
 
@@ -141,10 +160,7 @@ class InVenv:
             env = {name: workspace.VARIABLES[name] for name in ("LANG", "PYTHONHASHSEED", "PYTHONUNBUFFERED", "USER")}
             env |= {"HOME": str(scratch / "home"), "TMPDIR": str(scratch / "tmp"), **gpus.visibility(site.gpu)}
             env |= paths.variables(os.environ.get("PATH", os.defpath), gpus.driver_library_path() if site.gpu else [])
-            if order.online:
-                env |= dict(site.sources.proxies) | {
-                    name: str(ca) for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE") if (ca := site.sources.ca_bundle)
-                }
+            env |= site.network(str(site.sources.ca_bundle)) if order.online else {}
             env |= {**order.own_env, **order.secrets}
 
             def run(words: Sequence[str], seconds: float) -> tuple[int, str]:

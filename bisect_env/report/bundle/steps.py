@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
-from bisect_env.model.probe import HOME
 from bisect_env.report.bundle import markdown, story
 from bisect_env.report.bundle.dossier import Dossier, Half
 from bisect_env.report.bundle.markdown import listed, span
@@ -30,7 +29,7 @@ def pins(half: Half) -> list[str]:
         for each in lock.packages
     ]
     inherited = [] if lock.system.prebuilt else [f"{name}=={version}" for name, version in lock.inherited.items()]
-    return sorted(" ".join(each.split()) for each in (*own, *inherited))
+    return sorted([*own, *inherited])
 
 
 def local_files(dossier: Dossier, half: Half) -> list[str]:
@@ -41,10 +40,6 @@ def local_files(dossier: Dossier, half: Half) -> list[str]:
 
 def indexes(dossier: Dossier, half: Half) -> list[str]:
     return [*half.lock.vendor.indexes, *dossier.case.indexes]
-
-
-def data_to_supply(dossier: Dossier) -> list[str]:
-    return [name for name in dossier.absent if not name.startswith(HOME)]
 
 
 def commands(dossier: Dossier, script: Repro) -> str:
@@ -87,7 +82,7 @@ def _with_docker(dossier: Dossier) -> Iterator[str]:
     flags = _GPU_FLAGS[dossier.finding.device.kind] + "".join(
         f"-e {shlex.quote(name)} " for name in repro.secret_variables(dossier)
     )
-    flags += '-v "$PWD/data:/probe/data:ro" ' if data_to_supply(dossier) else ""
+    flags += '-v "$PWD/data:/probe/data:ro" ' if dossier.to_supply else ""
     for half in dossier.halves[::-1]:
         yield f"docker build -t {half.name} {half.name}/ && docker run --rm {flags}{half.name}  # {_outcome(half)}"
 
@@ -106,7 +101,7 @@ def limits(dossier: Dossier, script: Repro) -> Iterator[str]:
         giver = markdown.word(story.release(dossier, "good")) if dossier.good else "another machine"
         yield f"The expected result in `repro.py` is what {giver} gave."
     if device.kind != "cpu":
-        yield f"It ran on {dossier.settings.get('gpus') or 'one'} GPU: {markdown.word(device.name)}."
+        yield f"It ran on {markdown.word(dossier.settings.get('gpus') or 'one')} GPU: {markdown.word(device.name)}."
     if lock.system.prebuilt:
         images = listed(span(half.lock.system.image) for half in dossier.halves)
         yield f"It ran in prebuilt images ({images}), which the bundle names and cannot rebuild. A tag may have moved."
@@ -121,7 +116,7 @@ def limits(dossier: Dossier, script: Repro) -> Iterator[str]:
         yield f"These came from files, not an index (the small ones are in `wheels/`): {listed(map(span, local))}."
     if names := repro.secret_variables(dossier):
         yield f"Set {listed(map(span, names))} first. The reporter's values are private."
-    for name in data_to_supply(dossier)[:10]:
+    for name in dossier.to_supply[:10]:
         known = (
             f"{case.sizes.get(name, 0) / 1e6:.0f} MB, sha256 {span(case.probe.shared[name])}"
             if name in case.probe.shared

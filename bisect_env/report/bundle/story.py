@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from bisect_env.compare.wording import describe
 from bisect_env.model.finding import Boundary, Change
+from bisect_env.report import phrases
 from bisect_env.report.bundle import markdown
 from bisect_env.report.bundle.dossier import Dossier, Half
 from bisect_env.report.bundle.markdown import listed, span, word
@@ -13,17 +14,6 @@ from bisect_env.report.bundle.script.check import Check
 from bisect_env.report.pinning import advice
 from bisect_env.settings.catalog import Catalog
 
-_SYMPTOMS = {
-    "crash": "a crash",
-    "hang": "a hang",
-    "exit": "a failing check",
-    "error": "an exception",
-    "devices": "different results on GPU and CPU",
-    "variants": "different results from variants that should agree",
-    "metric": "a higher cost",
-    "unstable": "different results from run to run",
-    "values": "wrong values",
-}
 _REPOSITORY = re.compile(r"https://git(hub|lab)\.com/[\w.-]+/[\w.-]+")
 
 
@@ -33,14 +23,19 @@ def symptom(dossier: Dossier) -> str:
         return "other random numbers"
     if dossier.exhibit.symptom == "values" and boundary and boundary.direction == "changed":
         return "different values"
-    return _SYMPTOMS[dossier.exhibit.symptom]
+    if dossier.exhibit.symptom == "exit":  # the reader knows of no probe
+        return "a failing test" if boundary and boundary.tests else "a failing check"
+    return phrases.symptom(dossier.finding, dossier.exhibit.symptom)
 
 
 def release(dossier: Dossier, side: str) -> str:
-    """The accused, as they are on the good or the bad side."""
+    """The accused, as a side has them. That may be further out than the culprit's step, if no such pair was run."""
     is_before = (side == "good") != bool(dossier.boundary and dossier.boundary.direction == "fixed")
+    half = dossier.good if side == "good" and dossier.good else dossier.bad
     ends = ((each.name, each.before if is_before else each.after) for each in dossier.accused[:3])
-    return " and ".join(f"{name} {version}" if version else f"no {name}" for name, version in ends)
+    return " and ".join(
+        f"{name} {half.versions.get(name, version)}" if version else f"no {name}" for name, version in ends
+    )
 
 
 def title(dossier: Dossier) -> str:

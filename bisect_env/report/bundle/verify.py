@@ -67,7 +67,7 @@ class Verifier:
         try:
             if lacking := [
                 name
-                for name in steps.data_to_supply(dossier)
+                for name in dossier.to_supply
                 if name in dossier.case.probe.shared and f"data/{name}" not in supplied
             ]:
                 raise Untestable(f"data/{lacking[0]} is not in the bundle: put it there, and verify again")
@@ -81,6 +81,9 @@ class Verifier:
             return Tried(problem=self._scrub(str(failure))[-2000:])
         shown = status != 0 and draft.script.sign in output and draft.script.status in (None, status)
         as_expected = shown if half.name == "bad" else status == 0
+        if status and not as_expected and (unset := [name for name in names if name not in order.secrets]):
+            problem = f"it fails without {', '.join(unset)}: verify again with --env {unset[0]}"
+            return Tried(output=self._scrub(output[-_MOST_OUTPUT:]), problem=problem)
         return Tried(
             status, as_expected, self._scrub(output[-_MOST_OUTPUT:]), None, round(time.monotonic() - began, 1), reports
         )

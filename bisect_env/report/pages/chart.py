@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from bisect_env.compare.wording import describe
 from bisect_env.model.finding import Verdict
+from bisect_env.report.lines import RAN, Line
 from bisect_env.report.pages import strips
 from bisect_env.report.pages.strips import Tile
-from bisect_env.report.pinning.ways import RAN, Line
 
 _PLOT, _LANE, _MARGIN = 170, 30, 14
 _LOWEST, _HIGHEST = -8, 16

@@ -3,27 +3,17 @@
 import contextlib
 import difflib
 import itertools
-import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_env.errors import UsageError
-from bisect_env.model import codec
 from bisect_env.model.finding import Boundary, Difference
 from bisect_env.model.run import Leg, Run
 from bisect_env.report import saved
 from bisect_env.report.pages import tensor
 
-_DAMAGED = (OSError, ValueError, LookupError, ArithmeticError, UsageError, EOFError, zipfile.BadZipFile, zlib.error)
 _MOST_BYTES = 200_000
 _MOST_LINES, _LONGEST_LINE = 24, 240
-
-
-@dataclass(frozen=True)
-class _Stored:
-    leg: Leg
-    run: Run
 
 
 @dataclass(frozen=True)
@@ -49,7 +39,7 @@ class Closeup:
 def closeup(folder: Path, number: int, boundary: Boundary) -> Closeup:
     found = Closeup()
     sides = ("after", "before") if boundary.direction == "fixed" else ("before", "after")
-    with contextlib.suppress(*_DAMAGED):
+    with contextlib.suppress(OSError, UsageError), saved.reading(folder):
         good, bad = (_processes(folder, f"boundaries/{number}/{side}") for side in sides)
         if boundary.difference:
             _compare(found, folder, boundary.difference, good, bad)
@@ -65,9 +55,9 @@ def closeup(folder: Path, number: int, boundary: Boundary) -> Closeup:
 def _processes(folder: Path, side: str) -> list[_Process]:
     found = []
     for stem in (f"{side}/1-{leg}" for leg in itertools.count(1)):
-        if not (path := saved.file(folder, f"{stem}.json")).is_file():
+        if not saved.file(folder, f"{stem}.json").is_file():
             break
-        stored = codec.loads(_Stored, path.read_bytes())
+        stored = saved.load(saved.RunFile, folder, f"{stem}.json")
         found.append(_Process(stem, stored.leg, stored.run))
     return found
 
@@ -98,7 +88,7 @@ def _compare(found: Closeup, folder: Path, difference: Difference, good: list[_P
 
 
 def _text(folder: Path, relative: str, *, end: bool = False) -> str:
-    path = saved.file(folder, relative)
+    path = saved.existing(folder, relative)
     with path.open("rb") as stream:
         stream.seek(max(path.stat().st_size - _MOST_BYTES, 0) if end else 0)
         return stream.read(_MOST_BYTES).decode(errors="replace")

@@ -4,6 +4,8 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bisect_env.report.phrases import visible
+
 if TYPE_CHECKING:
     import jinja2
 
@@ -12,16 +14,7 @@ MARK = '<meta name="generator" content="bisect-env">'
 
 
 def render(template: str, **given: Any) -> str:
-    text = _environment().get_template(f"{template}.html.j2").render(given)
-    return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
-
-
-def bears(path: Path, mark: str) -> bool:
-    """Whether a file starts as ours do, so that replacing it loses nothing."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as stream:
-        return mark.encode() in stream.read(400)
+    return visible(_environment().get_template(f"{template}.html.j2").render(given))
 
 
 @functools.cache

@@ -1,20 +1,18 @@
 """report.html and constraints.txt. They are made from the folder as written, so they hold nothing private."""
 
-import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bisect_env.errors import UsageError
 from bisect_env.host import files
 from bisect_env.model.finding import Boundary, Change, Finding, Listing, Verdict
 from bisect_env.report import phrases, saved, summary
+from bisect_env.report.lines import RAN, Line, lines_of
 from bisect_env.report.pages import chart, closeups, markup, strips
 from bisect_env.report.pages.closeups import Closeup
-from bisect_env.report.pinning import formats, ways
+from bisect_env.report.pinning import formats
 from bisect_env.report.pinning.advice import advise
-from bisect_env.report.pinning.ways import RAN, Line
 
 CONSTRAINTS = "constraints.txt"
 _MOST_CHARTS = 3
@@ -37,15 +35,6 @@ class _Gap:
     why: str
 
 
-def check(folder: Path) -> None:
-    """Before the search. A project may well have a constraints.txt of its own."""
-    for name, mark in ((markup.PAGE, markup.MARK), (CONSTRAINTS, formats.MARK)):
-        if (folder / name).exists() and not markup.bears(folder / name, mark):
-            raise UsageError(
-                f"--out: {folder} already has a {name} that bisect-env did not write", "Name another folder."
-            )
-
-
 def write(folder: Path) -> None:
     finding = saved.finding(folder)
     files.write_atomically(folder / CONSTRAINTS, formats.text(advise(finding)))
@@ -53,7 +42,7 @@ def write(folder: Path) -> None:
 
 
 def render(folder: Path, finding: Finding) -> str:
-    lines, advice = ways.lines(finding), advise(finding)
+    lines, advice = lines_of(finding), advise(finding)
     grid = strips.grid(lines)
     shown = [line for line in lines if line.boundaries] if grid else lines
     return markup.render(
@@ -106,13 +95,10 @@ def _section(folder: Path, finding: Finding, number: int, boundary: Boundary) ->
 
 
 def _gaps(line: Line) -> Iterator[_Gap]:
-    stretches = [
-        (key, list(some)) for key, some in itertools.groupby(line.verdicts, lambda each: (each.status, each.detail))
-    ]
-    for (status, why), some in stretches:
-        if status in ("untestable", "excluded"):
-            yield _Gap(status, f"{line.axis} {phrases.span(some)}{phrases.held(line.held)}", why or "")
-    if spans := [phrases.span(some) for (status, _), some in stretches if status == "untested"]:
+    for some in line.stretches:
+        if (status := some[0].status) in ("untestable", "excluded"):
+            yield _Gap(status, f"{line.axis} {phrases.span(some)}{phrases.held(line.held)}", some[0].detail or "")
+    if spans := [phrases.span(some) for some in line.stretches if some[0].status == "untested"]:
         versions = f"{line.axis} {', '.join(spans)}{phrases.held(line.held)}"
         yield _Gap(
             "untested", versions, "A fault that comes and goes among these would be missed. sweep runs them all."

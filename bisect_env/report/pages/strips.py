@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bisect_env.model.finding import Verdict
 from bisect_env.report import phrases
-from bisect_env.report.pinning.ways import RAN, Line
+from bisect_env.report.lines import RAN, Line
 
 WORDS = {"untested": "not run", "untestable": "untestable", "excluded": "excluded", "good": "good", "bad": "bad"}
 _FOLD_FROM = 3

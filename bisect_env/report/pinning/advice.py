@@ -6,10 +6,10 @@ from typing import Literal
 
 from bisect_env.model.finding import Boundary, Change, Finding, Outcome, Verdict
 from bisect_env.report import phrases
+from bisect_env.report.lines import RAN, Line, lines_of
 from bisect_env.report.pinning import pins, ways
 from bisect_env.report.pinning.pins import Pin
 from bisect_env.report.pinning.ranges import Range, parse, public
-from bisect_env.report.pinning.ways import RAN, Line
 
 Pins = tuple[Pin, ...]
 
@@ -56,7 +56,7 @@ def advise(finding: Finding) -> Advice:
     if finding.outcome != "found":
         cures = (f"Cured by: {'; '.join(finding.cured_by)}",) if finding.cured_by else ()
         return Advice(finding.outcome, (phrases.headline(finding),), cautions=cures)
-    lines = ways.lines(finding)
+    lines = lines_of(finding)
     settled = [line for line in lines if line.boundaries and all(each.finished for each in line.boundaries)]
     if not settled:
         return Advice(finding.outcome, ("The search was not finished.",))

@@ -7,7 +7,7 @@ from typing import Literal
 from packaging.utils import canonicalize_name
 
 from bisect_env.model.finding import Finding, Listing
-from bisect_env.report.pinning import ways
+from bisect_env.report.lines import LIBRARIES, RAN, lines_of
 from bisect_env.report.pinning.advice import Advice, Condition
 from bisect_env.report.pinning.pins import Pin
 from bisect_env.report.pinning.ranges import parse, public
@@ -93,14 +93,14 @@ def _condition(condition: Condition, versions: Mapping[str, str], variables: Map
 
 def _by_verdict(finding: Finding, versions: Mapping[str, str]) -> Iterator[Fact]:
     """With no pin, as when every version is bad, only what was tested and what lies between can be spoken for."""
-    for line in ways.lines(finding):
+    for line in lines_of(finding):
         listing = finding.packages.get(line.axis, Listing())
         ran = sorted(
             (public(version), line.is_good(each))
             for each in line.verdicts
-            if each.status in ways.RAN and (version := parse(each.value))
+            if each.status in RAN and (version := parse(each.value))
         )
-        if not (ran and line.is_versioned) or line.axis in ways.LIBRARIES:
+        if not (ran and line.is_versioned) or line.axis in LIBRARIES:
             continue
         present = _present((line.axis, *listing.builds, *listing.alternatives), versions)
         if not present:

@@ -83,7 +83,7 @@ def _pyproject(advice: Advice) -> list[str]:
 
 def _conda(advice: Advice) -> list[str]:
     """conda's packages have dependencies of their own, so the wheels that only followed a culprit are left out."""
-    specs = [(pin.conda or pin.name) + pin.specifier for pin in advice.pins if not pin.follows]
+    specs = [(pin.conda or pin.name) + pin.specifier.replace("===", "==") for pin in advice.pins if not pin.follows]
     wheels = any(pin.kind == "package" for pin in advice.pins)
     caution = ["The runs used wheels. conda's builds of the same releases were not run."] if wheels else []
     return [

@@ -7,9 +7,9 @@ from typing import Literal
 from packaging.version import Version
 
 from bisect_env.model.finding import Finding, Listing
-from bisect_env.report.pinning import ranges, ways
+from bisect_env.report.lines import LIBRARIES, Line, is_name
+from bisect_env.report.pinning import ranges
 from bisect_env.report.pinning.ranges import Range, parse, public
-from bisect_env.report.pinning.ways import Line
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def pin(finding: Finding, line: Line, name: str, allowed: Range) -> Pin | None:
     withdrawn = [*listing.yanked, *(text for each in own for text in each.yanked)]
     yanked = _versions([*withdrawn, *(verdict.value for verdict in verdicts if verdict.yanked)])
     kind: Literal["package", "python", "library"]
-    kind = "python" if name == "python" else "library" if name in ways.LIBRARIES else "package"
+    kind = "python" if name == "python" else "library" if name in LIBRARIES else "package"
     specifier = allowed.specifier(releases, yanked, series=kind != "package")
     if specifier is None:
         return None
@@ -75,9 +75,9 @@ def pin(finding: Finding, line: Line, name: str, allowed: Range) -> Pin | None:
         windows=tuple((str(low), str(high)) for low, high in allowed.windows),
         allows_newer=not (allowed.cap or allowed.exactly),
         follows=name in followers,
-        builds=tuple(filter(ways.is_name, listing.builds)),
+        builds=tuple(filter(is_name, listing.builds)),
         alternatives=listing.alternatives,
-        conda=listing.conda if ways.is_name(listing.conda or "") else None,
+        conda=listing.conda if is_name(listing.conda or "") else None,
     )
 
 

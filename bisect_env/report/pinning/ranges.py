@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from packaging.specifiers import SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 
 def parse(text: str | None) -> Version | None:
     try:
         return Version(text or "")
-    except InvalidVersion:
+    except ValueError:
         return None
 
 
@@ -28,7 +28,7 @@ class Range:
     windows: tuple[tuple[Version, Version], ...] = ()
     """All that lies strictly between the two is shut out."""
     exactly: Version | None = None
-    """One build, where another of the same release is bad."""
+    """One build, where another of the same release is bad. `==2.0` would let in 2.0+cpu, so that takes `===`."""
 
     def __and__(self, other: "Range") -> "Range":
         return Range(
@@ -42,7 +42,7 @@ class Range:
         """None if it leaves nothing to install. `series`: 3.11 stands for every 3.11.x."""
         floor, cap = self.floor, self.cap
         if self.exactly:
-            return None if public(self.exactly) in yanked else f"=={self.exactly}"
+            return None if public(self.exactly) in yanked else f"{'==' if self.exactly.local else '==='}{self.exactly}"
         if floor and cap and floor >= cap:
             return f"=={cap}{'.*' * _is_series(cap, series)}" if floor == cap and cap not in yanked else None
         parts = [f"{'>' if floor in yanked else '>='}{floor}"] if floor else []

@@ -1,62 +1,19 @@
 """From the boundaries along one line of versions to the ways of keeping clear of them."""
 
 import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from packaging.version import Version
 
-from bisect_env.model.finding import Boundary, Change, Finding, Verdict
+from bisect_env.model.finding import Boundary, Change
+from bisect_env.report.lines import LIBRARIES, RAN, Line, is_name
 from bisect_env.report.pinning.ranges import Range, parse, public
 
 Way = Mapping[str, Range]
 """Ranges that must all be kept, by the name of what they bind."""
 
-RAN = ("good", "bad", "tested")
-LIBRARIES = ("cuda", "cudnn", "rocm")
-_UNVERSIONED_AXES = ("environment", "image", "date")
 _MOST_WAYS = 8
-
-
-@dataclass(frozen=True)
-class Line:
-    """One axis, with the others held."""
-
-    axis: str
-    held: Mapping[str, str]
-    verdicts: Sequence[Verdict]
-    boundaries: Sequence[Boundary]
-
-    @cached_property
-    def place(self) -> dict[str, int]:
-        return {verdict.value: at for at, verdict in enumerate(self.verdicts)}
-
-    @cached_property
-    def unjudged(self) -> Boundary | None:
-        """The first change of which nothing says which side is right."""
-        changed = (each for each in self.boundaries if each.direction == "changed")
-        return next((each for each in changed if self.at(each.before).status != "bad"), None)
-
-    @property
-    def is_versioned(self) -> bool:
-        return is_name(self.axis) and self.axis not in _UNVERSIONED_AXES
-
-    def at(self, value: str) -> Verdict:
-        return self.verdicts[self.place[value]]
-
-    def is_good(self, verdict: Verdict) -> bool:
-        """Where nothing says which side is right, the older behaviour counts as good."""
-        if self.unjudged:
-            return verdict.status in ("good", "tested") and verdict.group == self.at(self.unjudged.before).group
-        return verdict.status == "good"
-
-    def itself(self, boundary: Boundary) -> Change:
-        """The step of the axis. A GPU library that came as a wheel goes by the wheel's name."""
-        ends = boundary.before, boundary.after
-        wheels = (each for each in boundary.changes if self.axis in LIBRARIES and (each.before, each.after) == ends)
-        return next(wheels, Change(self.axis, *ends))
 
 
 @dataclass(frozen=True)
@@ -65,20 +22,6 @@ class _Step:
     """Together they cure it."""
     followers: frozenset[str]
     to_better: bool
-
-
-def lines(finding: Finding) -> list[Line]:
-    found = []
-    for (axis, held), some in itertools.groupby(finding.versions, lambda each: (each.axis, each.held)):
-        verdicts = list(some)
-        values = {verdict.value for verdict in verdicts}
-        own = [each for each in finding.boundaries if (each.axis, each.held) == (axis, held)]
-        found.append(Line(axis, held, verdicts, [each for each in own if {each.before, each.after} <= values]))
-    return found
-
-
-def is_name(text: str) -> bool:
-    return bool(re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", text))
 
 
 def has_versions(change: Change) -> bool:

@@ -6,24 +6,29 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from bisect_env.compare.numbers import Array, pieces
 from bisect_env.model.record import Case, Record
 from bisect_env.report.privacy import secrets
 from bisect_env.report.privacy.scrubbing import Scrubber
 
 _LARGEST_TEXT = 4 << 20
 """Beyond this a file is searched for the known secrets alone: the patterns take a second for each few megabytes."""
+_OVERLAP = 8192
 _NOT_CODE = re.compile(r"""(?s)\"{3}.*?\"{3}|'{3}.*?'{3}|"[^"\n]*"|'[^'\n]*'|#[^\n]*""")
 _LOGINS = re.compile(r"(?:^|/)(?:[._]netrc|\.pypirc|\.git-credentials|\.env|id_(?:rsa|ed25519|ecdsa))$")
 
 
 def fitted(scrub: Scrubber, record: Record) -> Scrubber:
-    """Knows the secrets among the probe's arguments, and spares the names of its packages, files and variables."""
+    """Knows the secrets among the probe's arguments, and spares its packages, files, variables and vendors' indexes."""
     probe = record.case.probe
     packages = {name for trial in record.trials for name in trial.setup.lock.versions}
     code = _NOT_CODE.sub("", probe.files[probe.script].read_text(errors="replace")) if probe.script else ""
     words = [*packages, *re.findall(r"\w+", code), *re.findall(r"[A-Za-z0-9]+", " ".join([*probe.files, *packages]))]
     found = secrets.among_words([*probe.command, *probe.args]) | secrets.named(probe.secrets)
-    return replace(scrub, secrets=scrub.secrets | found).sparing(words)
+    vendors = [trial.setup.lock.vendor for trial in record.trials]
+    public = {*record.case.indexes, *(url for each in vendors for url in (*each.indexes, *each.find_links))}
+    places = {place: word for place, word in scrub.places.items() if not any(url.startswith(place) for url in public)}
+    return replace(scrub, secrets=scrub.secrets | found, places=places).sparing(words)
 
 
 def copy_probe(case: Case, into: Path, scrub: Scrubber) -> Case:
@@ -33,9 +38,7 @@ def copy_probe(case: Case, into: Path, scrub: Scrubber) -> Case:
         if name in probe.shared:
             continue
         content = source.read_bytes()
-        public = (
-            None if _LOGINS.search(name) else cleaned(content, scrub, scrub if name == probe.script else scrub.code)
-        )
+        public = _public(name, content, scrub, is_script=name == probe.script)
         if public is None:
             withheld.append(name)
             continue
@@ -48,8 +51,29 @@ def copy_probe(case: Case, into: Path, scrub: Scrubber) -> Case:
     return replace(case, probe=recorded, altered=tuple(altered), withheld=tuple(withheld))
 
 
-def cleaned(content: bytes, scrub: Scrubber, clean: Callable[[str], str]) -> bytes | None:
-    """None for what holds a secret and cannot be edited."""
+def copy_written(content: Array, path: Path, scrub: Scrubber) -> None:
+    """A file of --output, as bytes. One that is no short text keeps its length, and is never held whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if content.size <= _LARGEST_TEXT and content.all():
+        path.write_bytes(edited(content.tobytes(), scrub))
+        return
+    with path.open("wb") as stream:
+        held = b""
+        for piece in pieces(content):
+            held = scrub.masked(held + piece.tobytes())
+            stream.write(held[:-_OVERLAP])
+            held = held[-_OVERLAP:]
+        stream.write(held)
+
+
+def edited(content: bytes, clean: Callable[[str], str]) -> bytes:
+    return clean(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+def _public(name: str, content: bytes, scrub: Scrubber, *, is_script: bool) -> bytes | None:
+    """None for a login file, and for data that holds a secret and cannot be edited."""
+    if _LOGINS.search(name):
+        return None
     if len(content) > _LARGEST_TEXT or b"\0" in content:
         return None if scrub.finds_a_secret(content) else content
-    return clean(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    return edited(content, scrub if is_script else scrub.code)

@@ -21,6 +21,8 @@ from bisect_env.settings.schema import Settings
 from bisect_env.supply import sources
 
 REDACTED = "[redacted]"
+_TELLING = 8
+"""Fewer bytes may turn up by chance in what is no text."""
 Rule = tuple[re.Pattern[str], str]
 
 # Accounts and machines that say nothing of who owns them, and words that results are made of.
@@ -28,7 +30,9 @@ _ORDINARY = frozenset(
     """root user users admin test tests guest nobody ubuntu debian linux runner ci build builder dev app jovyan colab
     docker localhost local host server node worker master main work home data model train cpu gpu cuda cudnn rocm python
     keras jax torch pytorch tensorflow numpy probe good bad tested untested found values error exit crash hang metric
-    unstable devices variants changed fixed venv before after result results text numbers shape none default""".split()  # noqa: SIM905
+    unstable devices variants changed fixed venv before after result results text numbers shape none default
+    untestable excluded introduced everywhere inconclusive interrupted budget cured refused passed failed raised skipped
+    library assertion environment nan dtype missing boundaries newest nvidia amd intel""".split()  # noqa: SIM905
 ) | {name.lower() for name in (*dir(builtins), *keyword.kwlist)}
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _PATH_START, _PATH_END = r"(?:(?<![\w.>~-])|(?<=\\[nrt]))", r"(?![\w-]|\.\w)"
@@ -73,7 +77,13 @@ class Scrubber:
         return json.dumps(self._inside(json.loads(codec.dumps(value))), indent=2)
 
     def finds_a_secret(self, content: bytes) -> bool:
-        return any(os.fsencode(each) in content for each in self.secrets if len(each) >= 8)
+        return any(os.fsencode(each) in content for each in self.secrets if len(each) >= _TELLING)
+
+    def masked(self, content: bytes) -> bytes:
+        """Secrets, homes and places become as many stars, so that offsets hold."""
+        for each in sorted(map(os.fsencode, (*self.secrets, *self.home, *self.places)), key=len, reverse=True):
+            content = content.replace(each, b"*" * len(each)) if len(each) >= _TELLING else content
+        return content
 
     def sparing(self, words: Iterable[str]) -> "Scrubber":
         return replace(self, spared=self.spared | {word.lower() for word in words})

@@ -1,6 +1,7 @@
 """Pieces of Python source."""
 
 import json
+import keyword
 import math
 import re
 from collections.abc import Mapping
@@ -19,7 +20,7 @@ def literal(value: Any) -> str:
 
 
 def keywords(arguments: Mapping[str, Any]) -> str:
-    if all(name.isidentifier() for name in arguments):
+    if all(name.isidentifier() and not keyword.iskeyword(name) for name in arguments):
         return ", ".join(f"{name}={literal(value)}" for name, value in arguments.items())
     return f"**{literal(arguments)}"
 
