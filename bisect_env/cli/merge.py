@@ -8,7 +8,8 @@ from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
 from bisect_env.model import codec
-from bisect_env.report import merged, replacing, saved
+from bisect_env.report import replacing, saved
+from bisect_env.report.merging import merged
 from bisect_env.report.pages import markup
 
 MERGED = "merged.json"

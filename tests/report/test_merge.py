@@ -54,6 +54,16 @@ def test_a_machine_without_the_crash_is_right(ask, tmp_path):
     saved(tmp_path / "one", replace(found, versions=(found.versions[0], replace(found.versions[1], symptom="crash"))))
     saved(tmp_path / "two", finding("AA"))
     assert ask("one", "two").startswith("lib 1: wrong on Xeon (one), right on Xeon (two).")
+    saved(tmp_path / "stopped", finding("AA", outcome="inconclusive"))
+    assert ask("one", "stopped").startswith("lib 1: wrong on Xeon (one), unchanged on Xeon (stopped).")
+
+
+def test_a_machine_that_was_held_to_a_wrong_version_is_not_called_right(ask, tmp_path):
+    found = finding("++", ["2.10", "2.11"])
+    versions = tuple(replace(each, held_to="lib 2.10") for each in found.versions)
+    saved(tmp_path / "late", replace(found, versions=versions))
+    out = ask("a", "late", "--out", "both")
+    assert ("right on Xeon" in out, "Xeon was held to its own lib 2.10" in out) == (False, True)
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,7 @@ def environment(folder, *installed):
         (WINDOW, ["lib 1.1.7"], 4),
         (WINDOW, ["lib 1.1+cpu"], 0),
         (WINDOW, [], 0),
+        (finding("++x", yanked=[1]), ["lib 1"], 0),
         (finding("+x", packages={"lib": Listing(alternatives=("lib-rocm",))}), ["lib_rocm 5"], 4),
         (blamed(finding("+x"), "dep 1 2"), ["lib 1", "dep 1"], 0),
         (blamed(finding("+x"), "a 1 2, b 1 2", cures=(("a",), ("b",))), ["a 2", "b 1"], 0),

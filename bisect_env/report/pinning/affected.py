@@ -70,6 +70,8 @@ def _pin(pin: Pin, versions: Mapping[str, str]) -> Iterator[Fact]:
     for name, text in present.items():
         if (version := parse(text)) is None:
             yield Fact("unknown", f"{name} has the version '{text}', which cannot be compared.")
+        elif public(version) in map(parse, pin.withdrawn):
+            yield Fact("clear", f"{name} {text} was run and found good, though it is yanked.")
         elif not pin.allows(version):
             yield Fact("affected", f"{name} {text} is installed, which {pin.requirement} shuts out.")
         elif {version, public(version)} & set(map(parse, pin.good)):

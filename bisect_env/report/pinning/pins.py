@@ -34,6 +34,8 @@ class Pin:
     builds: tuple[str, ...] = ()
     alternatives: tuple[str, ...] = ()
     conda: str | None = None
+    withdrawn: tuple[str, ...] = ()
+    """Run and found good, but yanked. An environment that has one is not affected."""
 
     @property
     def requirement(self) -> str:
@@ -75,6 +77,7 @@ def pin(finding: Finding, line: Line, name: str, allowed: Range) -> Pin | None:
         windows=tuple((str(low), str(high)) for low, high in allowed.windows),
         allows_newer=not (allowed.cap or allowed.exactly),
         follows=name in followers,
+        withdrawn=tuple(str(each) for each in sorted(cleared & yanked) if allowed.holds(each) and not allowed.exactly),
         builds=tuple(filter(is_name, listing.builds)),
         alternatives=listing.alternatives,
         conda=listing.conda if is_name(listing.conda or "") else None,

@@ -4,20 +4,17 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from bisect_env.errors import UsageError
-from bisect_env.model.finding import Device, Finding, Outcome, Status, Verdict
+from bisect_env.model.finding import Device, Finding, Outcome
 from bisect_env.report import phrases
-from bisect_env.report.lines import RAN, Line, lines_of
-from bisect_env.report.pages import markup, strips
+from bisect_env.report.lines import RAN
+from bisect_env.report.merging.columns import Answer, Cell, Key, columns_of
+from bisect_env.report.pages import markup
 from bisect_env.report.pages.strips import Grid, Tile
 from bisect_env.report.pinning.advice import advise
-from bisect_env.report.pinning.ranges import parse, public
+from bisect_env.report.pinning.ranges import parse
 
-Answer = Literal["right", "wrong", "unchanged", "changed"]
-"""The last two are against the oldest result on the same machine, where nothing says which is right."""
-_Key = tuple[str, str]
 _OF_THE_MACHINE = {"device", "backend", "jobs", "share-gpus", "ray", "gpu-model", "base-image", "bake", "cache-size"}
 _OF_THE_SEARCH = {"axis", "good", "bad", "skip", "baseline", "quick", "fresh", "max-builds", "max-time"}
 
@@ -31,19 +28,6 @@ class Machine:
     outcome: Outcome
     headline: str
     pin: str
-
-
-@dataclass(frozen=True)
-class Cell:
-    status: Status
-    answer: Answer | None = None
-    inferred: bool = False
-    """It was not run there, and the versions on both sides of it agree."""
-    detail: str | None = None
-
-    @property
-    def word(self) -> str:
-        return f"({self.answer})" if self.inferred else self.answer or strips.WORDS[self.status]
 
 
 @dataclass(frozen=True)
@@ -80,17 +64,13 @@ def merge(findings: Mapping[str, Finding]) -> Merged:
         Machine(name, folder, each.device, each.backend, each.outcome, phrases.headline(each), advise(each).line)
         for name, (folder, each) in zip(_names(findings), findings.items(), strict=True)
     )
-    # A fault that shows by itself, as a crash does, is seen to be absent. Wrong values need something to be held to.
-    shown_by_itself = any(
-        verdict.status == "bad" and verdict.symptom not in (None, "values")
-        for each in findings.values()
-        for verdict in each.versions
-    )
-    columns = [dict(_cells(each, "right" if shown_by_itself else "unchanged")) for each in findings.values()]
+    columns, doubts = columns_of(list(findings.values()), _names(findings))
     keys = _ordered([key for column in columns for key in column])
     rows = [Row(*key, tuple(column.get(key) for column in columns)) for key in keys]
     summary = tuple(_contrasts(rows, machines)) or (_agreement(rows),)
-    return Merged(first.probe, first.probe_digest, summary, machines, tuple(rows), tuple(_unlike(findings, machines)))
+    return Merged(
+        first.probe, first.probe_digest, summary, machines, tuple(rows), (*doubts, *_unlike(findings, machines))
+    )
 
 
 def shown(merged: Merged) -> dict[str, list[Row]]:
@@ -120,30 +100,7 @@ def _names(findings: Mapping[str, Finding]) -> list[str]:
     return [f"{name} ({folder})" if counts[name] > 1 else name for name, folder in zip(names, findings, strict=True)]
 
 
-def _cells(finding: Finding, unchanged: Answer) -> Iterator[tuple[_Key, Cell]]:
-    """One release may be 2.4.0+cpu here and 2.4.0+rocm6.1 there."""
-    lines = lines_of(finding)
-    for line in [each for each in lines if each.axis == lines[0].axis] if strips.grid(lines) else lines:
-        answers = [_answer(line, each, unchanged) for each in line.verdicts]
-        plain = [
-            str(public(v)) if line.is_versioned and (v := parse(each.value)) else each.value for each in line.verdicts
-        ]
-        for at, verdict in enumerate(line.verdicts):
-            beside = {next(filter(None, some), None) for some in (answers[at::-1], answers[at:])}
-            infer = verdict.status == "untested" and finding.outcome != "inconclusive" and len(beside) == 1
-            answer = beside.pop() if infer else answers[at]
-            key = line.axis + phrases.held(line.held), plain[at] if plain.count(plain[at]) == 1 else verdict.value
-            yield key, Cell(verdict.status, answer, infer and answer is not None, verdict.detail)
-
-
-def _answer(line: Line, verdict: Verdict, unchanged: Answer) -> Answer | None:
-    if verdict.status != "tested":
-        return "right" if verdict.status == "good" else "wrong" if verdict.status == "bad" else None
-    oldest = next(each for each in line.verdicts if each.status in ("good", "tested"))
-    return unchanged if verdict.group == oldest.group else "changed"
-
-
-def _ordered(keys: Sequence[_Key]) -> Iterator[_Key]:
+def _ordered(keys: Sequence[Key]) -> Iterator[Key]:
     for axis in dict.fromkeys(axis for axis, _ in keys):
         values = list(dict.fromkeys(value for name, value in keys if name == axis))
         versions = {value: version for value in values if (version := parse(value))}

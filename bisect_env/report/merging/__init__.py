@@ -1,0 +1,1 @@
+"""Results of one probe from several machines, side by side."""
