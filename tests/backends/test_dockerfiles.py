@@ -63,6 +63,8 @@ def test_what_an_image_leaves_out_is_said(desk):
     with desk.write("", "big.bin").open("wb") as stream:
         stream.truncate(120_000_000)
     desk.env["TOKEN"] = "never-written"
-    done = desk.ask("build", "--at", "1.1", "--out", "images", "--render-only", "--data", "big.bin", "--env", "TOKEN")
+    flags = ("--render-only", "--data", "big.bin", "--env", "TOKEN", "--fetch")
+    done = desk.ask("build", "--at", "1.1", "--out", "images", *flags)
+    assert "holds no downloads" in done.err
     assert ("big.bin:/probe/big.bin:ro" in done.err, "docker run -e TOKEN" in done.err) == (True, True)
     assert "never-written" not in (desk.folder / "images/1.1/Dockerfile").read_text()

@@ -1,4 +1,4 @@
-"""Findings made from a few marks."""
+"""Findings made from a few marks, and texts that several tests plant."""
 
 from dataclasses import replace
 
@@ -6,6 +6,24 @@ from bisect_env.model import codec
 from bisect_env.model.finding import Boundary, Change, Device, Finding, Verdict
 
 STATUS = {"+": "good", "x": "bad", "?": "untestable", ".": "untested"}
+HOSTILE = "</pre><script>alert(1)</script><img src=x>"
+MATRIX = """
+vendors:
+  acme:
+    title: Acme
+    packages: dep
+    report: |
+      import dep, os
+      print("dep", dep.__version__, "in", os.getpid())
+    form:
+      What: "{description}"
+      How: "{steps}"
+      Version: "{version:dep}"
+      Moon: "{phase}"
+      Setup: "{environment}"
+deliberate:
+  - {packages: dep, version: "1.2", what: Sums are in another order.}
+"""
 
 
 def finding(strip, values=None, yanked=(), axis="lib", held=None, **more):

@@ -6,8 +6,8 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from report.made import amended, blamed, changes, finding, saved, together
-from support.desk import Desk, releases
+from report.made import HOSTILE, amended, blamed, changes, finding, saved, together
+from support.desk import releases
 
 from bisect_env.compare import numbers
 from bisect_env.errors import UsageError
@@ -15,13 +15,6 @@ from bisect_env.model.finding import Difference
 from bisect_env.report.folder import check
 from bisect_env.report.lines import lines_of
 from bisect_env.report.pages import chart, page, tensor
-
-HOSTILE = "</pre><script>alert(1)</script><img src=x>"
-PROBE = """
-import lib
-def probe():
-    return {"early": 1.5, "late": lib.value()}
-"""
 
 
 class Page(HTMLParser):
@@ -39,34 +32,17 @@ class Page(HTMLParser):
         self.text += f" {data}"
 
 
-@pytest.fixture(scope="module")
-def searched(tmp_path_factory):
-    """A dependency's fault that is found through lib, in a folder that has then lost its cache."""
-    root = tmp_path_factory.mktemp("page")
-    desk = Desk(root / "desk", root / "cache")
-    good = "def value():\n    return [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]"
-    bad = f"import warnings\nwarnings.warn({HOSTILE!r})\n{good.replace('5.0', '5.5')}"
-    desk.plant(releases(good, good, bad), "dep")
-    desk.plant(
-        releases(*["from dep import value"] * 2), requires=lambda version: ["dep<1.1" if version == "1.0" else "dep"]
-    )
-    desk.write(PROBE)
-    desk.run("--good", "1.0", "--min-rate", "0.99", "--try", "SLOW=1")
-    shutil.rmtree(root / "cache")
-    return desk
-
-
 def test_a_search_leaves_constraints_that_pin_prints_again(searched):
-    text = (searched.folder / "out/constraints.txt").read_text()
-    assert text == searched.call("pin", "out").out
+    text = (searched[1] / "constraints.txt").read_text()
+    assert text == searched[0].call("pin", searched[1]).out
     assert (text.splitlines()[-1], "Recommended: dep 1.1" in text) == ("dep<=1.1", True)
 
 
 def test_the_page_has_the_answer_and_its_evidence_as_text(searched):
-    text = (searched.folder / "out/report.html").read_text()
+    text = (searched[1] / "report.html").read_text()
     shown = Page(text)
     assert "<h1>dep 1.2 introduced wrong values.</h1>" in text
-    wanted = ["tolerance", "against lib 1.0", "Output late", "Axis 1: at 1 of 3 indices: 1", HOSTILE, "dep<=1.1"]
+    wanted = ["tolerance", "against reference()", "Output sums", "Axis 1: at all 2 indices", HOSTILE, "dep<=1.1"]
     wanted += ["culprit at 1.1 → 1.2", "SLOW=1 does not cure it", "What was not tested"]
     assert [each for each in wanted if each not in shown.text] == []
     assert not shown.tags & {"script", "img", "link", "iframe"}
@@ -85,11 +61,11 @@ def test_variants_are_charted_and_mapped_against_each_other(desk):
 
 
 def test_damaged_arrays_cost_only_their_picture(searched, tmp_path):
-    folder = shutil.copytree(searched.folder / "out", tmp_path / "moved")
+    folder = shutil.copytree(searched[1], tmp_path / "moved")
     np.savez(folder / "boundaries/1/after/1-1.outputs.npz", *[np.array([print, print])] * 2)
     page.write(folder)
     text = Page((folder / "report.html").read_text()).text
-    assert ("Output late" in text, "Axis 1" in text) == (True, False)
+    assert ("Output sums" in text, "Axis 1" in text) == (True, False)
 
 
 @pytest.mark.large
@@ -102,9 +78,7 @@ def test_a_browser_shows_it_and_runs_nothing(searched, tmp_path):
         f"--user-data-dir={tmp_path}",
         "--dump-dom",
     ]
-    done = subprocess.run(
-        [browser, *flags, (searched.folder / "out/report.html").as_uri()], capture_output=True, text=True
-    )
+    done = subprocess.run([browser, *flags, (searched[1] / "report.html").as_uri()], capture_output=True, text=True)
     shown = Page(done.stdout)
     assert (HOSTILE in shown.text, "script" in shown.tags, "svg" in shown.tags) == (True, False, True)
 

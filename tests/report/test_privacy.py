@@ -146,4 +146,5 @@ def test_nothing_planted_reaches_the_results_or_the_bundle(desk, tmp_path):
         assert [each for each in planted if each.lower().encode() in content.lower()] == [], path
         assert path.suffix != ".json" or json.loads(content)
     assert "[redacted]" in (desk.folder / "bundle/bad/files/cpu/log.txt").read_text()
-    assert "-e ACME_TOKEN -e PASSED" in (desk.folder / "bundle/issue.md").read_text()
+    text = (desk.folder / "bundle/issue.md").read_text()
+    assert ("-e ACME_TOKEN -e PASSED" in text, "in place of a private value" in text) == (True, True)

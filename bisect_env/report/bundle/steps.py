@@ -11,6 +11,7 @@ from bisect_env.report.bundle.dossier import Dossier, Half
 from bisect_env.report.bundle.markdown import listed, span
 from bisect_env.report.bundle.script import repro
 from bisect_env.report.bundle.script.repro import Repro
+from bisect_env.report.privacy.scrubbing import REDACTED
 from bisect_env.supply.pages import name_and_version
 
 _MOST_PINS_INLINE = 80
@@ -116,6 +117,8 @@ def limits(dossier: Dossier, script: Repro) -> Iterator[str]:
         yield f"These came from files, not an index (the small ones are in `wheels/`): {listed(map(span, local))}."
     if names := repro.secret_variables(dossier):
         yield f"Set {listed(map(span, names))} first. The reporter's values are private."
+    if REDACTED in script.text:
+        yield f"`repro.py` has {span(REDACTED)} in place of a private value."
     for name in dossier.to_supply[:10]:
         known = (
             f"{case.sizes.get(name, 0) / 1e6:.0f} MB, sha256 {span(case.probe.shared[name])}"

@@ -57,8 +57,8 @@ class Verifier:
             half.lock,
             steps.indexes(dossier, half),
             repro.own_variables(dossier, draft.script.check.leg)[half.name],
-            # Only those that this command was told of: the results may be a stranger's.
-            {name: value for name, value in self._site.secrets.items() if name in names},
+            # Only those that this command was told of: the results may be a stranger's. A download may need any.
+            {name: value for name, value in self._site.secrets.items() if name in names or dossier.case.probe.fetched},
             supplied,
             online=dossier.case.probe.fetched,
             all_local=contents.is_all_local(folder, half),
