@@ -17,7 +17,7 @@ from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.engine import Engine, Unmountable, guarded
 from bisect_env.backends.local import OnThisHost
 from bisect_env.backends.runtimes import Runtimes
-from bisect_env.errors import BackendUnavailable, InfrastructureError, Untestable, UsageError
+from bisect_env.errors import BackendUnavailable, Crowded, InfrastructureError, Untestable, UsageError
 from bisect_env.host import hardware, processes
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Installation, Lock, System
@@ -67,13 +67,14 @@ class DockerBackend(OnThisHost):
 
     def runtime(self, lock: Lock) -> str:
         libraries, inherited = layout.system_libraries(lock, self._supplies), self._supplies.inherited
-        return digest(
-            self._runtimes.image(lock).tags, libraries and libraries.records, inherited and inherited.identity
-        )
+        return digest(self._runtimes.name(lock), libraries and libraries.records, inherited and inherited.identity)
 
     def _python(self, lock: Lock) -> str:
         installation = self.installation(lock.system)
         return installation.base_executable if installation else f"{pythons.IN_IMAGE}/bin/python{lock.python}"
+
+    def _seen_at(self, root: Path) -> str:
+        return ENV
 
     def _run(self, lock: Lock, job: Job, folder: Path) -> None:
         command = [f"{ENV}/bin/python", f"{FOLDER}/{workspace.SUPERVISOR}", FOLDER]
@@ -82,7 +83,7 @@ class DockerBackend(OnThisHost):
         with self._container(lock, job, folder, command, is_shell=False, **network) as container:
             state = self._engine.finish(container, job.timeout + _GRACE_SECONDS)
             if state["ExitCode"] and state["OOMKilled"]:
-                raise Untestable("out of memory")
+                raise Untestable("out of memory") if job.alone else Crowded("a container ran out of memory")
             if state["ExitCode"]:
                 log = container.logs(tail=20).decode(errors="replace")
                 raise InfrastructureError(f"the probe's container ended with {state['ExitCode']}: {log[-2000:]}")
@@ -112,7 +113,7 @@ class DockerBackend(OnThisHost):
         workspace.lay_out(folder / "probe", job, self._supplies.sources, lifeline=False)
 
         def create(bake: bool) -> contextlib.AbstractContextManager[Container]:
-            image = self._runtimes.image(lock, root if bake else None, folder)
+            image = self._runtimes.image(lock, folder, root if bake else None)
             environment = self._variables(lock, job, root, image)
             if is_shell:
                 environment = workspace.for_a_shell(job, FOLDER, {**_variables_of(image), **environment})

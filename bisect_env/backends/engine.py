@@ -3,13 +3,14 @@
 import contextlib
 import functools
 import io
+import platform
 import re
 import shutil
 import tarfile
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,19 +18,29 @@ import docker
 import docker.errors
 import requests
 import urllib3
+from docker.credentials import StoreError
 from docker.models.containers import Container
 from docker.models.images import Image
+from docker.types import LogConfig
 
 from bisect_env.errors import BackendUnavailable, InfrastructureError
 from bisect_env.host import processes
 from bisect_env.host.cache import Cache
+from bisect_env.host.waiting import awaited
 from bisect_env.model.codec import digest
 from bisect_env.supply.sources import redact
 
 NOBODY = 65534
-_CACHE_LABEL, _SESSION_LABEL = "bisect-env.cache", "bisect-env.session"
+_CACHE_LABEL, _SESSION_LABEL, _HOST_LABEL = "bisect-env.cache", "bisect-env.session", "bisect-env.host"
 _REQUEST_SECONDS = 600
-_FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
+_GREETING_SECONDS = 30
+_FAILURES = (
+    docker.errors.DockerException,
+    docker.errors.StreamParseError,
+    StoreError,  # a build asks the user's credential helper for every password
+    requests.RequestException,
+    urllib3.exceptions.HTTPError,
+)
 _LOG_LINES = 15
 _POLLS_BETWEEN_LOOKS = 20
 
@@ -56,11 +67,14 @@ class Engine:
         self._cache = cache
         self._labels = {_CACHE_LABEL: digest(cache.root)[:12]}
         with guarded("reach a Docker engine", BackendUnavailable):
-            self.client = docker.from_env(timeout=_REQUEST_SECONDS, max_pool_size=64)
+            self.client = awaited(lambda: docker.from_env(timeout=_GREETING_SECONDS, max_pool_size=64))
+            self.client.api.timeout = _REQUEST_SECONDS
             self.version: Mapping[str, Any] = self.client.version()
             for stray in self.client.containers.list(all=True, filters=self._own, ignore_removed=True):
                 # A container that the user starts from one of our images has the image's label, and no session.
-                if _SESSION_LABEL in stray.labels and not cache.is_in_session(stray.labels[_SESSION_LABEL]):
+                # Another machine that uses this engine may have a cache of the same name.
+                is_ours = _SESSION_LABEL in stray.labels and stray.labels.get(_HOST_LABEL, _host()) == _host()
+                if is_ours and not cache.is_in_session(stray.labels[_SESSION_LABEL]):
                     _remove(stray)
 
     @property
@@ -81,10 +95,9 @@ class Engine:
 
     def pull(self, reference: str) -> Image:
         with guarded(f"pull {reference}", BackendUnavailable):
-            for event in self.client.api.pull(reference, stream=True, decode=True):
-                processes.check_interrupted()
-                if "error" in event:
-                    raise docker.errors.DockerException(event["error"])
+            for event in _heard(lambda: self.client.api.pull(reference, stream=True, decode=True)):
+                if error := _error_in(event):
+                    raise docker.errors.DockerException(error)
             return self.client.images.get(reference)
 
     def build(self, tag: str, context: Mapping[str, Path | bytes], arguments: Mapping[str, str]) -> Image:
@@ -92,7 +105,8 @@ class Engine:
         on_loopback = any(re.search(r"[/@](localhost|127\.|\[::1\])", value) for value in arguments.values())
         log: list[str] = []
         with self._archive(context, owner=0) as archive, guarded(f"build {tag}"):
-            events = self.client.api.build(
+            start = functools.partial(
+                self.client.api.build,
                 fileobj=archive,
                 custom_context=True,
                 tag=tag,
@@ -104,11 +118,10 @@ class Engine:
                 decode=True,
                 timeout=3600,
             )
-            for event in events:
-                processes.check_interrupted()
+            for event in _heard(start):
                 log += re.sub(r"\x1b\[\d+m", "", event.get("stream", "")).splitlines()
-                if "error" in event:
-                    tail = "\n".join([*filter(str.strip, log), event["error"]][-_LOG_LINES:])
+                if error := _error_in(event):
+                    tail = "\n".join([*filter(str.strip, log), error][-_LOG_LINES:])
                     raise InfrastructureError(f"cannot build {tag}:\n{redact(tail)}")
             self._drop_first_stage(log)
             return self.client.images.get(tag)
@@ -145,7 +158,8 @@ class Engine:
                 security_opt=["no-new-privileges"],
                 use_config_proxy=False,
                 healthcheck={"test": ["NONE"]},
-                labels={**self._labels, _SESSION_LABEL: self._cache.session},
+                labels={**self._labels, _SESSION_LABEL: self._cache.session, _HOST_LABEL: _host()},
+                log_config=LogConfig(type="json-file"),  # the engine's default may be one that cannot be read back
                 **options,
             )
             try:
@@ -162,7 +176,7 @@ class Engine:
         container.start()
         began, ended = time.monotonic(), threading.Event()
         threading.Thread(target=_tell_the_end, args=(container, ended), daemon=True).start()
-        while container.status in ("created", "running"):
+        while container.status in ("created", "running", "paused"):
             if time.monotonic() - began > seconds:
                 raise InfrastructureError(f"a container did not end within {seconds:g} s")
             for _ in range(_POLLS_BETWEEN_LOOKS):
@@ -199,6 +213,23 @@ class Engine:
                         archive.addfile(member, io.BytesIO(content))
             stream.seek(0)
             yield stream
+
+
+def _heard(start: Callable[[], Iterator[Any]]) -> Iterator[Any]:
+    """The SDK waits without limit for a pull's next word, and an hour for a build's."""
+    events = awaited(start)
+    while (event := awaited(lambda: next(events, None))) is not None:
+        processes.check_interrupted()
+        yield event
+
+
+def _error_in(event: Mapping[str, Any]) -> str:
+    """The engine's API has deprecated the plain field."""
+    return str(event.get("error") or (event.get("errorDetail") or {}).get("message", ""))
+
+
+def _host() -> str:
+    return digest(platform.node())[:12]
 
 
 def _owned(owner: int, member: tarfile.TarInfo) -> tarfile.TarInfo:

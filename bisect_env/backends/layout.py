@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from bisect_env.backends import hiding
 from bisect_env.backends.base import Supplies
 from bisect_env.model.environment import Installation, Lock
+from bisect_env.settings.layers import axis_names
 from bisect_env.supply import pythons
 from bisect_env.supply.conda import Prefix
 from bisect_env.supply.entries import Stamps
@@ -37,6 +39,7 @@ def assemble(root: Path, lock: Lock, supplies: Supplies, python: str, installati
     linked = supplies.packages.link(
         lock, root, _on_this_host(lock, supplies, python), bytecode=not lock.system.prebuilt
     )
+    hiding.check_installed(root / site_packages(lock.python), varied(lock, supplies))
     (root / site_packages(lock.python) / "zz-bisect-env.pth").write_text(_STARTUP)
     (root / "bin").mkdir(exist_ok=True)
     for name in ("python", "python3", f"python{lock.python}"):
@@ -47,6 +50,12 @@ def assemble(root: Path, lock: Lock, supplies: Supplies, python: str, installati
         lines = [f"import site; site.addsitedir({site!a})\n" for site in installation.sites]
         (root / site_packages(lock.python) / "zz-inherited.pth").write_text("".join(lines))
     return linked
+
+
+def varied(lock: Lock, supplies: Supplies) -> set[str]:
+    """The packages on an axis, under the names that they are installed by."""
+    names = set(axis_names(supplies.settings))
+    return names | {name for pair in lock.stands_for.items() if names & set(pair) for name in pair}
 
 
 def fetch(lock: Lock, supplies: Supplies, python: str) -> None:

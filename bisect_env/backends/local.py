@@ -4,12 +4,13 @@ import contextlib
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from bisect_env.backends import layout, secrets, sharing
+from bisect_env.backends import hiding, layout, secrets, sharing
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.errors import Interrupted
 from bisect_env.host import files, gpus, hardware
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Lock
+from bisect_env.supply.packages import site_packages
 
 _MOST_BY_DEFAULT = 4  # each further way to split a range saves less, and downloads as much
 _MEMORY_OF_A_PROBE = 3 << 30
@@ -31,13 +32,27 @@ class OnThisHost(ABC):
 
     def run(self, lock: Lock, job: Job, folder: Path) -> None:
         with self._supplies.cache.room.watching():
-            self._run(lock, job, folder)
-            if self._shelf.was_written(job.probe, folder):
+            while not self._ran_fairly(lock, job, folder):
                 for part in filter(Path.is_dir, list(folder.iterdir())):
                     files.remove_tree(part)
-                self._run(lock, job, folder)
+        site, varied = folder / "env" / site_packages(lock.python), layout.varied(lock, self._supplies)
+        hiding.check_loaded(site, self._seen_at(folder / "env"), varied, folder / "out" / hiding.ORIGINS)
         secrets.mask(folder / "out", job.secrets.values())
         self._supplies.packages.bytecode.learn(folder / "out" / "imported")
+
+    def _ran_fairly(self, lock: Lock, job: Job, folder: Path) -> bool:
+        """False if it met one of the tool's own economies, which the next try does without."""
+        bytecode = self._supplies.packages.bytecode
+        copied, was_whole = self._shelf.copied, bytecode.whole
+        self._run(lock, job, folder)
+        logs = [path for name in ("stdout", "stderr") if (path := folder / "out" / name).is_file()]
+        if self._shelf.was_written(job.probe, folder, logs, copied):
+            return False
+        return was_whole or lock.system.prebuilt or not bytecode.was_missed(logs)
+
+    def _seen_at(self, root: Path) -> str:
+        """Where a run sees the environment that is in `root`."""
+        return str(root)
 
     def close(self) -> None:
         cache = self._supplies.cache

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from bisect_env.host import bundled, files
 from bisect_env.host.ledger import IMAGES
 from bisect_env.model import codec
 from bisect_env.model.environment import Installation, Lock, Target
+from bisect_env.settings.layers import axis_names
 from bisect_env.supply import pythons
 
 _HOST_LINKS = ("bin", "sbin", "lib", "lib64")
@@ -30,34 +32,51 @@ class Runtimes:
         self._supplies = supplies
         self._base = base_image(supplies.settings, supplies.catalog)
         self._no_apt = False
-        self._images: dict[str, Image] = {}
+        self._ids: dict[str, str | None] = {}
+        self._names: dict[str, list[str]] = {}
+        self._with_apt: dict[str, bool] = {}
+        self._installations: dict[str, str] = {}
         supplies.cache.room.remove_image = engine.remove_image
 
     def target(self) -> Target:
         if self._supplies.inherited:
             return self._supplies.inherited.target
-        words = self._answer(self._given(self._base), ["sh", "-c", "uname -m; getconf GNU_LIBC_VERSION"]).split()
+        words = self._answer(
+            self._given(self._base, self._supplies.cache.session_folder),
+            ["sh", "-c", "uname -m; getconf GNU_LIBC_VERSION"],
+        ).split()
         if len(words) != 3 or words[1] != "glibc":
             raise BackendUnavailable(f"the base image {self._base} has no shell or no glibc, which wheels need")
+        if words[0] != platform.machine() and "image" not in axis_names(self._supplies.settings):
+            raise BackendUnavailable(f"the base image {self._base} is for {words[0]}, and this machine is not")
         return Target(words[0], words[2])
 
     def installation(self, reference: str) -> Installation:
-        script = (bundled.GUEST / "describe.py").read_text()
-        answer = self._answer(self._of_a_cell(reference), ["sh", "-c", _ANY_PYTHON, "sh", "-c", script])
+        if reference not in self._installations:
+            command = ["sh", "-c", _ANY_PYTHON, "sh", "-c", (bundled.GUEST / "describe.py").read_text()]
+            with self._supplies.cache.scratch() as holder:
+                self._installations[reference] = self._answer(self._of_a_cell(reference, holder), command)
         try:
-            return codec.loads(Installation, answer)
+            return codec.loads(Installation, self._installations[reference])
         except ValueError:
             raise Untestable(f"{reference} has no working Python 3.5 or later on its PATH") from None
 
-    def image(self, lock: Lock, baked: Path | None = None, holder: Path | None = None) -> Image:
+    def name(self, lock: Lock) -> list[str]:
+        """Remembered, so that an image which has been evicted is not fetched again only to be named."""
+        if _below(lock) not in self._names:
+            with self._supplies.cache.scratch() as holder:
+                self._names[_below(lock)] = self.image(lock, holder).tags
+        return self._names[_below(lock)]
+
+    def image(self, lock: Lock, holder: Path, baked: Path | None = None) -> Image:
         """The runtime of `lock`; with the environment that is in `baked`, if one is given.
 
-        It is in the engine for as long as the scratch folder `holder` exists. With none, it may only be named.
+        It is in the engine for as long as the scratch folder `holder` exists.
         """
         supplies = self._supplies
         if supplies.inherited:
             return self._on_the_host()
-        base = self._of_a_cell(lock.system.image, holder) if lock.system.image else self._given(self._base)
+        base = self._of_a_cell(lock.system.image, holder) if lock.system.image else self._given(self._base, holder)
         parts = (
             {} if lock.system.prebuilt else {"python": pythons.fetched_prefix(supplies.conda, lock.python, lock.target)}
         )
@@ -76,12 +95,15 @@ class Runtimes:
             return self._built(name, {"Dockerfile": text.encode(), **context, **ca}, keeper, base.attrs["Size"])
 
         # The packages that a framework brings serve some probes only, and are not worth failing for.
-        if lock.system.apt and not (supplies.sources.offline or lock.system.prebuilt or self._no_apt):
+        # But a runtime stays as it was named: an accident must not take them from the later runs only.
+        is_hopeless = supplies.sources.offline or lock.system.prebuilt or self._no_apt
+        if lock.system.apt and self._with_apt.setdefault(_below(lock), not is_hopeless):
             try:
                 return with_packages([*supplies.settings.apt, *lock.system.apt])
-            except DiskFull:
-                raise
-            except InfrastructureError:
+            except InfrastructureError as failure:
+                if isinstance(failure, DiskFull) or _below(lock) in self._names:
+                    raise
+                self._with_apt[_below(lock)] = False
                 self._no_apt = True
                 supplies.note(f"The image lacks {', '.join(lock.system.apt)}, which apt could not install.")
         return with_packages(supplies.settings.apt)
@@ -113,20 +135,23 @@ class Runtimes:
             files.write_atomically(root / "etc/passwd", "nobody:x:65534:65534::/probe/home:/bin/sh\n")
             yield root
 
-    def _built(self, name: str, context: Mapping[str, Path | bytes], holder: Path | None, below: int = 0) -> Image:
+    def _built(self, name: str, context: Mapping[str, Path | bytes], holder: Path, below: int = 0) -> Image:
         tag, proxies = f"bisect-env-runtime:{name}", dict(self._supplies.sources.proxies)
         return self._obtained(tag, lambda: self._engine.build(tag, context, proxies), holder, below)
 
-    def _given(self, reference: str, holder: Path | None = None) -> Image:
+    def _given(self, reference: str, holder: Path) -> Image:
         def pull() -> Image:
             if self._supplies.sources.offline:
                 raise BackendUnavailable(f"the image {reference} does not exist here, and cannot be pulled offline")
             return self._engine.pull(reference)
 
         keeper = self._supplies.cache.session_folder if reference == self._base else holder
-        return self._obtained(reference, pull, keeper)
+        image = self._obtained(reference, pull, keeper)
+        if self._ids.setdefault(reference, image.id) != image.id:
+            raise InfrastructureError(f"the image {reference} changed during the search", "Run the command again.")
+        return image
 
-    def _obtained(self, reference: str, make: Callable[[], Image], holder: Path | None, below: int = 0) -> Image:
+    def _obtained(self, reference: str, make: Callable[[], Image], holder: Path, below: int = 0) -> Image:
         """Only what was built or pulled here enters the ledger, and can be evicted. `below` is its base's size."""
         cache, name = self._supplies.cache, f"{IMAGES}/{reference}"
 
@@ -136,13 +161,15 @@ class Runtimes:
                 cache.ledger.record(name, max(image.attrs["Size"] - below, 0))
             return image
 
-        with cache.lock(f"image-{codec.digest(reference)}"), cache.scratch() as meanwhile:
-            if reference not in self._images or holder is not None:
-                cache.ledger.claim([name], holder or meanwhile)
-                self._images[reference] = self._engine.find(reference) or self._supplies.cache.room.adding(recorded)
-            return self._images[reference]
+        with cache.lock(f"image-{codec.digest(reference)}"):
+            cache.ledger.claim([name], holder)
+            return self._engine.find(reference) or cache.room.adding(recorded)
 
-    def _of_a_cell(self, reference: str, holder: Path | None = None) -> Image:
+    def _of_a_cell(self, reference: str, holder: Path) -> Image:
+        """The latest stays until the next is asked for: one may be larger than the cache, and is used in steps."""
+        cache = self._supplies.cache
+        (latest := cache.session_folder / "latest-image").mkdir(exist_ok=True)
+        cache.ledger.claim([f"{IMAGES}/{reference}"], latest, instead=True)
         try:
             return self._given(reference, holder)
         except BackendUnavailable as failure:
@@ -160,3 +187,7 @@ class Runtimes:
                     return ""
                 files.write_atomically(kept, container.logs(stderr=False))
         return kept.read_text(errors="replace")
+
+
+def _below(lock: Lock) -> str:
+    return codec.digest(lock.python, lock.target, lock.system)

@@ -1,13 +1,14 @@
 """Takes the values of secret variables out of what a run wrote, before anything reads or stores it."""
 
 import json
-import mmap
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
 SHORTEST = 6
 """A shorter value is no secret, and would match numbers and words that have nothing to do with it."""
+_WINDOW = 4 << 20
 
 
 def mask(out: Path, values: Iterable[str]) -> None:
@@ -17,10 +18,16 @@ def mask(out: Path, values: Iterable[str]) -> None:
     written = [form.encode() for value in long for form in (json.dumps(value)[1:-1], ascii(value)[1:-1])]
     forms = sorted({*raw, *written, *(quote(each, safe="").encode() for each in raw)}, key=len, reverse=True)
     for path in out.iterdir() if forms and out.is_dir() else ():
-        if path.is_file() and not path.is_symlink() and path.stat().st_size and path.name != "status.json":
-            with path.open("r+b") as stream, mmap.mmap(stream.fileno(), 0) as content:
-                for form in forms:
-                    at = content.find(form, 0)
-                    while at >= 0:
-                        content[at : at + len(form)] = b"*" * len(form)
-                        at = content.find(form, at + len(form))
+        if path.is_file() and not path.is_symlink() and path.name != "status.json":
+            _mask(path, forms)
+
+
+def _mask(path: Path, longest_first: Sequence[bytes]) -> None:
+    """In windows that overlap, since an array may be larger than the tool's memory."""
+    with path.open("r+b", buffering=0) as stream:
+        for at in range(0, path.stat().st_size, _WINDOW):
+            masked = content = os.pread(stream.fileno(), _WINDOW + len(longest_first[0]), at)
+            for form in longest_first:
+                masked = masked.replace(form, b"*" * len(form))
+            if masked != content:
+                os.pwrite(stream.fileno(), masked, at)

@@ -7,7 +7,7 @@ is checked after each run. Either way, a probe that turns out to write to one ge
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from bisect_env.backends import workspace
@@ -21,7 +21,7 @@ _SEALED_AT = 1_000_000_000
 """The time that every copy in the cache bears. A write changes it."""
 _MOST_MOUNTS = 64
 _LINKS, _IN_A_CONTAINER = "shared", "/opt/shared"
-_DENIED = re.compile(rb".*(?:Read-only file system|Permission denied|resource busy|readonly database).*")
+_DENIED = re.compile(rb"Read-only file system|Permission denied|resource busy|readonly database")
 
 
 class Shelf:
@@ -30,6 +30,11 @@ class Shelf:
         self._note = note
         self._written: set[str] = set()
         self._claimed: set[str] = set()
+
+    @property
+    def copied(self) -> frozenset[str]:
+        """The hashes of those that each run now gets a copy of."""
+        return frozenset(self._written)
 
     def link(self, probe: Probe, into: Path, holder: Path) -> None:
         """`into` is the run's folder, and `holder` the scratch folder that it lies in."""
@@ -49,16 +54,19 @@ class Shelf:
                 mounts[f"{seen_at}/{place.relative_to(into)}"] = str(source.resolve())
         return mounts
 
-    def was_written(self, probe: Probe, holder: Path) -> bool:
-        """Whether the run has to be made again, since it or its neighbour wrote to a shared file, or tried to."""
+    def was_written(self, probe: Probe, holder: Path, logs: Collection[Path], copied: Collection[str]) -> bool:
+        """Whether the run has to be made again, since it or its neighbour wrote to a shared file, or tried to.
+
+        `copied` is as it was when the run began.
+        """
         if not probe.shared:
             return False
-        logs = (holder / "out" / name for name in ("stdout", "stderr"))
-        denied = b"\n".join(line for log in logs if log.is_file() for line in _DENIED.findall(log.read_bytes()))
+        denied = b"\n".join(line for log in logs for line in log.read_bytes().splitlines() if _DENIED.search(line))
         found = []
         for name, sha256 in probe.shared.items():
             link, size = holder / _LINKS / sha256, _unchanged(probe, name).stat().st_size
-            if (link.exists() and not _is_sealed(link, size)) or os.fsencode(Path(name).name) in denied:
+            was_denied = sha256 not in copied and size >= big.SMALL and os.fsencode(Path(name).name) in denied
+            if was_denied or (link.exists() and not _is_sealed(link, size)):
                 self._written.add(sha256)
                 found.append(name)
         if found:

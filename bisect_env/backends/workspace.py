@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from bisect_env.backends import downloads
+from bisect_env.backends import downloads, hiding
 from bisect_env.backends.base import Job
 from bisect_env.host import bundled
 from bisect_env.model.probe import HOME, Probe
@@ -25,6 +25,7 @@ RESULTS = (
     "files",
     "extras.json",
     "imported",
+    hiding.ORIGINS,
     downloads.FOLDER,
 )
 VARIABLES = {

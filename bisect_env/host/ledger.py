@@ -30,9 +30,12 @@ class Ledger:
         self._root = root
         self._lock = lock
 
-    def claim(self, names: Collection[str], holder: Path) -> None:
-        """Keep these from eviction while `holder`, a session's or scratch folder, exists. Claim first, then look."""
-        with self._lock("ledger"), (holder / _CLAIMS).open("a", encoding="utf-8") as stream:
+    def claim(self, names: Collection[str], holder: Path, *, instead: bool = False) -> None:
+        """Keep these from eviction while `holder`, a session's or scratch folder, exists. Claim first, then look.
+
+        With `instead`, the holder gives up its earlier claims.
+        """
+        with self._lock("ledger"), (holder / _CLAIMS).open("w" if instead else "a", encoding="utf-8") as stream:
             stream.writelines(f"{name}\n" for name in names)
             for name in names:
                 self._line(name).touch()

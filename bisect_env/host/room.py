@@ -4,6 +4,7 @@ import contextlib
 import errno
 import re
 import shutil
+import uuid
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,10 @@ _NO_LIMIT = 1 << 62
 _AS_GOOD_AS_FULL = 1 << 18
 
 
+def is_a_full_disk(message: str) -> bool:
+    return bool(_NO_SPACE.search(message))
+
+
 @contextlib.contextmanager
 def telling_a_full_disk() -> Iterator[None]:
     """Raises DiskFull for it, whoever met it."""
@@ -30,7 +35,7 @@ def telling_a_full_disk() -> Iterator[None]:
             raise
         raise DiskFull from None
     except InfrastructureError as error:
-        if not _NO_SPACE.search(str(error)):
+        if not is_a_full_disk(str(error)):
             raise
         raise DiskFull from None
 
@@ -60,8 +65,7 @@ class Room:
             with telling_a_full_disk():
                 return work()
         except DiskFull:
-            self._times_full, self.is_tight = self._times_full + 1, True
-        self.trim(_NO_LIMIT)
+            self._make_all_room()
         with telling_a_full_disk():
             return work()
 
@@ -69,10 +73,20 @@ class Room:
     def watching(self) -> Iterator[None]:
         """Raises DiskFull if the disk was seen full meanwhile: a probe may take that for anything."""
         times = self._times_full
-        with telling_a_full_disk():
-            yield
-        if self._times_full > times or shutil.disk_usage(self._root).free < _AS_GOOD_AS_FULL:
+        try:
+            with telling_a_full_disk():
+                yield
+            if shutil.disk_usage(self._root).free < _AS_GOOD_AS_FULL:
+                raise DiskFull
+        except DiskFull:
+            self._make_all_room()
+            raise
+        if self._times_full > times:
             raise DiskFull
+
+    def _make_all_room(self) -> None:
+        self._times_full, self.is_tight = self._times_full + 1, True
+        self.trim(_NO_LIMIT)
 
     def trim(self, to_come: int = 0) -> int:
         """Returns the bytes that could be evicted some day and are still there."""
@@ -83,7 +97,8 @@ class Room:
             for name in sorted(sizes.keys() - claimed, key=lambda name: (name != UV, self._ledger.last_use(name))):
                 if excess <= 0:
                     break
-                with contextlib.suppress(InfrastructureError):  # an image that somebody's container stands on
+                # An image that somebody's container stands on, or stale bytecode that another has just removed.
+                with contextlib.suppress(InfrastructureError, FileNotFoundError):
                     self._evict(name)
                     excess -= sizes.pop(name)
         return sum(sizes.values())
@@ -108,7 +123,7 @@ class Room:
             self.remove_image(entry)
         else:
             # It leaves its place in one step, so that a kill cannot leave half of it there.
-            doomed = self._scratch / "evicted"
+            doomed = self._scratch / f"evicted-{uuid.uuid4().hex}"
             (self._root / name).rename(doomed)
             files.remove_tree(doomed)
         self._ledger.forget(name)

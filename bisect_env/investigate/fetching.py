@@ -41,7 +41,7 @@ def with_downloads(bench: "Bench") -> tuple[Probe, int]:
     probe, settings = bench.question.probe, bench.settings
     if not settings.fetch or probe.fetched:
         return probe, 0
-    asked = (jobs.probe_digest(probe, settings), settings.env, settings.variants, settings.try_)
+    asked = (jobs.probe_digest(probe, settings), settings.env, probe.secrets, settings.variants, settings.try_)
     entry = bench.cache.data / f"fetch-1-{codec.digest(asked, axis_names(settings))}"
     bench.cache.claim(entry)
     fetch = _Fetch(bench, entry)

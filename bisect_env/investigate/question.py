@@ -1,6 +1,7 @@
 """What the user asks: a probe, and the settings of all four sources as one."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,9 @@ from bisect_env.resolve import freeze
 from bisect_env.settings import catalog, layers, stacks
 from bisect_env.settings.catalog import Catalog
 from bisect_env.settings.schema import Settings
+
+_NO_PACKAGES = {"cuda", "cudnn", "date", "image", "python", "rocm"}
+_IMPORTABLE = re.compile(r"(?:(?P<folder>.+?)/)??(?P<module>\w+)(?:/__init__)?\.py")
 
 
 @dataclass(frozen=True)
@@ -114,10 +118,29 @@ def _checked(question: Question) -> Question:
     varied = set(layers.axis_names(settings))
     if "image" in varied and settings.inherit:
         raise UsageError("--inherit does not go with an image= axis: each image has its own installation")
-    for module in probe.local_modules:
-        if varied & {canonicalize_name(module), *question.catalog.providers(module)}:
-            raise UsageError(f"'{module}' beside the probe would hide the package that is varied", "Rename that file.")
+    _check_hides_nothing(question, _differing(settings) if question.compares_files else varied - _NO_PACKAGES)
     return question
+
+
+def _check_hides_nothing(question: Question, varied: set[str]) -> None:
+    """What can be told by names. A run checks where the package really came from."""
+    probe = question.probe
+    folders = {".", os.path.dirname(probe.script) or ".", *probe.import_paths}
+    found = (_IMPORTABLE.fullmatch(name) for name in probe.files)
+    modules = {each["module"] for each in found if each and (each["folder"] or ".") in folders}
+    for module in sorted(modules | probe.local_modules):
+        if varied & {canonicalize_name(module), *question.catalog.providers(module)}:
+            raise UsageError(
+                f"'{module}' beside the probe would hide the package that is varied",
+                "Rename it, or run from a folder that does not hold it.",
+            )
+
+
+def _differing(settings: Settings) -> set[str]:
+    if not all(label and freeze.is_environment_file(label) for label in (settings.good, settings.bad)):
+        return set()
+    good, bad = (set(freeze.read(Path(label or "")).requirements) for label in (settings.good, settings.bad))
+    return set(map(layers.package_name, good - bad)) & set(map(layers.package_name, bad - good))
 
 
 def _check_parameters(settings: Settings, probe: Probe) -> None:

@@ -88,7 +88,23 @@ def read(name: str, args: Sequence[str], stronger: Sequence[Layer]) -> Subject:
     probe = replace(probe, shared=big.choose(probe.files), secrets=layers.secrets(*given))
     named = name.partition("::")[0] or (found.root.name.replace(".", "-") if found else _first_script(words))
     owner = "notebook" if script and script.notebook else "project"
-    return Subject(named, probe, (declared, *given), owner, (*(found.notes if found else ()), *notes))
+    return Subject(
+        named,
+        probe,
+        (declared, *given),
+        owner,
+        (*(found.notes if found else ()), *notes, *_outside(script, probe, words)),
+    )
+
+
+def _outside(script: _Script | None, probe: Probe, words: Sequence[str]) -> Iterator[str]:
+    """They cannot go into the key, since the probe may as well write them."""
+    texts = [*(script.source.strings if script else ()), *(word.rpartition("=")[2] for word in (*words, *probe.args))]
+    if found := data.outside(texts):
+        yield (
+            f"The probe names {_listed(found)}, outside its copy: docker cannot see that, and on venv a change"
+            " there needs --fresh. --data brings a copy in."
+        )
 
 
 def _script(name: str) -> _Script:

@@ -9,30 +9,44 @@ from bisect_env.errors import UsageError
 from bisect_env.probe import fields
 
 _QUOTED = re.compile(r"""\\.|'[^']*'|"((?:\\.|[^"\\])*)\"""")
-_SYNTAX = re.compile(r"[|&;<>()$`*?~#]|^\s*\w+=|\{[^{}\s]*,[^{}\s]*\}")
+_SYNTAX = re.compile(r"[|&;<>()$`*?~#\n]|^\s*\w+=|\{[^{}\s]*,[^{}\s]*\}")
+_START = r"(?m)(?:^|&&|;|\|\|)\s*(?:\w+=\S*\s+)*(?:\S*python[\d.]* -m )?"
 _OWN_ENVIRONMENT = re.compile(
-    r"(?:^|&&|;)\s*(?:python3? -m )?((?:uv|poetry|pdm|hatch|pipenv|pixi|conda|mamba|micromamba) run|uvx|tox|nox)(?!\S)"
+    rf"{_START}((?:uv|poetry|pdm|hatch|pipenv|pixi|conda|mamba|micromamba) (?:run|activate)|uvx|tox|nox"
+    r"|(?:source|\.) \S*\bactivate)(?![^\s;])"
 )
+_INSTALLER = re.compile(rf"{_START}((?:\S*/)?(?:uv )?pip[\d.]* install|(?:conda|poetry|pdm) install|uv sync)(?!\S)")
 _BUILT_IN = ("cd", "exit", "exec", "export", "source", ".", "!", "set", "eval", "ulimit", "command", ":")
 
 
 def parse(text: str, *, has_arguments: bool) -> tuple[str, ...]:
     """A shell runs it only if it needs one."""
+    text = text.strip()
     try:
         words = shlex.split(text)
     except ValueError as error:
         raise UsageError(f"--cmd: {str(error).lower()} in: {text}") from None
     if not words or not words[0]:
         raise UsageError("--cmd: the command is empty")
-    if own := _OWN_ENVIRONMENT.search(text):
-        raise UsageError(
-            f"--cmd: `{own[1]}` would run in an environment of its own, and not in the one under test",
-            "Give the command without it, such as 'pytest tests'.",
-        )
+    check_keeps_to_the_environment(text, "--cmd")
     bare = _QUOTED.sub(lambda found: "$" if re.search(r"[$`]", found[1] or "") else "_", text)
     if not _SYNTAX.search(bare) and words[0] not in _BUILT_IN:
         return tuple(words)
     return ("sh", "-c", f'{text} "$@"', "sh") if has_arguments else ("sh", "-c", text)
+
+
+def check_keeps_to_the_environment(script: str, place: str) -> None:
+    code = re.sub(r"(?m)^\s*#.*", "", _QUOTED.sub(lambda found: re.sub(r"[\s\"';&|]", "", found[0]), script))
+    if own := _OWN_ENVIRONMENT.search(code):
+        raise UsageError(
+            f"{place}: `{own[1]}` would run in an environment of its own, and not in the one under test",
+            "Give the command without it, such as 'pytest tests'.",
+        )
+    if installer := _INSTALLER.search(code):
+        raise UsageError(
+            f"{place}: `{installer[1]}` would change the versions under test, or your own installation",
+            "Leave it out: --project installs a project and its dependencies, and --with any other package.",
+        )
 
 
 def words_of(command: Sequence[str]) -> list[str]:

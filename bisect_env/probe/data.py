@@ -11,6 +11,7 @@ from bisect_env.probe import big
 from bisect_env.probe.source import Import
 
 Files = dict[str, Path]
+SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|etc|proc|sys|dev)/|/.*/bin/[^/]+$")
 _NEVER = re.compile(
     r"__pycache__|\.(git|hg|tox|nox|ipynb_checkpoints|(pytest|mypy|ruff)_cache)|bisect-(results|images)"
 )
@@ -85,6 +86,12 @@ def named_in_arguments(
             found |= dict(_tree(path, relative or value))
         rewritten.append(flag + equals + value)
     return tuple(rewritten), found
+
+
+def outside(texts: Collection[str]) -> list[str]:
+    """Those that are absolute paths of the user's own files and folders."""
+    paths = {text for text in texts if re.match(r"/[^/]+/[^/]", text)}
+    return sorted(text for text in paths if not SYSTEM.match(text) and os.path.exists(text))
 
 
 def given(paths: Sequence[str], folder: Path) -> Files:

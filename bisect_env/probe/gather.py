@@ -19,7 +19,6 @@ from bisect_env.probe.source import Import, Source
 
 Values = Mapping[str, Sequence[str]]
 """Every text that each `{name}` can have."""
-_SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|etc|proc|sys|dev)/|/.*/bin/[^/]+$")
 _CHECKS = {"test", "[", "[[", "diff", "cmp", "grep", "exit", "false", "unittest", "doctest"}
 _PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
@@ -46,8 +45,7 @@ class Gathering:
         self._read_what_runs(is_command=bool(command))
         rewritten = [moved.get(word, word) for word in command]
         if fields.is_for_a_shell(command):
-            for old, new in moved.items():
-                rewritten[2] = rewritten[2].replace(old, new)
+            rewritten[2] = _with_words_replaced(rewritten[2], moved)
         return tuple(rewritten), tuple(moved[word] for word in args)
 
     def script(self, name: str, path: Path, source: Source) -> None:
@@ -93,9 +91,11 @@ class Gathering:
     def _take(self, word: str) -> str:
         if re.fullmatch(r"\S*/bin/python(3[\d.]*)?", word):  # the user's own has none of what is varied
             return "python"
+        if _is_of_an_environment(self._root / word):  # and its programs start that one
+            return PurePosixPath(word).name
         path, colons, test = word.partition("::")
         path = re.sub(rf"(^|=){re.escape(str(self._root))}(?:/+(?=.)|/*$())", _relative, path)
-        if not _SYSTEM.match(path.rpartition("=")[2]) and "\0" not in path and path not in self.files:
+        if not data.SYSTEM.match(path.rpartition("=")[2]) and "\0" not in path and path not in self.files:
             first = sum(name.startswith("_argument") for name in self.files)
             (path,), named = data.named_in_arguments([path], self._root, first, folders=not self._project)
             self.files |= {name: Path(os.path.abspath(file)) for name, file in named.items()}
@@ -114,6 +114,7 @@ class Gathering:
             elif name in self.files and (name.endswith(".py") or b"python" in _shebang(self.files[name])):
                 self._readable(name)
             elif name in self.files and (name.endswith(".sh") or _shebang(self.files[name]).endswith(b"sh")):
+                commands.check_keeps_to_the_environment(needs.read(self.files[name]), name)
                 more = commands.shell_words(needs.read(self.files[name]))
                 self.words += [self._take(each) for each in more if each not in self.words and each[:1] != "/"]
         if commands.runs_pytest(self.words):
@@ -158,6 +159,18 @@ def with_fields(probe: Probe, folder: Path, values: Values) -> Probe:
     gathering.command((), [word for word in probe.args if fields.names([word]) & values.keys()])
     more = gathering.described(probe.script, (), ())
     return replace(probe, files=dict(sorted({**more.files, **probe.files}.items())), places=more.places)
+
+
+def _with_words_replaced(script: str, moved: Mapping[str, str]) -> str:
+    """In one pass and the longest first, since one word may begin as another does."""
+    words = "|".join(map(re.escape, sorted(filter(None, moved), key=len, reverse=True)))
+    return re.sub(words, lambda found: moved.get(found[0], ""), script)
+
+
+def _is_of_an_environment(program: Path) -> bool:
+    if program.parent.name != "bin" or not os.path.exists(program.with_name("python")):
+        return False
+    return b"python" in _shebang(program)
 
 
 def _relative(found: re.Match[str]) -> str:

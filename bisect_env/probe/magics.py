@@ -10,6 +10,8 @@ from bisect_env.probe import command
 from bisect_env.probe.needs import Needs
 
 _PIP = re.compile(r"[!%]*\s*(?:uv\s+|\S+\s+-m\s+|sudo\s+)?pip[\d.]*\s+(?:-\S+\s+)*install\s(.*)")
+_SIMPLE_COMMAND = re.compile(r"""(?:'[^']*'|"[^"]*"|#.*|[^;])+""")
+_RUNS_A_FILE = re.compile(r"(?:python[\d.]*|pytest|\{sys\.executable\})\s(?:.*\s)?(\S+\.py)\b.*")
 _MAGIC = re.compile(r"[!%?]|[\w.*]+\?\??$|(?:pip3?|conda)\s+install\s")
 _ASSIGNED = re.compile(r"[\w\s,.()\[\]]+=\s*[!%]")
 _WITH_A_VALUE = re.compile(
@@ -62,6 +64,8 @@ class Translator:
             return f"with open({words[-1]!r}, {mode!r}, encoding='utf-8') as _file:\n    _file.write({text!r})"
         commands = [line.strip() for line in "\n".join(body).replace("\\\n", " ").split("\n")]
         others = [line for line in commands if line[:1] not in "#" and not (name in _SHELLS and self._pip(line))]
+        for line in others if name in _SHELLS else ():
+            self._check_runs_no_script(line)
         if others:
             self._skip(f"%%{name}")
         return "\n".join(f"# {line}" for line in [f"%%{name}", *body])
@@ -79,16 +83,22 @@ class Translator:
             if not re.fullmatch(r"[^\s]+\.py", script) or not (script in self.written or self._has(script)):
                 raise CannotRun(f"`{text}` is not a plain run of a script beside the notebook")
             return f"exec(compile(open({script!r}, 'rb').read(), {script!r}, 'exec'))"
+        self._check_runs_no_script(text.lstrip("! "))
         if not self._pip(text):
             self._skip(text)
         return f"pass  # {text}"
+
+    def _check_runs_no_script(self, line: str) -> None:
+        """That script is likely the reproducer itself, and with it skipped every version would look good."""
+        if (found := _RUNS_A_FILE.fullmatch(line)) and (found[1] in self.written or self._has(found[1])):
+            raise CannotRun(f"`{line}` is a command, and none is run. Use %run {found[1]}, or give it with --cmd")
 
     def _has(self, name: str) -> bool:
         return (self._folder / name).is_file()
 
     def _pip(self, text: str) -> bool:
         """Whether that is all that it does."""
-        parts = [_PIP.fullmatch(part.strip()) for part in re.split(r"&&|;\s+(?=pip)", text)]
+        parts = [_PIP.fullmatch(part.strip()) for part in _SIMPLE_COMMAND.findall(text.replace("&&", ";"))]
         for found in filter(None, parts):
             # To a shell, the > of an unquoted numpy>=1.2 redirects. It was never meant to.
             listed = re.split(r"\s(?:[12&]?>(?!=)|\||#)", found[1])[0]

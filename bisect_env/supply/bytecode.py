@@ -17,6 +17,9 @@ from bisect_env.supply.unpack import Python
 
 _SELDOM_IMPORTED = re.compile(r"/(tests|include)/")
 _COMPILED = re.compile(r"__pycache__/([^/]+)\.[^./]+\.pyc$")
+_WARNED = re.compile(
+    rb'File "<site-packages>.*(?:\n.*){0,3}?SyntaxError: .{0,40}(?:escape sequence|"is(?: not)?" with|always true)'
+)
 _LONGEST_LIST = 4 << 20
 
 
@@ -24,7 +27,7 @@ class Bytecode:
     def __init__(self, cache: Cache, *, whole: bool) -> None:
         """`whole`: every module from the first run on, so that measured runs start alike."""
         self._cache = cache
-        self._whole = whole
+        self.whole = whole
         self._imported: frozenset[str] = frozenset()
         self._uses: Counter[Path] = Counter()
         self._tried: dict[Path, set[str]] = defaultdict(set)
@@ -34,6 +37,15 @@ class Bytecode:
         if listing.is_file() and not listing.is_symlink() and listing.stat().st_size < _LONGEST_LIST:
             stems = listing.read_text(errors="replace").replace(".", "/").split()
             self._imported |= {f"{entries.SITE}/{stem}{end}" for stem in stems for end in (".py", "/__init__.py")}
+
+    def was_missed(self, logs: Collection[Path]) -> bool:
+        """Whether a warning of the compiler's became an error, as under `-W error`. From then on all is compiled.
+
+        A module that has bytecode gives no such warning, so only a version's first runs would fail.
+        """
+        missed = any(_WARNED.search(log.read_bytes()) for log in logs)
+        self.whole |= missed
+        return missed
 
     def of(self, wheel: Path, names: Collection[str], compiled: Path, python: Python | None) -> entries.Stamps:
         """What `compiled` holds for the entry `wheel`, after adding to it. The caller holds the wheel's lock."""
@@ -56,7 +68,7 @@ class Bytecode:
 
     def _wanted(self, names: Collection[str], uses: int) -> set[str]:
         """While no run has told, a wheel's first run is left to itself: it imports too little of it to gain."""
-        if self._whole or (uses > 1 and not self._imported):
+        if self.whole or (uses > 1 and not self._imported):
             modules = (name for name in names if name.startswith(entries.SITE) and name.endswith(".py"))
             return {name for name in modules if not _SELDOM_IMPORTED.search(name)}
         return set(self._imported.intersection(names))

@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bisect_env.errors import InfrastructureError, Untestable
+from bisect_env.errors import DiskFull, InfrastructureError, Untestable
 from bisect_env.host import files, processes
 from bisect_env.host.cache import Cache
+from bisect_env.host.room import is_a_full_disk
 from bisect_env.model import codec
 from bisect_env.model.environment import Target
 from bisect_env.supply import conda_worker, inventory
@@ -30,7 +31,7 @@ def channel() -> str:
 def channel_url() -> str:
     from rattler import Channel
 
-    return redact(Channel(channel()).base_url).rstrip("/")
+    return re.sub(r"/t/[^/]+", "", redact(Channel(channel()).base_url)).rstrip("/")  # conda's place for a token
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Conda:
             if self._sources.offline:
                 raise Untestable(f"{' '.join(specs)} is not at hand, and cannot be fetched offline")
             with self._cache.scratch() as scratch:
-                records = self._install(specs, target, in_image, scratch)
+                records = self._cache.room.insisting(lambda: self._install(specs, target, in_image, scratch))
                 files.remove_tree(scratch / "prefix" / "conda-meta")  # names this machine's paths
                 (scratch / "prefix" / _RECORDS).write_text(records)
                 _revive_bytecode(scratch / "prefix")
@@ -95,14 +96,15 @@ class Conda:
                     files.remove_tree(kept)
                 return done.stdout
             problem = redact(" ".join(done.stderr.split()))[:400] or f"it ended with status {done.returncode}"
+            if is_a_full_disk(done.stderr):
+                raise DiskFull
             if done.returncode == conda_worker.NO_SOLUTION and pause:
                 raise Untestable(f"conda-forge has no {' '.join(specs)}: {problem}")
-        failure = InfrastructureError(
+        self._failure = InfrastructureError(
             f"cannot fetch {' '.join(specs)} from conda-forge: {problem}",
             "Check the network, or name a mirror in BISECT_ENV_CONDA_CHANNEL. The same command resumes.",
         )
-        self._failure = None if "No space left" in problem else failure
-        raise failure
+        raise self._failure
 
     def _attempt(
         self, specs: Sequence[str], target: Target, in_image: str, scratch: Path, repodata: Path

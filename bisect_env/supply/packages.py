@@ -5,6 +5,7 @@ import functools
 from collections.abc import Mapping
 from pathlib import Path
 
+from bisect_env.errors import Crowded
 from bisect_env.host import files, hardware, processes
 from bisect_env.host.cache import Cache
 from bisect_env.model.codec import digest
@@ -53,7 +54,10 @@ class Packages:
         linked: Stamps = {}
         for entry, names in self.fetch(lock, root.parent, python, bytecode=bytecode).items():
             with self._cache.lock(entry.name.removesuffix(f".py{lock.python}")):
-                linked |= entries.link(entry, names, site, root)
+                try:
+                    linked |= entries.link(entry, names, site, root)
+                except FileNotFoundError:
+                    raise Crowded(f"{entry.name} was damaged and replaced while it was being linked") from None
         return linked
 
     def _place(self, package: Package, lock: Lock) -> Path:

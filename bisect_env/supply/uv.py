@@ -17,11 +17,14 @@ from bisect_env.supply.sources import Sources, redact
 
 ATTEMPTS = 3
 _LONGEST = 4000
+_LINKS = "--find-links="
 _GLIBC_MINORS = (17, 28, *range(31, 41))  # those that --python-platform accepts
 _ACCIDENT = re.compile(
     r"No space left|Disk quota|Too many open files|timed out|Request failed after|error sending request"
     r"|Connection (?:reset|refused|closed)|error decoding response|end of file before|HTTP status server error"
     r"|\(429 |\(401 |could not be queried|returned a 403|Hash mismatch|invalid peer certificate"
+    # EIO, EAGAIN, ENOMEM, EACCES, EROFS and ESTALE, which uv puts under "Failed to install" or "Failed to extract".
+    r"|\(os error (?:5|11|12|13|30|116)\)"
     # A download that ends early, from a server that did not state its length.
     r"|(?s:Failed to download.*(?:end of central directory|Bad uncompressed size|unexpected end of file))"
 )
@@ -63,13 +66,16 @@ class Uv:
 
     def pip(self, arguments: Sequence[str], folder: Path, *, indexes: Sequence[str] = (), local: bool = False) -> str:
         """Run `uv pip` in `folder`. `indexes` are asked before the configured ones; `local` asks no index at all."""
-        command = [executable(), "pip", *arguments, *self._source_arguments(local)]
+        words = [*arguments, *self._source_arguments(local)]
+        command = [executable(), "pip", *(word for word in words if not word.startswith(_LINKS))]
         env = self.sources.environment() | {"UV_CACHE_DIR": str(self._cache.root / UV), "TMPDIR": str(folder)}
         # In variables, not arguments: an address can hold a password, and any user can list arguments.
         if self.sources.index:
             env["UV_DEFAULT_INDEX"] = self.sources.index
         if extra := [*indexes, *self.sources.extra_indexes]:
             env["UV_INDEX"] = " ".join(extra)
+        if links := [word.removeprefix(_LINKS) for word in words if word.startswith(_LINKS)]:
+            env["UV_FIND_LINKS"] = ",".join(_without_commas(link, folder) for link in links)
         for attempt in range(ATTEMPTS):
             processes.pause(max(0, attempt - 1))
             with self._cache.scratch() as holder:
@@ -98,9 +104,13 @@ class Uv:
         return [
             *("--no-config", "--no-progress", "--color=never", "--no-python-downloads"),
             *(switch for switch, wanted in switches.items() if wanted),
-            *(f"--find-links={link}" for link in (sources.folders if sources.offline else sources.find_links)),
+            *(f"{_LINKS}{link}" for link in (sources.folders if sources.offline else sources.find_links)),
             *(f"--allow-insecure-host={host}" for host in sources.insecure_hosts),
         ]
+
+
+def _without_commas(link: str, folder: Path) -> str:
+    return (link if "://" in link else (folder / link).absolute().as_uri()).replace(",", "%2C")
 
 
 def _tidy(stderr: str) -> str:

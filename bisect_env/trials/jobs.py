@@ -1,6 +1,7 @@
 """What one probe process is given, and a key that covers all of it."""
 
 import os
+import stat
 from dataclasses import replace
 from typing import Any
 
@@ -45,6 +46,11 @@ def probe_digest(probe: Probe, settings: Settings) -> str:
     contents = {name: probe.shared.get(name) or files.sha256(path) for name, path in probe.files.items()}
     how = (probe.args, probe.command, probe.is_function, probe.import_paths, probe.fetched)
     return digest(contents, probe.script, how, settings.param)
+
+
+def programs(probe: Probe) -> list[str]:
+    """Its files that can be executed. A copy to another machine may lose that, so `probe_digest` leaves it out."""
+    return sorted(name for name, path in probe.files.items() if path.stat().st_mode & stat.S_IXUSR)
 
 
 def guest_digest() -> str:

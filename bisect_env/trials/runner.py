@@ -20,6 +20,7 @@ from bisect_env.trials import jobs, records
 from bisect_env.trials.seats import Seat, Seats
 
 _PORT_TAKEN = re.compile(rb"EADDRINUSE|[Aa]ddress already in use")
+_OF_THIS_HOST = re.compile(r"NoProgram|gaierror|(?:URL|HTTP|Proxy|SSL|Connect(?:ion\w*)?)Error|(?:Read|Connect)Timeout")
 
 
 class Runner:
@@ -38,6 +39,7 @@ class Runner:
         self._mutex = threading.Lock()
         self._context = digest(
             jobs.probe_digest(probe, supplies.settings),
+            jobs.programs(probe),
             jobs.guest_digest(),
             backend.hardware,
             settings.gpus or 1,
@@ -83,7 +85,7 @@ class Runner:
 
     def _keep(self, subject: str, runtime: str, run: Run) -> None:
         with self._mutex, telling_a_full_disk():
-            if not self._is_an_accident(run):
+            if not (self._is_an_accident(run) or _lacked_something(run)):
                 self._store.save_run(subject, runtime, run)
             self._runs[subject].append(run)
 
@@ -102,9 +104,11 @@ class Runner:
 
     def _known(self, setup: Setup, leg: Leg) -> list[Run]:
         subject, settings = self._subject(setup, leg), self._supplies.settings
-        if subject not in self._runs:
-            if settings.fresh:
+        with self._mutex:  # two cells may have one lock, and the second must not forget the runs of the first
+            if settings.fresh and subject not in self._runs:
                 self._store.forget_runs(subject)
+                self._runs[subject] = []
+        if subject not in self._runs:
             found = (
                 self._store.runs(subject, self._backend.runtime(setup.lock)) if self._store.has_runs(subject) else []
             )
@@ -128,6 +132,13 @@ class Runner:
             return {"device": leg.device}
         varied = setup.lock.libraries.keys() & axis_names(self._supplies.settings)
         return {"device": leg.device, **setup.lock.libraries, **({"varied": max(varied)} if varied else {})}
+
+
+def _lacked_something(run: Run) -> bool:
+    """A program or the network, which no key covers and which may be there next time."""
+    return any(
+        each and _OF_THIS_HOST.fullmatch(each.type) for each in (run.raised, *(test.raised for test in run.tests))
+    )
 
 
 def _holds_under(run: Run, timeout: float) -> bool:

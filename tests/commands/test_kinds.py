@@ -127,13 +127,13 @@ def test_a_fetch_that_fails_stops_the_search_and_is_not_remembered(desk, hub):
 
 def test_big_files_are_shared_and_no_run_can_damage_one(either):
     either.plant(values("1", "1"))
-    paths = [either.folder / name for name in ("model.ckpt", "cache.db")]
+    paths = [either.folder / name for name in ("model.ckpt", "cache.db", "index.db")]
     for path in paths:
         path.write_text(path.stem)
         os.truncate(path, big.LIMIT + 1)
     either.write("""
         import os
-        for name, mode in [("model.ckpt", "rb"), ("cache.db", "r+b")]:
+        for name, mode in [("model.ckpt", "rb"), ("cache.db", "r+b"), ("index.db", "r+b")]:
             with open(name, mode) as stream:
                 print(stream.read(5), os.stat(name).st_nlink > 1 or name in open("/proc/self/mountinfo").read())
                 stream.seek(0)
@@ -141,6 +141,6 @@ def test_big_files_are_shared_and_no_run_can_damage_one(either):
     """)
     before = [path.stat().st_ctime_ns for path in paths]
     assert either.run()["outcome"] == "none"
-    assert printed(either) == {"b'model' True\nb'cache' False\n"}
+    assert printed(either) == {"b'model' True\nb'cache' False\nb'index' False\n"}
     assert [path.stat().st_ctime_ns for path in paths] == before
     assert not list(either.folder.glob("out/**/model.ckpt"))

@@ -122,6 +122,26 @@ def test_a_command_alone_brings_what_it_names():
     assert fields.filled(question.probe, {"x": "../far.py"}).command[2] == "sh run.sh > no && python _argument0/far.py"
 
 
+def test_a_project_may_not_hide_a_package_in_which_two_files_differ():
+    write({"old.txt": "lib==1\napp==1", "new.txt": "lib==2\napp==1", "app.py": "", "image.py": ""})
+    assert asked("--cmd", "make", "--project", ".", "--axis", "image=a,b")
+    flags = parse(["run", "--cmd", "make", "--project", ".", "--good", "old.txt", "--bad", "new.txt"]).flags
+    assert ask("", (), flags, None)
+    write({"lib.py": ""})
+    with pytest.raises(UsageError, match="would hide"):
+        ask("", (), flags, None)
+
+
+def test_commands_as_people_write_them(tmp_path):
+    write({"env/bin/python": "", "env/bin/tool": "#!/my/env/bin/python", "../a": "", "../a.bak": "", "../set/x": ""})
+    question = asked("--cmd", f"env/bin/tool ../a ../a.bak\nmake --data={tmp_path}/set\n")
+    probe = question.probe
+    first, second = probe.command[2].split("\n")
+    assert [probe.files[word].name for word in first.split()[1:]] == ["a", "a.bak"]
+    assert (first.split()[0], second) == ("tool", f"make --data={tmp_path}/set")
+    assert f"names {tmp_path}/set, outside its copy" in question.notes[0]
+
+
 def test_a_named_scripts_header_counts_and_files_of_packages_override_every_pin():
     write({"a.py": '# /// script\n# dependencies = ["b>1"]\n# ///', "requirements.txt": "Lib[x]==1\nc==2"})
     assert asked("--cmd", "python a.py").settings.with_ == ("b>1",)
@@ -153,6 +173,10 @@ def test_a_value_stays_text_wherever_it_stands_in_a_shell(template):
         (["p.py", "--cmd", "make"], "takes the place of a probe"),
         (["--cmd", "echo 'a"], "no closing quotation"),
         (["--cmd", "uv run pytest"], "environment of its own"),
+        (["--cmd", "source .venv/bin/activate && pytest"], "environment of its own"),
+        (["--cmd", "A=1 poetry run pytest"], "environment of its own"),
+        (["--cmd", "sh ci.sh"], "ci.sh: `pip install` would change"),
+        (["--cmd", "make", "--project", "fork"], "'lib' beside the probe would hide"),
         (["--cmd", "pytest"], "names no test file"),
         (["--cmd", "make {mode}"], "has no value"),
         (["--cmd", "make a{mode}", "--try", "mode=b"], "has no value"),
@@ -165,6 +189,7 @@ def test_a_value_stays_text_wherever_it_stands_in_a_shell(template):
 )
 def test_bad_input_is_named(words, message):
     write({"p.py": "", "broken/pyproject.toml": "[", "itself/pyproject.toml": '[project]\nname = "lib"'})
+    write({"ci.sh": "# uv run x\necho '; tox'\npip install -r pins.txt", "fork/src/lib/__init__.py": ""})
     with pytest.raises(UsageError, match=message):
         asked(*words)
 
@@ -178,7 +203,7 @@ def notebook(*cells):
 def test_a_notebook_runs_its_cells_and_none_of_its_commands(tmp_path):
     question = notebook(
         "!pip install -qU lib==1.0 'a>=1' \\\n  b>=2 -i https://example.org/x > /dev/null\n!touch ran\nlen?",
-        "%%bash\npip install c",
+        "%%bash\npip install c; echo done",
         "if True:\n    %pip install d\n%env MODE=fast\ntext = '''\n!kept\n'''\nx = (7\n% 4)\nx",
         "%%writefile helper.py\nY = 'é'",
         "%%time\nfrom __future__ import annotations\nimport helper, os\n%time y = helper.Y\n'é', y, os.getenv('MODE')",
@@ -187,15 +212,18 @@ def test_a_notebook_runs_its_cells_and_none_of_its_commands(tmp_path):
         "x = 1\nx / 0",
     )
     assert (question.settings.with_, question.probe.imports) == (("lib", "a>=1", "b>=2", "c", "d"), set())
-    assert "!touch ran (cell 2); len? (cell 2); %%time (cell 6)" in " ".join(question.notes)
+    assert "!touch ran (cell 2); len? (cell 2); %%bash (cell 3); %%time (cell 6)" in " ".join(question.notes)
     name = question.probe.script
     done = jobs.run(tmp_path / "run", "", {name: question.probe.files[name].read_text()}, sys.executable, script=name)
     assert done.text("stdout") == "3\n('é', 'é', 'fast')\n\n!kept\n\n"
     assert "(cell 9, line 2)" in done.raised["traceback"]
 
 
-@pytest.mark.parametrize("cell", ["x = !ls", "await f()", "print 1", "from google.colab import drive", "%run no.py"])
+@pytest.mark.parametrize(
+    "cell", ["x = !ls", "await f()", "print 1", "from google.colab import drive", "%run no.py", "!python -u t.py 3"]
+)
 def test_a_cell_that_cannot_run_is_named(cell):
+    write({"t.py": ""})
     with pytest.raises(UsageError, match=r"n\.ipynb, cell 3"):
         notebook("pass", cell)
 

@@ -189,7 +189,9 @@ class Pool:
     def _look_again(self) -> list[str]:
         try:
             alive: list[Node] = self._cluster.like_the_chosen()
-        except (Interrupted, Disconnected) as error:
+        except Interrupted:  # perhaps only this thread's work has been called off
+            return []
+        except Disconnected as error:
             self._ended = self._ended or error
             return []
         with self._changed:
