@@ -9,7 +9,7 @@ from bisect_env.errors import UsageError
 from bisect_env.probe import fields
 
 _QUOTED = re.compile(r"""\\.|'[^']*'|"((?:\\.|[^"\\])*)\"""")
-_SYNTAX = re.compile(r"[|&;<>()$`*?~#\n]|^\s*\w+=|\{[^{}\s]*,[^{}\s]*\}")
+_SYNTAX = re.compile(r"[|&;<>()$`*?~#]|^\s*\w+=|\{[^{}\s]*,[^{}\s]*\}")
 _START = r"(?m)(?:^|&&|;|\|\|)\s*(?:\w+=\S*\s+)*(?:\S*python[\d.]* -m )?"
 _OWN_ENVIRONMENT = re.compile(
     rf"{_START}((?:uv|poetry|pdm|hatch|pipenv|pixi|conda|mamba|micromamba) (?:run|activate)|uvx|tox|nox"
@@ -21,7 +21,6 @@ _BUILT_IN = ("cd", "exit", "exec", "export", "source", ".", "!", "set", "eval", 
 
 def parse(text: str, *, has_arguments: bool) -> tuple[str, ...]:
     """A shell runs it only if it needs one."""
-    text = text.strip()
     try:
         words = shlex.split(text)
     except ValueError as error:

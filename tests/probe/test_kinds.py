@@ -134,9 +134,9 @@ def test_a_project_may_not_hide_a_package_in_which_two_files_differ():
 
 def test_commands_as_people_write_them(tmp_path):
     write({"env/bin/python": "", "env/bin/tool": "#!/my/env/bin/python", "../a": "", "../a.bak": "", "../set/x": ""})
-    question = asked("--cmd", f"env/bin/tool ../a ../a.bak\nmake --data={tmp_path}/set\n")
+    question = asked("--cmd", f"env/bin/tool ../a ../a.bak; make --data={tmp_path}/set")
     probe = question.probe
-    first, second = probe.command[2].split("\n")
+    first, second = probe.command[2].split("; ")
     assert [probe.files[word].name for word in first.split()[1:]] == ["a", "a.bak"]
     assert (first.split()[0], second) == ("tool", f"make --data={tmp_path}/set")
     assert f"names {tmp_path}/set, outside its copy" in question.notes[0]
