@@ -23,6 +23,9 @@ def install():
         import _bisect_env_shake as shake
 
         shake.install(os.environ["BISECT_ENV_SHAKE"].split(","))
+    import _bisect_env_origins as origins
+
+    origins.install()
     hooks.after_import({"_pytest.config": add_plugin})
 
 
