@@ -45,7 +45,7 @@ class Mask:
 class Results:
     def __init__(self, criteria: Criteria, read: Read) -> None:
         self._criteria = criteria
-        self._read = read
+        self._read = functools.lru_cache(4)(read)  # one blob holds all of a run's outputs
         self._stdout = functools.lru_cache(_TEXTS_HELD)(self._read_stdout)
         self._identities: dict[Hashable, int] = {}
         self._identified: dict[int, tuple[Run, int]] = {}

@@ -196,6 +196,7 @@ def _cut(line: str) -> tuple[str, tuple[_Span, ...]]:
     return _shape(line), tuple(_spans(line))
 
 
+@lru_cache(maxsize=4)
 def _shape(line: str) -> str:
     """Device names are no part of it, so a place is the same place on the CPU and on the GPU."""
     spans = (span for span in _spans(line) if not span[4])

@@ -53,6 +53,8 @@ class Evidence:
     def usual(self, at: int) -> Reading:
         """The latest reading of the kind that this version gives most often."""
         readings = self.tested[at]
+        if len(readings) == 1:
+            return readings[0]
         group = Counter(reading.group for reading in readings).most_common(1)[0][0]
         return next(reading for reading in reversed(readings) if reading.group == group)
 

@@ -69,7 +69,7 @@ class _Inquiry:
             boundaries=tuple(self._boundaries),
             builds=self._lab.budget.builds,
             runs=bench.runner.started,
-            versions=tuple(replace(each, held=track.held) for track in self._tracks for each in track.verdicts()),
+            versions=tuple(replace(each, held=track.held) for track in self._tracks for each in track.verdicts(measured=True)),
             reason=answer.reason,
             traceback=answer.traceback,
             symptom=answer.symptom,

@@ -70,9 +70,9 @@ class Track:
             return Conclusion("inconclusive", edges, Doubt.BAD_NOT_REPRODUCED)
         return Conclusion("found", edges)
 
-    def verdicts(self) -> tuple[Verdict, ...]:
+    def verdicts(self, *, measured: bool = False) -> tuple[Verdict, ...]:
         edges = search.conclude(self.evidence.history, self.goal).edges
-        return verdicts.along(self.axis, self.cells, self.setups, self.evidence, edges, self.goal)
+        return verdicts.along(self.axis, self.cells, self.setups, self.evidence, edges, self.goal, measured=measured)
 
     def label(self, at: int) -> str:
         return " ".join(

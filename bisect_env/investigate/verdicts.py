@@ -18,8 +18,10 @@ def along(
     evidence: Evidence,
     edges: Sequence[Edge],
     goal: Goal,
+    *,
+    measured: bool,
 ) -> tuple[Verdict, ...]:
-    """`cells` are those of `axis` that the search knows by position."""
+    """`cells` are those of `axis` that the search knows by position. To be `measured`, each is compared once more."""
     positions = {cell.value: at for at, cell in enumerate(cells)}
     statuses = statuses_of(evidence, edges, goal)
     # What the good versions show too is a floor, and no symptom.
@@ -38,8 +40,9 @@ def along(
             verdict = replace(verdict, status="untestable", detail=evidence.untestable[at])
         elif at in evidence.tested:
             verdict = replace(verdict, status=statuses[at], group=evidence.usual(at).group)
-            held_to, difference = yardstick.measure(at)
-            verdict = replace(verdict, hits=_hits(evidence, statuses, at), held_to=held_to, difference=difference)
+            if measured:
+                held_to, difference = yardstick.measure(at)
+                verdict = replace(verdict, hits=_hits(evidence, statuses, at), held_to=held_to, difference=difference)
             own = [
                 (kind, each) for kind in SYMPTOMS for each in evidence.tested[at] if each.gravity(kind) > floor[kind]
             ]

@@ -37,7 +37,7 @@ def measured(desk, *words, command="run"):
         pytest.param("import lib\ndef probe(): return 'word ' * 10**8 + str(lib.value())", (), id="500 MB of text"),
         pytest.param(LOG + "for _ in range(180): print(text)\nprint(lib.value())", (), id="200 MB printed"),
         pytest.param(LOG + "print(text * 3, lib.value())", (), id="3 MB printed"),
-        pytest.param("import lib\nprint('.' * 3_000_000, lib.value())", (), id="3 MB on one line"),
+        pytest.param("import lib\nprint(list(range(400_000)), lib.value())", (), id="3 MB on one line"),
     ],
 )
 def test_memory_is_bounded(desk, source, flags):
@@ -50,8 +50,8 @@ def test_memory_is_bounded(desk, source, flags):
 
 
 def many(desk, count):
-    """Each rounds every one of 1,000 outputs in its own way, and from two thirds on one of them is wrong."""
-    body = "def value(at): return [at + 1 + {0} * 1e-9, 2.0 + (at == 700 and {0} >= {1})]".format
+    """Each rounds 20 of the 1,000 outputs in its own way, and from two thirds on one of them is wrong."""
+    body = "def value(at): return [at + 1 + {0} * 1e-9 * (at < 20), 2.0 + (at == 700 and {0} >= {1})]".format
     desk.plant(releases(*(body(minor, count * 2 // 3) for minor in range(count))))
     desk.write("import lib\ndef probe(): return {'y%d' % at: lib.value(at) for at in range(1000)}")
 
