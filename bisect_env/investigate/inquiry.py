@@ -69,7 +69,9 @@ class _Inquiry:
             boundaries=tuple(self._boundaries),
             builds=self._lab.budget.builds,
             runs=bench.runner.started,
-            versions=tuple(replace(each, held=track.held) for track in self._tracks for each in track.verdicts(measured=True)),
+            versions=tuple(
+                replace(each, held=track.held) for track in self._tracks for each in track.verdicts(measured=True)
+            ),
             reason=answer.reason,
             traceback=answer.traceback,
             symptom=answer.symptom,
