@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import time
 
@@ -105,7 +106,8 @@ def prebuilt(docker_desk, engine):
             f" && python -m zipfile -e /{wheel.name} .\n"
             'ENTRYPOINT ["echo", "a banner"]\n'
         )
-        tags.append(engine.images.build(path=str(folder), tag=f"bisect-env-test-vendor:{version}", rm=True)[0].tags[0])
+        tags.append(f"bisect-env-test-vendor-{os.getpid()}:{version}")  # another test run may share the engine
+        engine.images.build(path=str(folder), tag=tags[-1], rm=True)
     yield tags
     for tag in tags:
         engine.images.remove(tag)
