@@ -105,7 +105,9 @@ class Judge:
         return groups.labelled(readings, groups.clusters(results, agree))
 
     def _agree(self, one: Run, other: Run, learned: masks.Learned, noise: float) -> bool:
-        for found in self.results.each_between(one, other, learned.mask):
+        # Among many outputs the first difference may settle it. A text's one comparison is worth remembering.
+        compared = self.results.each_between if len(one.outputs) > 1 else self.results.between
+        for found in compared(one, other, learned.mask):
             jitter = learned.unstable.get(found.output)
             allowance = max(noise, floors.JUMP * (jitter.excess or 0.0)) if jitter else noise
             if found.exceeds(allowance) and not self._vouched(found, one, other):

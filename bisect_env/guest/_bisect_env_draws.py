@@ -119,6 +119,7 @@ def jax_on_the_cpu():
     # type: () -> object
     """This process's own: in a distributed run, another's would wait for its peer."""
     jax = sys.modules["jax"]
+    hooks.harmless(jax.config.update)("jax_disable_most_optimizations", True)  # they cost more than the draws do
     return jax.default_device(jax.local_devices(backend="cpu")[0])
 
 
