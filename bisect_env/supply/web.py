@@ -3,16 +3,14 @@
 import contextlib
 import functools
 import re
-import threading
-import time
 import warnings
 from collections.abc import Callable, Collection
-from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 
 from bisect_env.errors import InfrastructureError
 from bisect_env.host import processes
+from bisect_env.host.waiting import awaited
 from bisect_env.supply import pages
 from bisect_env.supply.pages import File
 from bisect_env.supply.sources import Sources, redact
@@ -20,11 +18,11 @@ from bisect_env.supply.sources import Sources, redact
 if TYPE_CHECKING:
     import requests
 
-T = TypeVar("T")
 MAX_PAGE_MIB = 256
 _CONNECT_SECONDS = 10
 _TIMEOUTS_A_PAGE = 10
 """A page that keeps trickling in is given up after this many times the timeout."""
+T = TypeVar("T")
 _PAUSES = (0.5, 1.5, 4.0)
 _LONGEST_PAUSE = 60
 _ACCEPT = f"{pages.JSON}, {pages.HTML[0]};q=0.2, {pages.HTML[1]};q=0.01"
@@ -59,7 +57,7 @@ class Web:
                 return next(response.iter_content(limit), b"").decode(errors="replace") if response.ok else ""
 
         with contextlib.suppress(OSError, ValueError):
-            page = _awaited(ask, self._sources.timeout)
+            page = awaited(ask, self._sources.timeout)
             return [one or other for one, other in re.findall(r'>([\w.-]+)/?</a>|"name": ?"([\w.-]+)"', page)]
         return []
 
@@ -97,7 +95,7 @@ class Web:
     def _retried(self, url: str, ask: Callable[[], T]) -> T:
         for usual in (*_PAUSES, None):
             try:
-                return _awaited(ask, self._sources.timeout * _TIMEOUTS_A_PAGE)
+                return awaited(ask, self._sources.timeout * _TIMEOUTS_A_PAGE)
             except OSError as error:  # as all of requests' own are
                 problem, pause = str(error), usual and _pause_after(error, usual)
             except ValueError as error:
@@ -134,22 +132,3 @@ def _pause_after(error: OSError, usual: float) -> float | None:
         return None
     asked = re.fullmatch(r"[0-9]{1,9}", response.headers.get("Retry-After", "").strip())
     return max(usual, min(int(asked[0]), _LONGEST_PAUSE)) if asked else usual
-
-
-def _awaited(work: Callable[[], T], seconds: float) -> T:
-    """In a thread that can be left behind, as neither Ctrl-C nor a deadline ends a wait on a socket."""
-    outcome: Future[T] = Future()
-
-    def attempt() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=attempt, daemon=True).start()
-    deadline = time.monotonic() + seconds
-    while not wait([outcome], processes.POLL_SECONDS).done:
-        processes.check_interrupted()
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"timed out after {seconds:g} s")
-    return outcome.result()

@@ -352,7 +352,7 @@ def test_a_projects_tests_are_judged_one_by_one(desk):
     desk.write(
         "import mine\ndef test_never(): assert 0\ndef test_one(): assert mine.value() == 1\n", "mine/tests/test_it.py"
     )
-    del desk.env["PIP_NO_INDEX"]
+    desk.stock("pytest")
     words = (
         "--cmd",
         "pytest -x tests",
@@ -379,7 +379,7 @@ def test_a_projects_tests_are_judged_one_by_one(desk):
 def test_arrays_in_files_are_read_again(desk, write, sign):
     desk.plant(values("1.0", "2.0"))
     desk.write(f"import lib, numpy\ny = numpy.array([0, lib.value()], 'float32')\nnumpy.{write}")
-    del desk.env["PIP_NO_INDEX"]
+    desk.stock("numpy")
     assert desk.run(*QUICK, "--output", "y.np?", axis="lib=1.0,1.1")["outcome"] == "found"
     assert desk.call("report", "out", "--out", "b", "--verify", "--backend", "venv").code == 0
     assert sign in (desk.folder / "b/bad/logs/verify.txt").read_text()

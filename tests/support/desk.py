@@ -69,6 +69,11 @@ class Desk:
             source = f"__version__ = {version!r}\n{textwrap.dedent(body)}"
             make_wheel(self.wheels, name, version, {f"{name}/__init__.py": source}, requires(version))
 
+    def stock(self, *names):
+        """Real wheels beside the planted ones. The index stays off: strangers own names such as lib there."""
+        command = [sys.executable, "-m", "pip", "download", "-q", "--only-binary=:all:", "-d", self.wheels, *names]
+        subprocess.run(command, check=True)
+
     def write(self, text, name="probe.py"):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
