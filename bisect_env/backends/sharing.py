@@ -6,7 +6,6 @@ is checked after each run. Either way, a probe that turns out to write to one ge
 
 import os
 import re
-import shutil
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
@@ -39,7 +38,7 @@ class Shelf:
     def link(self, probe: Probe, into: Path, holder: Path) -> None:
         """`into` is the run's folder, and `holder` the scratch folder that it lies in."""
         for name, place in self._to_share(probe, into):
-            _link(self._held(probe, name, holder), place)
+            files.link_or_copy(self._held(probe, name, holder), place)
 
     def mount(self, probe: Probe, into: Path, holder: Path, seen_at: str) -> dict[str, str]:
         """The read-only mounts, by target, of a container that sees `into` at `seen_at`."""
@@ -105,7 +104,7 @@ class Shelf:
                     draft.rename(entry)
             link.parent.mkdir(exist_ok=True)
             link.parent.chmod(0o755)
-            _link(entry / "content", link)
+            files.link_or_copy(entry / "content", link)
         return link
 
 
@@ -122,10 +121,3 @@ def _is_sealed(path: Path, size: int) -> bool:
     except OSError:
         return False
     return (info.st_size, info.st_mtime_ns, info.st_mode & 0o777) == (size, _SEALED_AT * 10**9, 0o555)
-
-
-def _link(source: Path, target: Path) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # a filesystem without hard links
-        shutil.copy2(source, target)

@@ -13,9 +13,10 @@ from bisect_env.host import files
 from bisect_env.model.environment import Lock
 from bisect_env.settings.catalog import Images
 from bisect_env.supply import conda, pythons
-from bisect_env.supply.packages import requirement_line, site_packages
+from bisect_env.supply.packages import site_packages
 from bisect_env.supply.pages import name_and_version
 from bisect_env.supply.sources import Sources, local_path, redact
+from bisect_env.supply.unpack import requirement_line
 
 WORKDIR = "/probe"
 _CONDA_PLATFORMS = {"x86_64": "linux-64"}

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from bisect_env.host.files import text_or_nothing
 from bisect_env.model.environment import Gpu
 
 ROOT = Path("/")
@@ -86,7 +87,4 @@ def _opens(path: Path) -> bool:
 
 
 def _read(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace").strip()
-    except OSError:
-        return ""
+    return text_or_nothing(path).strip()

@@ -15,6 +15,13 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def text_or_nothing(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return ""
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
@@ -38,7 +45,7 @@ def walk(root: Path) -> Iterator[tuple[str, os.stat_result]]:
                     yield prefix + entry.name, entry.stat(follow_symlinks=False)
 
 
-def link_or_copy(origin: str, path: str) -> None:
+def link_or_copy(origin: str | Path, path: str | Path) -> None:
     try:
         os.link(origin, path, follow_symlinks=False)
     except OSError:  # it is there already, or the filesystem has no hard links

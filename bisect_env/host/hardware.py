@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bisect_env.errors import BisectEnvError
+from bisect_env.host import files
 from bisect_env.model.environment import Target
 
 _CONTROL_GROUPS = Path("/sys/fs/cgroup")
@@ -29,18 +30,11 @@ def memory() -> int:
 
 def _limits(name: str) -> Iterator[list[str]]:
     """The words of the file `name` in this process's control group and in those above it, where it sets a limit."""
-    own = re.search(r"(?m)^0::/(.*)", _text(Path("/proc/self/cgroup")))
+    own = re.search(r"(?m)^0::/(.*)", files.text_or_nothing(Path("/proc/self/cgroup")))
     group = Path(own[1] if own else "")
     for folder in (group, *group.parents):
-        if (words := _text(_CONTROL_GROUPS / folder / name).split()) and words[0].isdecimal():
+        if (words := files.text_or_nothing(_CONTROL_GROUPS / folder / name).split()) and words[0].isdecimal():
             yield words
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text()
-    except OSError:
-        return ""
 
 
 def cpu_field(*names: str) -> str:

@@ -49,15 +49,15 @@ class Ledger:
         with self._lock("ledger"):
             sessions = [each for each in (self._root / "sessions").iterdir() if each.is_dir()]
             holders = [*sessions, *(each for session in sessions for each in _children(session))]
-            yield {name for holder in holders for name in _text(holder / _CLAIMS).splitlines()}
+            yield {name for holder in holders for name in files.text_or_nothing(holder / _CLAIMS).splitlines()}
 
     def names(self, part: str) -> list[str]:
         """Those of a part that is not on this disk, which only `record` can tell of."""
         lines = (self._root / "ledger").glob(f"{part}%2F*")
-        return [unquote(line.name) for line in lines if _text(line).isdecimal()]
+        return [unquote(line.name) for line in lines if files.text_or_nothing(line).isdecimal()]
 
     def size(self, name: str) -> int:
-        if (known := _text(self._line(name))).isdecimal():
+        if (known := files.text_or_nothing(self._line(name))).isdecimal():
             return int(known)
         size = files.disk_usage(self._root / name)
         with contextlib.suppress(OSError):  # eviction has to work on a full disk
@@ -86,10 +86,3 @@ def _children(folder: Path) -> list[Path]:
         return list(folder.iterdir())
     except OSError:
         return []
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8", errors="replace")
-    except OSError:
-        return ""

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from bisect_env.errors import InfrastructureError
 from bisect_env.host import bundled, cache
+from bisect_env.host.files import text_or_nothing
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Gpu
 
@@ -41,7 +42,7 @@ def why_none() -> str:
 
 def device_files(gpu: Gpu) -> list[Path]:
     """What CUDA opens to reach `gpu`, there or not. Empty if the driver does not list it."""
-    pages = (_read(path) for path in ROOT.glob("proc/driver/nvidia/gpus/*/information"))
+    pages = (text_or_nothing(path) for path in ROOT.glob("proc/driver/nvidia/gpus/*/information"))
     minor = re.search(r"Device Minor:\s*(\d+)", "".join(page for page in pages if gpu.id in page.split()))
     minor = minor or re.search(r"Minor Number\s*:\s*(\d+)", _output("nvidia-smi", "-q", "-i", gpu.id))
     return [ROOT / "dev" / name for name in (f"nvidia{minor[1]}", "nvidiactl", "nvidia-uvm")] if minor else []
@@ -156,10 +157,3 @@ def _output(*command: str) -> str:
     except (OSError, subprocess.TimeoutExpired):
         return ""
     return done.stdout if done.returncode == 0 else ""
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace")
-    except OSError:
-        return ""

@@ -13,9 +13,7 @@ from bisect_env.model.environment import Lock, Package
 from bisect_env.supply import entries, uv
 from bisect_env.supply.bytecode import Bytecode
 from bisect_env.supply.entries import Stamps
-from bisect_env.supply.unpack import Python, requirement_line, unpack
-
-__all__ = ["Packages", "requirement_line", "site_packages"]
+from bisect_env.supply.unpack import Python, unpack
 
 _MOST_AT_ONCE = 64  # each holds a lock file open
 _MOST_COMPILERS = 4

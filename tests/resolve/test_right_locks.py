@@ -10,7 +10,7 @@ from bisect_env.errors import NoSolution, Untestable
 from bisect_env.resolve.frozen import FilePlanner
 from bisect_env.settings import layers
 from bisect_env.supply.index import Index
-from bisect_env.supply.packages import requirement_line
+from bisect_env.supply.unpack import requirement_line
 
 
 def files_axis(shop, good, bad, **flags):
