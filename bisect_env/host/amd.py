@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from bisect_env.host import visible
 from bisect_env.host.files import text_or_nothing
 from bisect_env.model.environment import Gpu
 
@@ -19,8 +20,10 @@ class _Node:
 
 
 def detect() -> tuple[Gpu, ...]:
-    nodes = _select(_nodes(), os.environ.get("ROCR_VISIBLE_DEVICES"))
-    nodes = _select(nodes, os.environ.get("HIP_VISIBLE_DEVICES") or os.environ.get("CUDA_VISIBLE_DEVICES"))
+    for_hip = os.environ.get("HIP_VISIBLE_DEVICES") or os.environ.get("CUDA_VISIBLE_DEVICES")
+    nodes = _nodes()
+    for listed in (os.environ.get("ROCR_VISIBLE_DEVICES"), for_hip):  # HIP counts within what ROCr lets through
+        nodes = visible.select(nodes, listed, lambda node: node.uuid)
     return tuple(node.gpu for node in nodes)
 
 
@@ -58,23 +61,6 @@ def _nodes() -> list[_Node]:
 def _target(number: int) -> str | None:
     """90010 is gfx90a."""
     return f"gfx{number // 10000}{number // 100 % 100:x}{number % 100:x}" if number else None
-
-
-def _select(nodes: list[_Node], listed: str | None) -> list[_Node]:
-    """A list ends at its first entry that names no GPU."""
-    if listed is None:
-        return nodes
-    chosen: list[_Node] = []
-    for entry in map(str.strip, listed.split(",")):
-        named = [
-            node
-            for index, node in enumerate(nodes)
-            if entry == str(index) or (entry.startswith("GPU-") and node.uuid.lower().startswith(entry.lower()))
-        ]
-        if len(named) != 1 or named[0] in chosen:
-            break
-        chosen += named
-    return chosen
 
 
 def _opens(path: Path) -> bool:

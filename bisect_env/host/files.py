@@ -1,4 +1,4 @@
-"""Small file operations that must not leave a half-written result behind."""
+"""Small file operations: reading, writing in one step, walking, linking and removing trees."""
 
 import contextlib
 import hashlib
@@ -6,7 +6,7 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 
@@ -51,6 +51,14 @@ def link_or_copy(origin: str | Path, path: str | Path) -> None:
     except OSError:  # it is there already, or the filesystem has no hard links
         Path(path).unlink(missing_ok=True)
         shutil.copy2(origin, path, follow_symlinks=False)
+
+
+def link_all(root: Path, paths: Mapping[str, str]) -> None:
+    """Link each file below `root` to its new path. Plain strings: an environment has tens of thousands."""
+    for folder in {path.rpartition("/")[0] for path in paths.values()}:
+        os.makedirs(folder, exist_ok=True)
+    for name, path in paths.items():
+        link_or_copy(f"{root}/{name}", path)
 
 
 def disk_usage(root: Path) -> int:

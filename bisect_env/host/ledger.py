@@ -1,5 +1,6 @@
 """The parts of the cache and, for each entry PART/NAME, its size, its last use and whether it is in use.
 
+Each entry has a file in ledger/, whose text is its size and whose time is its last use.
 A claim is a line in a file in its holder's scratch folder, so it ends with that folder, also after a kill.
 """
 
@@ -38,7 +39,7 @@ class Ledger:
         with self._lock("ledger"), (holder / _CLAIMS).open("w" if instead else "a", encoding="utf-8") as stream:
             stream.writelines(f"{name}\n" for name in names)
             for name in names:
-                self._line(name).touch()
+                self._file(name).touch()
 
     def release(self, holder: Path) -> None:
         (holder / _CLAIMS).unlink(missing_ok=True)
@@ -53,11 +54,11 @@ class Ledger:
 
     def names(self, part: str) -> list[str]:
         """Those of a part that is not on this disk, which only `record` can tell of."""
-        lines = (self._root / "ledger").glob(f"{part}%2F*")
-        return [unquote(line.name) for line in lines if files.text_or_nothing(line).isdecimal()]
+        paths = (self._root / "ledger").glob(f"{part}%2F*")
+        return [unquote(path.name) for path in paths if files.text_or_nothing(path).isdecimal()]
 
     def size(self, name: str) -> int:
-        if (known := files.text_or_nothing(self._line(name))).isdecimal():
+        if (known := files.text_or_nothing(self._file(name))).isdecimal():
             return int(known)
         size = files.disk_usage(self._root / name)
         with contextlib.suppress(OSError):  # eviction has to work on a full disk
@@ -66,18 +67,18 @@ class Ledger:
 
     def record(self, name: str, size: int | None) -> None:
         """None: it has changed, and is to be measured again."""
-        self._line(name).write_text("" if size is None else str(size))
+        self._file(name).write_text("" if size is None else str(size))
 
     def last_use(self, name: str) -> int:
         try:
-            return self._line(name).stat().st_mtime_ns
+            return self._file(name).stat().st_mtime_ns
         except OSError:
             return 0
 
     def forget(self, name: str) -> None:
-        self._line(name).unlink(missing_ok=True)
+        self._file(name).unlink(missing_ok=True)
 
-    def _line(self, name: str) -> Path:
+    def _file(self, name: str) -> Path:
         return self._root / "ledger" / quote(name, safe="")
 
 

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from bisect_env.errors import InfrastructureError
-from bisect_env.host import bundled, cache
+from bisect_env.host import bundled, cache, visible
 from bisect_env.host.files import text_or_nothing
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Gpu
@@ -26,10 +26,11 @@ _DRIVERS_OWN = re.compile(r"lib(?:cuda\.|cudadebugger|nvidia-|nvcuvid|nvoptix|\w
 
 
 def detect() -> tuple[Gpu, ...]:
-    if os.environ.get("CUDA_VISIBLE_DEVICES") == "" or not _has_driver():
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed == "" or not _has_driver():
         return ()
     # Only the driver knows CUDA's own order, which differs from nvidia-smi's where models are mixed, and MIG slices.
-    return _ask_driver() or _select(_ask_smi(), os.environ.get("CUDA_VISIBLE_DEVICES"))
+    return _ask_driver() or tuple(visible.select(_ask_smi(), listed, lambda gpu: gpu.id))
 
 
 def why_none() -> str:
@@ -107,23 +108,6 @@ def _ask_smi() -> list[Gpu]:
 
 def _architecture(capability: str) -> str | None:
     return f"sm_{capability.replace('.', '')}" if re.fullmatch(r"\d+\.\d", capability) else None
-
-
-def _select(gpus: list[Gpu], listed: str | None) -> tuple[Gpu, ...]:
-    """As CUDA reads its list: numbers or the starts of UUIDs, up to the first entry that names no GPU."""
-    if listed is None:
-        return tuple(gpus)
-    chosen: list[Gpu] = []
-    for entry in map(str.strip, listed.split(",")):
-        named = [
-            gpu
-            for index, gpu in enumerate(gpus)
-            if entry == str(index) or (entry.startswith("GPU-") and gpu.id.startswith(entry))
-        ]
-        if len(named) != 1 or named[0] in chosen:
-            break
-        chosen += named
-    return tuple(chosen)
 
 
 def _folder_on_path() -> Path | None:

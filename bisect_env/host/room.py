@@ -5,7 +5,7 @@ import errno
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Set
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -27,7 +27,7 @@ def is_a_full_disk(message: str) -> bool:
 
 @contextlib.contextmanager
 def telling_a_full_disk() -> Iterator[None]:
-    """Raises DiskFull for it, whoever met it."""
+    """Turns a full disk into DiskFull, whether Python, uv, SQLite or the engine reports it."""
     try:
         yield
     except OSError as error:
@@ -55,8 +55,10 @@ class Room:
         """Call `add` with room made for as much as was ever added at once."""
         before = self.trim(self._largest_addition)
         added = self.insisting(add)
-        self._largest_addition = max(self._largest_addition, sum(self._sizes().values()) - before)
-        self.trim()
+        with self._ledger.frozen() as claimed:
+            sizes = self._sizes()
+            self._largest_addition = max(self._largest_addition, sum(sizes.values()) - before)
+            self._evict_excess(sizes, claimed, to_come=0)
         return added
 
     def insisting(self, work: Callable[[], T]) -> T:
@@ -89,28 +91,34 @@ class Room:
         self.trim(_NO_LIMIT)
 
     def trim(self, to_come: int = 0) -> int:
-        """Returns the bytes that could be evicted some day and are still there."""
+        """Evict until `to_come` more bytes fit. Returns the size of the evictable entries that are left."""
         with self._ledger.frozen() as claimed:
-            sizes, disk = self._sizes(), shutil.disk_usage(self._root)
-            over_the_limit = sum(sizes.values()) + self._fixed + to_come - self.limit
-            excess = max(over_the_limit, min(_MOST_KEPT_FREE, disk.total // 10) + to_come - disk.free)
-            for name in sorted(sizes.keys() - claimed, key=lambda name: (name != UV, self._ledger.last_use(name))):
-                if excess <= 0:
-                    break
-                # An image that somebody's container stands on, or stale bytecode that another has just removed.
-                with contextlib.suppress(InfrastructureError, FileNotFoundError):
-                    self._evict(name)
-                    excess -= sizes.pop(name)
-        return sum(sizes.values())
+            return self._evict_excess(self._sizes(), claimed, to_come)
+
+    def _evict_excess(self, sizes: Mapping[str, int], claimed: Set[str], to_come: int) -> int:
+        """uv's own cache goes first, then the least recently used."""
+        total, disk = sum(sizes.values()), shutil.disk_usage(self._root)
+        over_the_limit = total + self._never_evicted_size + to_come - self.limit
+        over_the_disk = min(_MOST_KEPT_FREE, disk.total // 10) + to_come - disk.free
+        allowed = total - max(over_the_limit, over_the_disk)
+        for name in sorted(sizes.keys() - claimed, key=lambda name: (name != UV, self._ledger.last_use(name))):
+            if total <= allowed:
+                break
+            # An image that somebody's container stands on, or stale bytecode that another has just removed.
+            with contextlib.suppress(InfrastructureError, FileNotFoundError):
+                self._evict(name)
+                total -= sizes[name]
+        return total
 
     @cached_property
-    def _fixed(self) -> int:
+    def _never_evicted_size(self) -> int:
         entries = (
             entry for part in NEVER_EVICTED for entry in (self._root / part).glob("*") if entry != self._root / UV
         )
         return sum(map(files.disk_usage, entries))
 
     def _sizes(self) -> dict[str, int]:
+        """Of every entry that can be evicted."""
         root, ledger = self._root, self._ledger
         parts = (root / part for part in PARTS if part not in NEVER_EVICTED)
         names = [f"{part.name}/{entry.name}" for part in parts for entry in part.glob("*") if entry.is_dir()]

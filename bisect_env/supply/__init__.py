@@ -1,1 +1,8 @@
-"""Where packages and Pythons come from: indexes, uv and conda-forge."""
+"""Where packages and Pythons come from, and how they are kept in the cache.
+
+sources, installers     which indexes, proxies and CAs to use
+index, web, pages       a package's releases and files
+uv, unpack, packages    wheels unpacked once and linked into environments; start at `packages.Packages`
+entries, bytecode       an unpacked wheel with its manifest, and its compiled modules
+conda, pythons          interpreters and GPU libraries from conda-forge; `inventory` notices damage to them
+"""

@@ -61,13 +61,13 @@ class Bytecode:
             draft = scratch / "entry"
             entries.link(compiled, held or {}, draft / entries.SITE, draft / entries.PREFIX)
             _compile(python(), wheel, missing, draft, self._cache.session_folder / "bytecode")
-            entries.seal(draft, compiled)
+            stamps = entries.seal(draft, compiled)
         self._cache.ledger.record(self._cache.name_of(compiled), None)
         self._tried[compiled] |= missing
-        return entries.contents(compiled) or {}
+        return stamps
 
     def _wanted(self, names: Collection[str], uses: int) -> set[str]:
-        """While no run has told, a wheel's first run is left to itself: it imports too little of it to gain."""
+        """The modules that runs have imported. Until one has listed them, a whole wheel from its second use."""
         if self.whole or (uses > 1 and not self._imported):
             modules = (name for name in names if name.startswith(entries.SITE) and name.endswith(".py"))
             return {name for name in modules if not _SELDOM_IMPORTED.search(name)}

@@ -15,14 +15,17 @@ Stamps = dict[str, list[int]]
 """Inode, size, time and mode, by file."""
 
 
-def seal(draft: Path, entry: Path) -> None:
+def seal(draft: Path, entry: Path) -> Stamps:
+    """Make the files of `draft` read-only, write their manifest, and put it in the place of `entry`."""
     for name, info in files.walk(draft):
         if info.st_mode & 0o222 and not os.path.islink(draft / name):
             os.chmod(draft / name, 0o555 if info.st_mode & 0o111 else 0o444)
     (draft / _MANIFEST).unlink(missing_ok=True)
-    (draft / _MANIFEST).write_text(json.dumps(_manifest(_survey(draft))))
+    stamps = _survey(draft)
+    (draft / _MANIFEST).write_text(json.dumps(_manifest(stamps)))
     files.remove_tree(entry)
     draft.rename(entry)
+    return stamps
 
 
 def contents(entry: Path) -> Stamps | None:
@@ -35,17 +38,14 @@ def contents(entry: Path) -> Stamps | None:
 
 
 def link(entry: Path, stamps: Stamps, site: Path, prefix: Path) -> Stamps:
-    """Returns the same stamps by their new paths."""
-    places, made, linked = {SITE: str(site), PREFIX: str(prefix)}, set(), {}
-    for name, stamp in stamps.items():
+    """Link the entry's files into an environment. Returns the same stamps by their new paths."""
+    places = {SITE: str(site), PREFIX: str(prefix)}
+    paths = {}
+    for name in stamps:
         place, _, below = name.partition("/")
-        origin, path = f"{entry}/{name}", f"{places[place]}/{below}"
-        if (folder := path.rpartition("/")[0]) not in made:
-            os.makedirs(folder, exist_ok=True)
-            made.add(folder)
-        files.link_or_copy(origin, path)
-        linked[path] = stamp
-    return linked
+        paths[name] = f"{places[place]}/{below}"
+    files.link_all(entry, paths)
+    return {paths[name]: stamp for name, stamp in stamps.items()}
 
 
 def written_through(linked: Stamps) -> bool:

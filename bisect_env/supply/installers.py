@@ -1,4 +1,4 @@
-"""What pip and uv have been told about sources, by variable and by file. The keys are the names of pip's flags."""
+"""The index settings of pip and uv, from their variables and configuration files, under the names of pip's flags."""
 
 import configparser
 import os
@@ -13,7 +13,7 @@ from bisect_env.errors import UsageError
 from bisect_env.settings import tomlfile
 from bisect_env.settings.yamlfile import read_text
 
-Told = Mapping[str, list[str]]
+Options = Mapping[str, list[str]]
 _UV_VARIABLES = {
     "index-url": ("UV_DEFAULT_INDEX", "UV_INDEX_URL"),
     "extra-index-url": ("UV_INDEX", "UV_EXTRA_INDEX_URL"),
@@ -29,13 +29,13 @@ def is_true(text: str | None) -> bool:
     return (text or "").lower() in ("1", "true", "yes", "on")
 
 
-def told() -> Told:
+def options() -> Options:
     """For each key, the first that has it of uv's variables, pip's variables, uv's files and pip's files."""
     sources = [_uv_variables(), _pip_variables(), *map(_uv_file, _uv_files()), _pip_files()]
     return {key: next(filter(None, (each.get(key) for each in sources)), []) for key in (*_UV_VARIABLES, "cert")}
 
 
-def _uv_variables() -> Told:
+def _uv_variables() -> Options:
     found = {key: next(filter(None, map(os.getenv, names)), "") for key, names in _UV_VARIABLES.items()}
     words = {key: text.split() for key, text in found.items()}
     indexes = {key: list(map(_named_index, words[key])) for key in ("index-url", "extra-index-url")}
@@ -43,7 +43,7 @@ def _uv_variables() -> Told:
     return {**words, **indexes, "find-links": links}
 
 
-def _pip_variables() -> Told:
+def _pip_variables() -> Options:
     return {key: os.getenv(f"PIP_{key.upper().replace('-', '_')}", "").split() for key in _UV_VARIABLES}
 
 
@@ -65,7 +65,7 @@ def _configuration_folders() -> tuple[Path, list[Path]]:
     return Path(os.getenv("XDG_CONFIG_HOME") or Path.home() / ".config"), list(map(Path, system))
 
 
-def _pip_files() -> Told:
+def _pip_files() -> Options:
     named = os.getenv("PIP_CONFIG_FILE", "")
     if named == os.devnull:
         return {}
@@ -96,7 +96,7 @@ def _is_readable(path: Path) -> bool:
     return os.path.isfile(path) and os.access(path, os.R_OK)
 
 
-def _uv_file(path: Path) -> Told:
+def _uv_file(path: Path) -> Options:
     document = tomlfile.loads(read_text(path), str(path))
     try:
         table = {**document, **document.get("pip", {})}

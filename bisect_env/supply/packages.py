@@ -74,18 +74,22 @@ class Packages:
                         ready[entry] = names
                     elif len(missing) < _MOST_AT_ONCE and held.enter_context(self._cache.try_lock(entry.name)):
                         missing[package] = entry
-                if missing := {package: entry for package, entry in missing.items() if entries.contents(entry) is None}:
-                    self._cache.room.adding(functools.partial(self._unpack, missing, lock, python))
+                # Another may have finished one between the look and the lock.
+                missing = {package: entry for package, entry in missing.items() if entries.contents(entry) is None}
+                if missing:
+                    ready |= self._cache.room.adding(functools.partial(self._unpack, missing, lock, python))
                 elif not ready.keys() >= set(places.values()):
                     processes.pause(processes.POLL_SECONDS / 2)
         return ready
 
-    def _unpack(self, places: Mapping[Package, Path], lock: Lock, python: Python) -> None:
+    def _unpack(self, places: Mapping[Package, Path], lock: Lock, python: Python) -> dict[Path, Stamps]:
+        sealed = {}
         with self._cache.scratch() as scratch:
             for package, draft in unpack(self._uv, list(places), lock, python, scratch):
                 for stale in self._cache.packages.glob(f"{places[package].name}.py*"):
                     files.remove_tree(stale)
-                entries.seal(draft, places[package])
+                sealed[places[package]] = entries.seal(draft, places[package])
+        return sealed
 
 
 def _compiled(entry: Path, lock: Lock) -> Path:

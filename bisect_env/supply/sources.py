@@ -78,23 +78,23 @@ def redact(text: str) -> str:
 
 
 def configure(settings: Settings, downloads: Path) -> Sources:
-    told = installers.told()
+    options = installers.options()
     for location in settings.find_links:
         if (path := local_path(location)) and not os.path.exists(path):
             beside = [str(other) for other in path.parent.glob("*") if other.is_dir()]
             raise UsageError(f"--find-links: there is no {location}", did_you_mean(location, beside, 0.6))
-    index = settings.index_url or next(iter(told["index-url"]), None)
+    index = settings.index_url or next(iter(options["index-url"]), None)
     return Sources(
         index=_address(index) if index else None,
-        extra_indexes=tuple(dict.fromkeys(map(_address, [*settings.extra_index_url, *told["extra-index-url"]]))),
-        find_links=tuple(dict.fromkeys(_existing([*settings.find_links, *told["find-links"]]))),
-        no_index=not settings.index_url and is_true("".join(told["no-index"])),
+        extra_indexes=tuple(dict.fromkeys(map(_address, [*settings.extra_index_url, *options["extra-index-url"]]))),
+        find_links=tuple(dict.fromkeys(_existing([*settings.find_links, *options["find-links"]]))),
+        no_index=not settings.index_url and is_true("".join(options["no-index"])),
         offline=settings.offline or is_true(os.getenv("UV_OFFLINE")),
-        merge_indexes="".join(told["index-strategy"]).startswith("unsafe"),
+        merge_indexes="".join(options["index-strategy"]).startswith("unsafe"),
         vendor_indexes=not is_true(os.getenv("BISECT_ENV_NO_VENDOR_INDEXES")),
-        insecure_hosts=tuple(told["trusted-host"]),
-        ca_bundle=_ca_bundle(told["cert"], downloads),
-        proxies=_proxies(told["proxy"]),
+        insecure_hosts=tuple(options["trusted-host"]),
+        ca_bundle=_ca_bundle(options["cert"], downloads),
+        proxies=_proxies(options["proxy"]),
         timeout=_timeout(),
         fresh=settings.fresh,
     )

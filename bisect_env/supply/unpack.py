@@ -31,14 +31,15 @@ def unpack(
 ) -> Iterator[tuple[Package, Path]]:
     """Each package with its folder, which is in `scratch`."""
     wheels = [package for package in packages if not package.from_source]
-    batches = [wheels] * bool(wheels) + [[package] for package in packages if package.from_source]
+    batches = [wheels] if wheels else []
+    batches += [[package] for package in packages if package.from_source]
     for batch in batches:
         prefix = _installed(runner, batch, lock, python, scratch)
         owned = _owners(prefix, batch)
         for package in batch:
             if package in owned:
                 yield package, _relocated(prefix, owned[package], scratch / package.name)
-            else:
+            else:  # its files cannot be told from another's, so it is installed again, alone
                 batches.append([package])
         files.remove_tree(prefix)
 
@@ -92,16 +93,13 @@ def _record(prefix: Path, name: str) -> dict[str, str]:
 
 
 def _relocated(prefix: Path, names: Sequence[str], draft: Path) -> Path:
-    """uv has laid the files out for the Python that runs this tool."""
+    """Move one package's files into `draft`, free of the paths of the Python that uv laid them out for."""
     (draft / SITE).mkdir(parents=True)
-    made = set()
+    paths = {}
     for name in names:
         site = _IN_SITE.match(name)
-        path = f"{draft}/{SITE}/{name[site.end() :]}" if site else f"{draft}/{PREFIX}/{name}"
-        if (folder := path.rpartition("/")[0]) not in made:
-            os.makedirs(folder, exist_ok=True)
-            made.add(folder)
-        files.link_or_copy(f"{prefix}/{name}", path)
+        paths[name] = f"{draft}/{SITE}/{name[site.end() :]}" if site else f"{draft}/{PREFIX}/{name}"
+    files.link_all(prefix, paths)
     for script in (path for path in (draft / PREFIX).glob("bin/*") if path.is_file()):
         with script.open("rb") as stream:
             shebang = _SHEBANG.match(stream.read(4096))
