@@ -1,13 +1,20 @@
-"""Reads the number that `--metric` names from a run."""
+"""The `metric` symptom: reads the cost that `--metric` names from each run, and marks the slow versions."""
 
 import math
 import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from bisect_env.compare import printed, results, tokens
+from bisect_env.compare import cost_steps, noise, printed, results
 from bisect_env.compare.criteria import Criteria, Read
-from bisect_env.model.run import Output, Run
+from bisect_env.compare.reading import Reading
+from bisect_env.model.run import Output, Run, Sample
+
+LegCosts = Mapping[str, float]
+"""One sample's cost for each leg, by the leg's label."""
+_UNITS = {"time": " s", "memory": " MiB"}
 
 
 class NoCost(Exception):
@@ -28,8 +35,9 @@ def cost(run: Run, criteria: Criteria, read: Read) -> float:
     raise NoCost(f"--metric: there is no output '{criteria.metric}' (the probe returned {returned})")
 
 
-def unit(criteria: Criteria) -> str:
-    return {"time": " s", "memory": " MiB"}.get(criteria.metric or "", "")
+def of_legs(sample: Sample, criteria: Criteria, read: Read) -> LegCosts:
+    """Raises NoCost."""
+    return {leg.label: cost(run, criteria, read) for leg, run in zip(sample.legs, sample.runs, strict=True)}
 
 
 def _returned(run: Run, output: Output, read: Read) -> float:
@@ -41,7 +49,7 @@ def _returned(run: Run, output: Output, read: Read) -> float:
 
 def _printed(text: str, pattern: re.Pattern[str]) -> float:
     """The last number that the pattern finds, since earlier ones tend to include warming up."""
-    for match in reversed(list(pattern.finditer(tokens.plain(text)))):
+    for match in reversed(list(pattern.finditer(noise.plain(text)))):
         number = re.sub(r"(?<=\d),(?=\d{3}\b)", "", match[1] or "").strip().rstrip(".")
         try:
             value = float(number)
@@ -52,7 +60,60 @@ def _printed(text: str, pattern: re.Pattern[str]) -> float:
 
 
 def _checked(value: float, smallest: float) -> float:
-    """A zero counts as the `smallest` cost that could have been told from it, or the next would be infinitely more."""
+    """A zero counts as `smallest`, the least that could be measured: else any other cost is infinitely more."""
     if not (math.isfinite(value) and value >= 0):
         raise NoCost(f"--metric: {value:g} is not a cost")
     return value or smallest
+
+
+class Metric:
+    """Follows each leg's cost along the axis by itself, so that a slow CPU cannot hide a change on the GPU."""
+
+    def __init__(self, samples: Sequence[tuple[int, LegCosts]], criteria: Criteria) -> None:
+        """`samples` pairs each sample's costs with its position."""
+        by_leg: dict[str, dict[int, list[float]]] = {}
+        for at, costs in samples:
+            for leg, amount in costs.items():
+                by_leg.setdefault(leg, {}).setdefault(at, []).append(amount)
+        self._steps = {leg: cost_steps.find(costs, criteria.ratio) for leg, costs in by_leg.items()}
+        self._ratio = criteria.ratio
+        self._unit = _UNITS.get(criteria.metric or "", "")
+
+    @property
+    def wanted(self) -> set[int]:
+        return {at for each in self._steps.values() for at in each.wanted}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(
+            f"The metric ranges from {self._amount(each.drift[0])} to {self._amount(each.drift[1])}{self._on(leg)}, "
+            f"but in no step of {self._ratio:g} times. A lower --ratio finds the smaller steps."
+            for leg, each in self._steps.items()
+            if each.drift
+        )
+
+    @property
+    def doubt(self) -> str | None:
+        """Why finding no step would not mean that the cost is unchanged."""
+        return self.notes[0].removesuffix(".") if self.notes else None
+
+    def marked(self, at: int, reading: Reading) -> Reading:
+        slow = {leg: each.slow[at] for leg, each in self._steps.items() if at in each.slow}
+        if not slow or not reading.finished:
+            return reading
+        evidence = "; ".join(self._evidence(each) + self._on(leg) for leg, each in slow.items())
+        levels = tuple(slow[leg].level if leg in slow else 0 for leg in self._steps)
+        return replace(
+            reading, symptoms={**reading.symptoms, "metric": evidence}, severity={**reading.severity, "metric": levels}
+        )
+
+    def _evidence(self, slow: cost_steps.Slow) -> str:
+        times = cost_steps.times(slow.cost, slow.against)
+        factor = f", {times:.0f} times" if times >= 10 else f", {times:.1f} times"
+        return f"median {self._amount(slow.cost)} against {self._amount(slow.against)}{factor if slow.against else ''}"
+
+    def _amount(self, cost: float) -> str:
+        return (f"{cost:.0f}" if 100 <= cost < 1e12 else f"{cost:.3g}") + self._unit
+
+    def _on(self, leg: str) -> str:
+        return f" ({leg})" if len(self._steps) > 1 else ""

@@ -12,7 +12,7 @@ from bisect_env.model.finding import Symptom
 
 Read = Callable[[str], Any]
 """The bytes of a blob, as a buffer, by its digest."""
-Named = tuple[tuple[str, float], ...]
+_ByPattern = tuple[tuple[str, float], ...]
 """Tolerances for the outputs that each pattern names. The last that fits holds."""
 
 # As a share of an output's magnitude. Float32 noise in real releases reaches 6e-6, real changes start at 3.6e-4.
@@ -32,8 +32,8 @@ class Criteria:
     metric: str | None = None
     """`time`, `memory`, an output's name, or a pattern with one group."""
     ratio: float = 2.0
-    rtols: Named = ()
-    atols: Named = ()
+    rtols: _ByPattern = ()
+    atols: _ByPattern = ()
     bad_if: tuple[Threshold, ...] = ()
     baseline: bool = False
     keeps_files: bool = False
@@ -42,19 +42,30 @@ class Criteria:
     def of(cls, settings: Any) -> "Criteria":
         """From the settings of the same names."""
         (rtol, rtols), (atol, atols) = _tolerances(settings.rtol), _tolerances(settings.atol)
-        plain = {name: getattr(settings, name) for name in ("check", "match", "ignore", "metric", "ratio")}
-        bad_if = tuple(map(thresholds.parse, settings.bad_if))
-        plain |= {"baseline": settings.baseline is not None, "keeps_files": bool(settings.output)}
-        return cls(rtol=rtol, atol=atol, rtols=rtols, atols=atols, bad_if=bad_if, **plain)
+        return cls(
+            check=settings.check,
+            rtol=rtol,
+            atol=atol,
+            match=settings.match,
+            ignore=settings.ignore,
+            metric=settings.metric,
+            ratio=settings.ratio,
+            rtols=rtols,
+            atols=atols,
+            bad_if=tuple(map(thresholds.parse, settings.bad_if)),
+            baseline=settings.baseline is not None,
+            keeps_files=bool(settings.output),
+        )
 
     def for_output(self, name: str) -> "Criteria":
+        """With `rtol` and `atol` as they apply to this output."""
         if not (self.rtols or self.atols):
             return self
         rtol = next((amount for pattern, amount in reversed(self.rtols) if names(pattern, name)), self.rtol)
         atol = next((amount for pattern, amount in reversed(self.atols) if names(pattern, name)), self.atol)
         return replace(self, rtol=rtol, atol=atol, rtols=(), atols=())
 
-    def has_its_own(self, name: str) -> bool:
+    def has_own_tolerance(self, name: str) -> bool:
         """A tolerance that names an output holds even if that is of integers."""
         return any(names(pattern, name) for pattern, _ in (*self.rtols, *self.atols))
 
@@ -90,12 +101,12 @@ class Criteria:
 
 
 def names(pattern: str, output: str) -> bool:
-    """By its name, a glob, or the name of what holds it: `layers` for `layers[0]`, `out.npz` for `out.npz:x`."""
-    return (
-        output == pattern or fnmatchcase(output, pattern) or output.startswith(tuple(pattern + each for each in ".[:"))
-    )
+    """Whether `pattern` is the output's name, a glob for it, or its container: `layers` for `layers[0]`."""
+    is_inside = output.startswith((f"{pattern}.", f"{pattern}[", f"{pattern}:"))
+    return output == pattern or is_inside or fnmatchcase(output, pattern)
 
 
-def _tolerances(texts: Sequence[str]) -> tuple[float | None, Named]:
+def _tolerances(texts: Sequence[str]) -> tuple[float | None, _ByPattern]:
+    """From texts such as `1e-4` and `logits=1e-2`: the tolerance for every output, and those for named ones."""
     pairs = [(output, float(amount)) for output, _, amount in (text.rpartition("=") for text in texts)]
     return dict(pairs).get(""), tuple(pair for pair in pairs if pair[0])

@@ -5,7 +5,7 @@ import signal
 from dataclasses import dataclass
 from typing import Literal
 
-from bisect_env.compare import tokens
+from bisect_env.compare import noise
 from bisect_env.model.run import Raised, Run
 
 SKIP_EXIT_CODE = 125
@@ -46,7 +46,7 @@ def ending(run: Run, stderr_tail: str) -> Ending:
 
 
 def _of_pytest(run: Run, stderr_tail: str) -> Ending | None:
-    """Clean where its tests have the say. None where the exit status has: something else failed."""
+    """Clean if the tests are to be judged one by one. None if the exit status decides, as something else failed."""
     outcomes = {test.outcome for test in run.tests}
     if outcomes and not outcomes & {"passed", "failed"}:
         return Ending("clean")
@@ -62,7 +62,7 @@ def _of_pytest(run: Run, stderr_tail: str) -> Ending | None:
 
 
 def nothing_to_judge(why: str) -> Raised:
-    """As an exception, so that a mistyped name or pattern stops the search as early as a broken probe does."""
+    """Made to look like an exception, so that a mistyped name or pattern stops the search as a broken probe does."""
     return Raised(NOTHING_TO_JUDGE, why, "", "environment")
 
 
@@ -77,8 +77,8 @@ def headline(raised: Raised) -> str:
 
 
 def signature(raised: Raised) -> str:
-    """Type and message, less what differs between two raisings of one error: numbers, addresses and paths."""
-    text = re.sub(r"(?:<[\w-]+>)?/[^\s'\"]+", "", tokens.scrub(headline(raised))[0])
+    """Type and message, without what differs between two occurrences of one error: numbers, addresses and paths."""
+    text = re.sub(r"(?:<[\w-]+>)?/[^\s'\"]+", "", noise.scrub(headline(raised))[0])
     return " ".join(re.sub(r"[-+]?\d[\w.+-]*", "#", text).split())
 
 

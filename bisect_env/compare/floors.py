@@ -1,4 +1,8 @@
-"""Where to draw the line for an error that is measured inside each environment (against a reference, or a twin)."""
+"""Decides how large an error must be to count as a symptom, where it is measured against a twin (see `twins`).
+
+Usually the limit is the tolerance. But where even the best version is beyond it, as with TF32, that error is a
+floor, and only a jump well above the floor counts.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,31 +12,35 @@ from bisect_env.compare.results import first_beyond, worst
 from bisect_env.compare.wording import some_of
 from bisect_env.model.finding import Difference
 
-Subject = tuple[str, str]
-"""An output, and what it is held to."""
+_Comparison = tuple[str, str]
+"""An output, and what it is compared with."""
 
 JUMP = 10
+"""An error must be this many times a floor to count."""
 CLEAR_STEP = 2
-"""An error that is not this many times a tolerated one is the same rounding, whichever side of the line it fell."""
+"""An error that is not this many times a tolerated one is the same rounding, on either side of the limit."""
 LARGEST_FLOOR = 1e-2
 """A relative error above this is a wrong answer, not a loss of precision."""
 
 
 class Errors:
-    """Those of one sample. They are asked about after every step of a search, so each answer is worked out once."""
+    """The differences of one sample. They are queried after every step of a search, so each answer is cached."""
 
     def __init__(self, differences: Sequence[Difference]) -> None:
         self._differences = differences
-        self._without: dict[frozenset[Subject], Errors] = {}
+        self._without: dict[frozenset[_Comparison], Errors] = {}
         self._first: dict[float, Difference | None] = {}
         self.worst = worst(differences)
         self.relative = _relative_error(differences)
-        self.wrong = frozenset(map(_subject, filter(is_wrong, differences)))
+        self.wrong = frozenset(map(_comparison, filter(is_wrong, differences)))
 
-    def without(self, subjects: frozenset[Subject]) -> "Errors":
-        if subjects and subjects not in self._without:
-            self._without[subjects] = Errors([each for each in self._differences if _subject(each) not in subjects])
-        return self._without[subjects] if subjects else self
+    def without(self, comparisons: frozenset[_Comparison]) -> "Errors":
+        if not comparisons:
+            return self
+        if comparisons not in self._without:
+            kept = [each for each in self._differences if _comparison(each) not in comparisons]
+            self._without[comparisons] = Errors(kept)
+        return self._without[comparisons]
 
     def first_beyond(self, allowance: float) -> Difference | None:
         if self.worst > allowance and allowance not in self._first:
@@ -40,20 +48,20 @@ class Errors:
         return self._first.get(allowance)
 
 
-Measured = Sequence[Errors]
+_Samples = Sequence[Errors]
 
 
 @dataclass(frozen=True)
-class Line:
+class Limit:
     allowance: float = 1.0
     """In units of the tolerance. An error above it is a symptom."""
     noise: float = 1.0
     """What two versions may differ by, given the error that they all have."""
     floor: float | None = None
     """The relative error that even the best version has, if that is beyond the tolerance."""
-    gross: float | None = None
+    severe: float | None = None
     """A second allowance, where some samples with the symptom only lose precision and others are far worse."""
-    set_aside: frozenset[Subject] = frozenset()
+    set_aside: frozenset[_Comparison] = frozenset()
     """Outputs that are wrong in every sample, and would hide those that are wrong in some."""
 
     @property
@@ -62,21 +70,21 @@ class Line:
         return f"Wrong on every tested version, and so left out of the search: {some_of(names)}." if names else None
 
 
-def draw(measured: Measured, *, strict: bool) -> Line:
+def find_limit(samples: _Samples, *, strict: bool) -> Limit:
     """`strict`: the user chose the tolerance, so it is not stretched."""
-    if not measured:
-        return Line()
-    always_wrong = frozenset.intersection(*(each.wrong for each in measured))
+    if not samples:
+        return Limit()
+    always_wrong = frozenset.intersection(*(each.wrong for each in samples))
     if always_wrong:
-        rest = [each.without(always_wrong) for each in measured]
-        line = draw(rest, strict=strict)
-        if not _divides(line, rest):
-            return Line()
-        return replace(line, set_aside=always_wrong)
-    line = _lowest_line(measured, strict)
-    above = [each for each in measured if each.worst > line.allowance]
-    upper = _lowest_line(above, strict) if above else Line()
-    return replace(line, gross=upper.allowance) if _divides(upper, above) else line
+        rest = [each.without(always_wrong) for each in samples]
+        limit = find_limit(rest, strict=strict)
+        if not _divides(limit, rest):
+            return Limit()
+        return replace(limit, set_aside=always_wrong)
+    limit = _lowest_limit(samples, strict)
+    above = [each for each in samples if each.worst > limit.allowance]
+    upper = _lowest_limit(above, strict) if above else Limit()
+    return replace(limit, severe=upper.allowance) if _divides(upper, above) else limit
 
 
 def is_wrong(difference: Difference) -> bool:
@@ -84,27 +92,29 @@ def is_wrong(difference: Difference) -> bool:
     return _relative_error([difference]) > LARGEST_FLOOR
 
 
-def _lowest_line(measured: Measured, strict: bool) -> Line:
-    errors = sorted(each.worst for each in measured)
+def _lowest_limit(samples: _Samples, strict: bool) -> Limit:
+    errors = sorted(each.worst for each in samples)
     if errors[0] <= 1:
-        return Line(1.0 if strict else _past_near_misses(errors, 1.0))
-    floor = min(measured, key=lambda each: each.worst).relative
+        return Limit(1.0 if strict else _past_near_misses(errors, 1.0))
+    floor = min(samples, key=lambda each: each.worst).relative
     if floor > LARGEST_FLOOR or math.isinf(errors[0]):
-        return Line()
+        return Limit()
     raised = _past_near_misses(errors, JUMP * errors[0])
-    return Line(raised if errors[-1] > raised else 1.0, raised, floor)
+    return Limit(allowance=raised if errors[-1] > raised else 1.0, noise=raised, floor=floor)
 
 
-def _past_near_misses(ascending: Sequence[float], line: float) -> float:
-    tolerated = max(error for error in ascending if error <= line)
+def _past_near_misses(ascending: Sequence[float], limit: float) -> float:
+    """`limit`, raised past the errors that are only a little larger than a tolerated one."""
+    tolerated = max(error for error in ascending if error <= limit)
     for error in ascending:
-        if tolerated < error <= min(CLEAR_STEP * tolerated, JUMP * line):
+        if tolerated < error <= min(CLEAR_STEP * tolerated, JUMP * limit):
             tolerated = error
-    return max(line, tolerated)
+    return max(limit, tolerated)
 
 
-def _divides(line: Line, measured: Measured) -> bool:
-    return len({each.worst > line.allowance for each in measured}) == 2
+def _divides(limit: Limit, samples: _Samples) -> bool:
+    """Some samples are beyond it and some are not."""
+    return len({each.worst > limit.allowance for each in samples}) == 2
 
 
 def _relative_error(differences: Sequence[Difference]) -> float:
@@ -112,6 +122,6 @@ def _relative_error(differences: Sequence[Difference]) -> float:
     return max((each.rel_error or 1.0 for each in differences if each.exceeds()), default=0.0)
 
 
-def _subject(difference: Difference) -> Subject:
-    """A baseline is one thing, whichever of its versions was taken."""
+def _comparison(difference: Difference) -> _Comparison:
+    """All versions of a baseline count as one: "the baseline's torch 2.1" is cut to "the baseline"."""
     return difference.output, difference.against.partition("'s ")[0]

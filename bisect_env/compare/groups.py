@@ -8,7 +8,7 @@ from bisect_env.compare.reading import Reading
 from bisect_env.model.finding import Symptom
 
 RECENT_CLUSTERS = 16
-"""How far back a result looks for its like. It bounds the cost when every run differs from every other."""
+"""How many clusters a result is compared with. It bounds the cost when every run differs from every other."""
 
 
 def clusters(results: Sequence[Hashable | None], agree: Callable[[int, int], bool]) -> list[int | None]:
@@ -17,14 +17,14 @@ def clusters(results: Sequence[Hashable | None], agree: Callable[[int, int], boo
     Equal `results` are identical and None is no result. `agree` takes two indexes.
     """
     latest: dict[int, int] = {}  # the last member of each cluster, the most recently joined last
-    homes: dict[Hashable, int] = {}
+    of_result: dict[Hashable, int] = {}
     found: list[int | None] = []
     for index, result in enumerate(results):
         if result is None:
             found.append(None)
             continue
         agreeing = (key for key in islice(reversed(latest), RECENT_CLUSTERS) if agree(latest[key], index))
-        cluster = homes[result] = next(agreeing, homes.get(result, len(latest)))
+        cluster = of_result[result] = next(agreeing, of_result.get(result, len(latest)))
         latest.pop(cluster, None)
         latest[cluster] = index
         found.append(cluster)
@@ -50,6 +50,4 @@ def labelled(readings: Sequence[Reading], clusters: Sequence[int | None]) -> lis
 def _is_bad(reading: Reading, shared: set[Symptom]) -> bool | None:
     if reading.failing or set(reading.symptoms) - shared:
         return True
-    if reading.vouched:
-        return False
-    return False if reading.has_references else None
+    return False if reading.vouched or reading.has_references else None

@@ -4,22 +4,25 @@ Nothing here is stored, and everything is derived again when a sample is added: 
 a timing, or that an error is a floor.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
-from bisect_env.compare import alone, costs, floors, groups, masks
+from bisect_env.compare import floors, groups, masks
+from bisect_env.compare.costs import Metric
 from bisect_env.compare.criteria import Criteria, Read
-from bisect_env.compare.metric import Metric
 from bisect_env.compare.reading import ErrorRule, Judgement, Reading
 from bisect_env.compare.results import Mask, Results
+from bisect_env.compare.samples import SampleReader
 from bisect_env.compare.suite import Suite
-from bisect_env.compare.twins import Measured, Twins
+from bisect_env.compare.twins import ErrorsBySymptom, Twins
 from bisect_env.compare.wording import describe
 from bisect_env.model.finding import SYMPTOMS, Difference, Symptom
 from bisect_env.model.run import Run, Sample
 
 __all__ = ["ErrorRule", "Judge", "Judgement", "Reading"]
 
+T = TypeVar("T")
 MOST_SAMPLES_WANTED = 28
 """A version that seldom reaches its end is not asked for again and again."""
 
@@ -30,44 +33,39 @@ class Judge:
         self.results = Results(criteria, read)
         self.twins = Twins(criteria, self.results)
         self._read = read
-        self._reader = alone.Reader(criteria, self.results, read)
+        self._samples = SampleReader(criteria, self.results, read)
         self._masks = masks.Learner(self.results, criteria)
         self._agreements: dict[Hashable, bool] = {}
 
     def judge(self, samples: Mapping[int, Sequence[Sample]], errors: ErrorRule) -> Judgement:
         """`samples` is by position on the axis. A swap or a switch is judged at a further position, past the last."""
-        first = [(at, self._reader.read(each, errors)) for at in sorted(samples) for each in samples[at]]
-        suite = Suite([(at, each.card) for at, each in first if each.card], self.criteria)
-        placed = [(at, suite.marked(at, each.reading, each.card) if each.card else each.reading) for at, each in first]
-        finished: dict[int, list[Sample]] = {}
-        for at, reading in placed:
-            if reading.finished:
-                finished.setdefault(at, []).append(reading.sample)
+        firsts = [(at, self._samples.read(each, errors)) for at in sorted(samples) for each in samples[at]]
+        positions = [at for at, _ in firsts]
+
+        suite = Suite([(at, each.tests) for at, each in firsts if each.tests], self.criteria)
+        readings = [suite.marked(at, each.reading, each.tests) if each.tests else each.reading for at, each in firsts]
+
+        with_results = [pair for pair, reading in zip(firsts, readings, strict=True) if reading.finished]
+        finished = _by_position((at, each.reading.sample) for at, each in with_results)
         learned = self._masks.learn(finished)
-        priced = [(at, each.costs) for (at, each), (_, reading) in zip(first, placed, strict=True) if reading.finished]
-        metric = Metric(priced, self.criteria.ratio, costs.unit(self.criteria))
-        measured = [self.twins.measure(each.sample, learned.mask) if each.finished else {} for _, each in placed]
-        lines = {
-            kind: floors.draw([each[kind] for each in measured if kind in each], strict=self.criteria.strict)
-            for kind in SYMPTOMS
-        }
-        readings = [
-            metric.marked(at, self._with_instability(_with_symptoms(reading, each, lines), learned))
-            for (at, reading), each in zip(placed, measured, strict=True)
-        ]
+        metric = Metric([(at, each.costs) for at, each in with_results], self.criteria)
+
+        readings, limits = self._with_twin_errors(readings, learned.mask)
+        readings = [self._with_instability(reading, learned) for reading in readings]
+        readings = list(map(metric.marked, positions, readings))
+
         # Not `devices`: its floor is the GPU's, and versions are compared by their first leg.
-        noise = max(line.noise for kind, line in lines.items() if kind != "devices")
-        by_position: dict[int, list[Reading]] = {}
-        for (at, _), reading in zip(placed, self._grouped(readings, learned, noise), strict=True):
-            by_position.setdefault(at, []).append(reading)
-        wanted = {*learned.wanted, *metric.wanted, *_unrepeated_ends(readings, finished)}
+        noise = max(limit.noise for kind, limit in limits.items() if kind != "devices")
+        readings = self._grouped(readings, learned, noise)
+        wanted = {*learned.wanted, *metric.wanted, *_ends_to_repeat(readings, finished)}
         return Judgement(
-            {at: tuple(some) for at, some in by_position.items()},
-            replace(learned, wanted=tuple(at for at in sorted(wanted) if len(samples[at]) < MOST_SAMPLES_WANTED)),
-            {kind: line.floor for kind, line in lines.items() if line.floor},
-            noise,
-            (*metric.notes, *filter(None, (line.note for line in lines.values())), *suite.notes),
-            next(iter(metric.notes), "").removesuffix(".") or suite.doubt,
+            readings=_by_position(zip(positions, readings, strict=True)),
+            learned=learned,
+            floors={kind: limit.floor for kind, limit in limits.items() if limit.floor},
+            noise=noise,
+            wanted=tuple(at for at in sorted(wanted) if len(samples[at]) < MOST_SAMPLES_WANTED),
+            notes=(*metric.notes, *(limit.note for limit in limits.values() if limit.note), *suite.notes),
+            doubt=metric.doubt or suite.doubt,
         )
 
     def differences(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool = False) -> list[Difference]:
@@ -77,10 +75,21 @@ class Judge:
         return self.twins.from_reference(run)
 
     def is_finished(self, sample: Sample) -> bool:
-        return self._reader.read(sample, ErrorRule()).reading.finished
+        return self._samples.read(sample, ErrorRule()).reading.finished
 
     def stderr(self, run: Run) -> str:
         return bytes(self._read(run.stderr)).decode(errors="replace")
+
+    def _with_twin_errors(
+        self, readings: Sequence[Reading], mask: Mask
+    ) -> tuple[list[Reading], dict[Symptom, floors.Limit]]:
+        """Adds the symptoms that show inside one environment. How large an error counts depends on all versions."""
+        errors = [self.twins.measure(each.sample, mask) if each.finished else {} for each in readings]
+        limits = {
+            kind: floors.find_limit([each[kind] for each in errors if kind in each], strict=self.criteria.strict)
+            for kind in SYMPTOMS
+        }
+        return [_with_symptoms(reading, own, limits) for reading, own in zip(readings, errors, strict=True)], limits
 
     def _with_instability(self, reading: Reading, learned: masks.Learned) -> Reading:
         if not (learned.unstable and reading.finished and self.criteria.watches("unstable")):
@@ -93,54 +102,63 @@ class Judge:
         )
 
     def _grouped(self, readings: Sequence[Reading], learned: masks.Learned, noise: float) -> list[Reading]:
-        runs, watched = [reading.sample.base for reading in readings], self.criteria.compares_versions
-        results = [self.results.identity(each.sample.base) if each.finished and watched else None for each in readings]
+        runs, compared = [reading.sample.base for reading in readings], self.criteria.compares_versions
+        ids = [self.results.identity(each.sample.base) if each.finished and compared else None for each in readings]
         terms = learned.mask, frozenset(learned.unstable.items()), noise
 
         def agree(one: int, other: int) -> bool:
-            if (key := (results[one], results[other], terms)) not in self._agreements:
+            key = ids[one], ids[other], terms
+            if key not in self._agreements:
                 self._agreements[key] = self._agree(runs[one], runs[other], learned, noise)
             return self._agreements[key]
 
-        return groups.labelled(readings, groups.clusters(results, agree))
+        return groups.labelled(readings, groups.clusters(ids, agree))
 
     def _agree(self, one: Run, other: Run, learned: masks.Learned, noise: float) -> bool:
-        # Among many outputs the first difference may settle it. A text's one comparison is worth remembering.
-        compared = self.results.each_between if len(one.outputs) > 1 else self.results.between
-        for found in compared(one, other, learned.mask):
+        # With many outputs, stop at the first that differs. With one, or a text, fill the cache for later callers.
+        differences = self.results.each_between if len(one.outputs) > 1 else self.results.between
+        for found in differences(one, other, learned.mask):
             jitter = learned.unstable.get(found.output)
             allowance = max(noise, floors.JUMP * (jitter.excess or 0.0)) if jitter else noise
-            if found.exceeds(allowance) and not self._vouched(found, one, other):
+            if found.exceeds(allowance) and not self._are_near_the_reference(found, one, other):
                 return False
         return True
 
-    def _vouched(self, found: Difference, *runs: Run) -> bool:
-        """Two results that are both near the reference are judged by that, and not by each other."""
+    def _are_near_the_reference(self, found: Difference, *runs: Run) -> bool:
+        """Then each is judged by the reference, and not by the other."""
         return found.kind == "numbers" and all(found.output in self.twins.near_reference(run) for run in runs)
 
 
-def _with_symptoms(reading: Reading, measured: Measured, lines: Mapping[Symptom, floors.Line]) -> Reading:
+def _by_position(pairs: Iterable[tuple[int, T]]) -> dict[int, list[T]]:
+    found: dict[int, list[T]] = {}
+    for at, item in pairs:
+        found.setdefault(at, []).append(item)
+    return found
+
+
+def _with_symptoms(reading: Reading, errors: ErrorsBySymptom, limits: Mapping[Symptom, floors.Limit]) -> Reading:
     shown: dict[Symptom, Difference] = {}
     severity: dict[Symptom, tuple[int, ...]] = {}
-    for kind, found in measured.items():
-        line = lines[kind]
-        counted = found.without(line.set_aside)
-        gross = None if line.gross is None else counted.first_beyond(line.gross)
-        if first := gross or counted.first_beyond(line.allowance):
-            shown[kind], severity[kind] = first, (2 if gross else 1,)
+    for kind, found in errors.items():
+        limit = limits[kind]
+        counted = found.without(limit.set_aside)
+        severe = None if limit.severe is None else counted.first_beyond(limit.severe)
+        if first := severe or counted.first_beyond(limit.allowance):
+            shown[kind], severity[kind] = first, (2 if severe else 1,)
     if not shown:
-        agrees = "values" in measured and reading.sample.baseline
+        agrees = "values" in errors and reading.sample.baseline
         return replace(reading, vouched="it agrees with the baseline") if agrees else reading
     symptoms = {**reading.symptoms, **{kind: describe(difference) for kind, difference in shown.items()}}
     return replace(reading, symptoms=symptoms, differences=shown, severity={**reading.severity, **severity})
 
 
-def _unrepeated_ends(readings: Sequence[Reading], finished: Mapping[int, Sequence[Sample]]) -> list[int]:
+def _ends_to_repeat(readings: Sequence[Reading], finished: Mapping[int, Sequence[Sample]]) -> list[int]:
     """Twins that differ on every version may differ by a timing, which only a second run can show."""
-
-    def differs(reading: Reading) -> bool:
-        return bool({"devices", "variants", *(["values"] if reading.sample.baseline else [])} & reading.symptoms.keys())
-
-    if finished and all(differs(each) for each in readings if each.finished):
+    if finished and all(_differs_from_a_twin(each) for each in readings if each.finished):
         return [at for at in (min(finished), max(finished)) if len(finished[at]) < 2]
     return []
+
+
+def _differs_from_a_twin(reading: Reading) -> bool:
+    from_baseline = bool(reading.sample.baseline) and "values" in reading.symptoms
+    return from_baseline or "devices" in reading.symptoms or "variants" in reading.symptoms

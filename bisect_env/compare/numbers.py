@@ -16,6 +16,7 @@ CHUNK = 1 << 19
 HUGE = 100
 """An element this many times the lower quartile does not set the scale for the others."""
 LARGEST_EXCESS = 1e300
+"""Keeps errors finite."""
 LARGEST_RESIDUE = 2e-5
 
 
@@ -24,7 +25,7 @@ class Tolerance:
     rtol: float = 0.0
     atol: float = 0.0
     slack: Array | None = None
-    """More room for each element: the last printed digit."""
+    """A further absolute amount for each element, such as its last printed digit."""
 
 
 def is_residue(value: float, unit: float = 0.0) -> bool:
@@ -49,7 +50,7 @@ def compare_exact(name: str, expected: Array, actual: Array) -> Difference | Non
     if not count:
         return None
     error = abs(float(expected.flat[first]) - float(actual.flat[first]))
-    return replace(_at(name, expected, actual, first), count=count, abs_error=error)
+    return replace(_difference_at(name, expected, actual, first), count=count, abs_error=error)
 
 
 def compare_close(name: str, expected: Array, actual: Array, tolerance: Tolerance) -> Difference | None:
@@ -65,30 +66,35 @@ def _compare_non_finite(name: str, expected: Array, actual: Array) -> Difference
         if not count and not same.all():
             first = start + int(np.argmin(same))
         count += int(same.size - same.sum())
-    return replace(_at(name, expected, actual, first), kind="nan", count=count) if count else None
+    return replace(_difference_at(name, expected, actual, first), kind="nan", count=count) if count else None
 
 
 def _compare_finite(name: str, expected: Array, actual: Array, tolerance: Tolerance) -> Difference | None:
-    bulk, largest = _scales(expected, actual)
+    scale, largest = _scales(expected, actual)
     # Beside one huge element, what cancelled to zero is noise of that element's size. Only small values can be that.
-    zero = tolerance.rtol * min(largest / 50, 20)
+    near_zero = tolerance.rtol * min(largest / 50, 20)
     worst, where, abs_error, rel_error, count = 0.0, 0, 0.0, 0.0, 0
     for start, left, right in _chunks(expected, actual):
         left, right = _finite(left), _finite(right)
         error, size = np.minimum(abs(left - right), LARGEST_EXCESS), np.maximum(abs(left), abs(right))
-        allowed = tolerance.rtol * np.maximum(size, bulk) + tolerance.atol + np.where(size < zero, 2 * zero, 0)
+        allowed = tolerance.rtol * np.maximum(size, scale) + tolerance.atol
+        allowed += np.where(size < near_zero, 2 * near_zero, 0)
         if tolerance.slack is not None:
-            allowed = allowed + tolerance.slack[start : start + CHUNK]
+            allowed += tolerance.slack[start : start + CHUNK]
         excess = np.where(error > 0, np.minimum(error / allowed, LARGEST_EXCESS), 0)
         count += int((excess > 1).sum())
         abs_error = max(abs_error, float(error.max()))
         if excess.max() > worst:
             at = int(excess.argmax())
-            worst, where, rel_error = float(excess[at]), start + at, float(error[at] / max(size[at], bulk))
+            worst, where, rel_error = float(excess[at]), start + at, float(error[at] / max(size[at], scale))
     if not worst:
         return None
     return replace(
-        _at(name, expected, actual, where), excess=worst, abs_error=abs_error, rel_error=rel_error, count=count
+        _difference_at(name, expected, actual, where),
+        excess=worst,
+        abs_error=abs_error,
+        rel_error=rel_error,
+        count=count,
     )
 
 
@@ -102,12 +108,12 @@ def _scales(expected: Array, actual: Array) -> tuple[float, float]:
     sample = abs(_finite(np.concatenate(spread) if spread else expected.ravel()))
     sample = np.unique(sample[sample > 0])  # a mask of -1e9 counts once, even where it fills most of the array
     limit = HUGE * float(sample[(sample.size - 1) // 4]) if sample.size else 0.0
-    bulk = largest = 0.0
+    scale = largest = 0.0
     for _, left, right in _chunks(expected, actual):
         size = np.minimum(abs(_finite(left)), abs(_finite(right)))
         largest = max(largest, float(size.max()))
-        bulk = max(bulk, float(size.max(where=size <= limit, initial=0)))
-    return max(bulk, min(largest, 1.0)), largest
+        scale = max(scale, float(size.max(where=size <= limit, initial=0)))
+    return max(scale, min(largest, 1.0)), largest
 
 
 def _finite(values: Array) -> Array:
@@ -116,7 +122,7 @@ def _finite(values: Array) -> Array:
 
 
 def pieces(values: Array) -> Iterator[Array]:
-    """Flat, and small enough to copy."""
+    """The array in flat chunks that are small enough to copy."""
     return (piece for _, piece, _ in _chunks(values, values))
 
 
@@ -136,6 +142,6 @@ def _release(*arrays: Array) -> None:
             owner.madvise(mmap.MADV_DONTNEED)
 
 
-def _at(name: str, expected: Array, actual: Array, flat_index: int) -> Difference:
+def _difference_at(name: str, expected: Array, actual: Array, flat_index: int) -> Difference:
     index = tuple(int(part) for part in np.unravel_index(flat_index, expected.shape)) if expected.shape else ()
     return Difference(name, "numbers", str(expected[index]), str(actual[index]), index=index, size=expected.size)

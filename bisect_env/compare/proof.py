@@ -18,9 +18,9 @@ def disproof(run: Run) -> str | None:
         if run.facts.get("gpu_used") == "true":
             return "the run was meant for the CPU and used a GPU: does the probe set CUDA_VISIBLE_DEVICES itself?"
         # It may be the CPU leg of a GPU search, which has no need of the library.
-        return _wrong(run, varied) if varied in _SIGNIFICANT else None
-    wrong = next(filter(None, (_wrong(run, library) for library in _SIGNIFICANT)), None)
-    return wrong or _unused(run, varied)
+        return _wrong_library(run, varied) if varied in _SIGNIFICANT else None
+    wrong = next(filter(None, (_wrong_library(run, library) for library in _SIGNIFICANT)), None)
+    return wrong or _not_exercised(run, varied)
 
 
 def summary(facts: Mapping[str, str]) -> str:
@@ -33,7 +33,7 @@ def summary(facts: Mapping[str, str]) -> str:
     return ", ".join(parts)
 
 
-def _wrong(run: Run, library: str) -> str | None:
+def _wrong_library(run: Run, library: str) -> str | None:
     name, loaded = _NAMES[library], _loaded(run.facts, library)
     where = f" ({run.facts[f'{library}_path']})" if f"{library}_path" in run.facts else ""
     if run.facts.get(f"{library}_mixed") == "true":
@@ -48,8 +48,8 @@ def _wrong(run: Run, library: str) -> str | None:
     return None
 
 
-def _unused(run: Run, varied: str) -> str | None:
-    """A run that was cut short keeps its own meaning: it might have come to the GPU, and the failure is real."""
+def _not_exercised(run: Run, varied: str) -> str | None:
+    """A run that was cut short is not blamed: it might have reached the GPU later, and its failure is real."""
     if _cut_short(run):
         return None
     if run.facts.get("gpu_used") != "true":
@@ -65,7 +65,7 @@ def _unused(run: Run, varied: str) -> str | None:
 
 
 def _cut_short(run: Run) -> bool:
-    """A failed assertion or an exit status is not: it is the probe's verdict on what it computed, wherever that was."""
+    """A failed assertion or an exit status does not count: that is the probe's verdict on finished work."""
     if run.timed_out or run.signal is not None:
         return True
     if run.sessions and not any(test.outcome in ("passed", "failed") for test in run.tests):

@@ -1,6 +1,6 @@
-"""What the judge is told, and what it answers."""
+"""The types that the judge takes and returns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bisect_env.compare.masks import Learned
@@ -18,7 +18,7 @@ class ErrorRule:
 
 @dataclass(frozen=True)
 class Failure:
-    """Of one of pytest's tests."""
+    """A test that fails under pytest."""
 
     test: str
     symptom: Symptom
@@ -39,15 +39,17 @@ class Reading:
     finished: bool = False
     """The probe reached its end, so it has a result."""
     group: int = -1
+    """Equal for readings with the same symptoms and result. -1 if untestable."""
     result: int | None = None
     """As `group`, but by its values alone."""
     bad: bool | None = None
+    """None: nothing says whether its values are right."""
     severity: Mapping[Symptom, tuple[int, ...]] = field(default_factory=dict)
     """Where one symptom comes in clearly different sizes: of two readings that have it, the larger is the worse."""
     failing: Mapping[str, Failure] = field(default_factory=dict)
     """Under pytest: the tests that tell versions apart, and fail here."""
     vouched: str = ""
-    """What shows that its values are right, if `--bad-if` or a baseline has the say."""
+    """The evidence, from `--bad-if` or a baseline, that its values are right."""
     has_references: bool = False
     """`reference()` gives every one of its outputs."""
 
@@ -56,22 +58,22 @@ class Reading:
         return next((symptom for symptom in SYMPTOMS if symptom in self.symptoms), None)
 
     def gravity(self, symptom: Symptom) -> tuple[int, ...]:
-        """Orders readings by one symptom: those without it first."""
+        """A sort key for how badly a reading shows one symptom. Those without it come first."""
         return (symptom in self.symptoms, *self.severity.get(symptom, ()))
 
 
 @dataclass(frozen=True)
 class Judgement:
-    readings: Mapping[int, tuple[Reading, ...]]
+    readings: Mapping[int, Sequence[Reading]]
+    """One for each sample, by position on the axis."""
     learned: Learned
     floors: Mapping[Symptom, float]
+    """The relative error that even the best version has."""
     noise: float
-    notes: tuple[str, ...] = ()
+    """What two versions may differ by, in units of the tolerance. It is above 1 where there is a floor."""
+    wanted: tuple[int, ...]
+    """Positions to run once more. Until there are none, the readings are provisional."""
+    notes: tuple[str, ...]
     """What the user should know although it is no boundary."""
-    doubt: str | None = None
+    doubt: str | None
     """Why finding no change would not mean that there is none."""
-
-    @property
-    def wanted(self) -> tuple[int, ...]:
-        """Positions to run once more. Until there are none, the readings are provisional."""
-        return self.learned.wanted

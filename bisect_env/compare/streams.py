@@ -1,6 +1,6 @@
-"""Whether a difference is only one of random numbers."""
+"""Helps to tell whether two results differ only because their random generators gave other numbers."""
 
-from bisect_env.compare import printed
+from bisect_env.compare import masks
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.results import MASKABLE, STDOUT, Mask, Results
 from bisect_env.model.run import Run
@@ -20,7 +20,7 @@ def moved(run: Run, again: Run, results: Results, criteria: Criteria) -> Mask:
     if not any(each.exceeds() for each in results.between(run, again, Mask())):
         return Mask()
     text = results.all_text(run)
-    places = printed.varying_places([text, results.all_text(again)], criteria)
+    places = masks.varying_places([text, results.all_text(again)], criteria)
     # A coarse number, such as an accuracy beside a loss, may have stayed put by chance.
     lines = {token.line for token in text.tokens if token.place in places}
     mask = Mask(frozenset(places | {token.place for token in text.tokens if token.place and token.line in lines}))

@@ -14,12 +14,10 @@ from bisect_env.compare.wording import some_of
 from bisect_env.model.finding import Symptom
 from bisect_env.model.run import Raised, Sample, Tested
 
-_SYMPTOMS: Mapping[str, Symptom] = {"exit": "exit", "crash": "crash", "error": "error"}
-
 
 @dataclass(frozen=True)
-class Card:
-    """The tests of one sample. Where there are several legs, each has its own."""
+class Outcomes:
+    """How the tests of one sample ended. With several legs, a test has one entry for each."""
 
     passed: frozenset[str]
     failing: Mapping[str, Failure]
@@ -27,16 +25,15 @@ class Card:
     """Those with an exception that is no symptom."""
     skipped: frozenset[str]
 
-    def verdict(self, test: str) -> bool | None:
-        """Whether it fails. A file stands for its own collection."""
+    def fails(self, test: str) -> bool | None:
+        """None if it was not judged. A file name stands for the collection of that file."""
         if test in self.failing:
             return True
         collected = "::" not in test and test not in self.raising and bool(self.passed or self.failing)
         return False if collected or test in self.passed else None
 
 
-def card(sample: Sample, criteria: Criteria, counts: Callable[[Raised], bool]) -> Card:
-    """`counts` says whether an exception is a symptom."""
+def outcomes(sample: Sample, criteria: Criteria, is_symptom: Callable[[Raised], bool]) -> Outcomes:
     passed, skipped, failing, raising = set(), set(), {}, {}
     for key, test in _by_key(sample).items():
         if test.outcome == "skipped":
@@ -45,29 +42,33 @@ def card(sample: Sample, criteria: Criteria, counts: Callable[[Raised], bool]) -
             passed.add(key)
         else:
             end = endings.of_exception(test.raised)
-            kind = _SYMPTOMS.get(end.kind)
-            if kind and criteria.watches(kind) and (kind != "error" or counts(test.raised)):
-                failing[key] = Failure(test.name, kind, f"{key} fails: {end.detail}", test.raised)
+            counts = end.kind != "error" or is_symptom(test.raised)
+            if end.kind in ("exit", "crash", "error") and criteria.watches(end.kind) and counts:
+                failing[key] = Failure(test.name, end.kind, f"{key} fails: {end.detail}", test.raised)
             else:
                 raising[key] = test.raised
-    return Card(frozenset(passed), failing, raising, frozenset(skipped))
+    return Outcomes(frozenset(passed), failing, raising, frozenset(skipped))
 
 
 def repeats(sample: Sample, failures: Mapping[str, Failure]) -> bool | None:
     """Whether any of these fails here in the same way. None: no, but not all of them pass."""
     tests = _by_key(sample)
-    verdicts: set[bool | None] = set()
-    for key, failure in failures.items():
-        test = tests.get(key)
-        if test is None:
-            verdicts.add(False if "::" not in key and tests else None)
-        elif test.raised is None:
-            verdicts.add(False if test.outcome == "passed" else None)
-        elif failure.symptom == "exit":
-            verdicts.add(test.outcome == "failed" or None)
-        else:
-            verdicts.add(endings.signature(test.raised) == endings.signature(failure.raised) or None)
-    return True if True in verdicts else None if None in verdicts else False
+    verdicts = {_fails_again(failure, key, tests) for key, failure in failures.items()}
+    if True in verdicts:
+        return True
+    return None if None in verdicts else False
+
+
+def _fails_again(failure: Failure, key: str, tests: Mapping[str, Tested]) -> bool | None:
+    test = tests.get(key)
+    if test is None:
+        is_a_collected_file = "::" not in key and tests
+        return False if is_a_collected_file else None
+    if test.raised is None:
+        return False if test.outcome == "passed" else None
+    if failure.symptom == "exit":
+        return True if test.outcome == "failed" else None
+    return True if endings.signature(test.raised) == endings.signature(failure.raised) else None
 
 
 def _by_key(sample: Sample) -> dict[str, Tested]:
@@ -79,43 +80,49 @@ def _by_key(sample: Sample) -> dict[str, Tested]:
 
 
 class Suite:
-    def __init__(self, cards: Sequence[tuple[int, Card]], criteria: Criteria) -> None:
-        """`cards` pairs each with its position, in order."""
-        self._cards = cards
-        self._judged: dict[str, list[tuple[int, Card]]] = {}
-        failing = {test for _, each in cards for test in each.failing}
-        raising = {test: raised for _, each in cards for test, raised in each.raising.items()}
-        passing = {test for test in failing | raising.keys() if any(each.verdict(test) is False for _, each in cards)}
-        self._erring = (raising.keys() & passing) - failing
-        self._dividing = failing & passing
-        may_divide = criteria.watches("error") and any(raising[test].origin != "environment" for test in self._erring)
-        self._deciding = self._dividing or (set() if may_divide else failing)
+    def __init__(self, samples: Sequence[tuple[int, Outcomes]], criteria: Criteria) -> None:
+        """`samples` pairs each sample's outcomes with its position, in order."""
+        self._samples = samples
+        self._judged: dict[str, list[tuple[int, Outcomes]]] = {}
+        failing = {test for _, each in samples for test in each.failing}
+        raising = {test: raised for _, each in samples for test, raised in each.raising.items()}
+        passing = {test for test in failing | raising.keys() if any(each.fails(test) is False for _, each in samples)}
+        self._sometimes_raising = (raising.keys() & passing) - failing
+        self._sometimes_failing = failing & passing
+        # If no test both fails and passes, those that always fail decide, unless an exception may be the change.
+        may_be_an_error = criteria.watches("error") and any(
+            raising[test].origin != "environment" for test in self._sometimes_raising
+        )
+        self._deciding = self._sometimes_failing or (set() if may_be_an_error else failing)
         self._set_aside = failing - self._deciding
         self._never_judged = {test: raised for test, raised in raising.items() if test not in passing | failing}
 
-    def marked(self, at: int, reading: Reading, own: Card) -> Reading:
+    def marked(self, at: int, reading: Reading, own: Outcomes) -> Reading:
+        """`reading` with the deciding tests that fail in it, or untestable if too few of them were judged."""
         if not (own.passed or own.failing):
             return _untestable(reading, own, own.raising, "pytest skipped every test")
-        if not self._dividing and (erring := self._erring & own.raising.keys()):
-            return _untestable(reading, own, erring)
-        lacking = {test for test in self._deciding if own.verdict(test) is None}
+        if not self._sometimes_failing and (raising := self._sometimes_raising & own.raising.keys()):
+            return _untestable(reading, own, raising)
+        lacking = {test for test in self._deciding if own.fails(test) is None}
         around = {test: self._around(at, test) for test in lacking}
-        in_doubt = {test for test, sides in around.items() if len({each.verdict(test) for each in sides}) > 1}
+        in_doubt = {test for test, sides in around.items() if len({each.fails(test) for each in sides}) > 1}
         if in_doubt or (lacking and lacking == self._deciding):
             return _untestable(reading, own, in_doubt or lacking)
-        # Where a test was not judged, it is as on both sides of here. So its absence is no boundary.
-        failing = {test: _inferred(sides[0].failing[test]) for test, sides in around.items() if sides[0].verdict(test)}
+        # A test that was not judged here takes its neighbours' result, so that its absence is no boundary.
+        failing = {test: _inferred(sides[0].failing[test]) for test, sides in around.items() if sides[0].fails(test)}
         seen = {test: each for test, each in own.failing.items() if test in self._deciding}
         return _with_failures(reading, seen | failing)
 
     @property
     def notes(self) -> list[str]:
-        skips = [each.skipped for _, each in self._cards] or [frozenset()]
+        skips = [each.skipped for _, each in self._samples] or [frozenset()]
         skipped = frozenset.intersection(*skips)
         lists = {
             "Failing on every tested version, and so left out of the search": self._set_aside,
             "Raising on every tested version, and so never judged": self._never_judged,
-            "Raising on some versions, which --check error would search for": self._erring if self._dividing else (),
+            "Raising on some versions, which --check error would search for": self._sometimes_raising
+            if self._sometimes_failing
+            else (),
             "Skipped on every tested version": skipped,
             "Skipped on some versions, and not judged there": frozenset.union(*skips) - skipped - self._deciding,
         }
@@ -130,10 +137,10 @@ class Suite:
             return f"the other tests show no change, but {test} fails on every version"
         return None
 
-    def _around(self, at: int, test: str) -> list[Card]:
-        """The nearest on each side that judged it."""
+    def _around(self, at: int, test: str) -> list[Outcomes]:
+        """The nearest sample on each side in which the test was judged."""
         if test not in self._judged:
-            self._judged[test] = [(where, each) for where, each in self._cards if each.verdict(test) is not None]
+            self._judged[test] = [(where, each) for where, each in self._samples if each.fails(test) is not None]
         after = bisect.bisect(self._judged[test], at, key=lambda pair: pair[0])
         return [each for _, each in self._judged[test][max(0, after - 1) : after + 1]]
 
@@ -161,8 +168,8 @@ def _inferred(failure: Failure) -> Failure:
     return replace(failure, detail=f"{failure.test} is not judged here, and fails on the nearest versions")
 
 
-def _untestable(reading: Reading, own: Card, tests: Collection[str], otherwise: str = "") -> Reading:
-    """For want of a verdict on `tests`. One that raised, or whose file did, says most about why."""
+def _untestable(reading: Reading, own: Outcomes, tests: Collection[str], otherwise: str = "") -> Reading:
+    """Untestable because `tests` were not judged. The best reason is that one of them, or its file, raised."""
     files = {test.partition("::")[0] for test in tests}
     for test, raised in own.raising.items():
         if test in tests or test in files:

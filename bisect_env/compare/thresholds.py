@@ -1,4 +1,4 @@
-"""`--bad-if`: the user's own word on which numbers are bad."""
+"""Parses the conditions of `--bad-if`. `bad_if` checks runs against them."""
 
 import math
 import operator
@@ -19,6 +19,7 @@ _TEST = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _IN_TEXT = re.compile(rf"(?<![\w.]){_NUMBER}", re.IGNORECASE | re.ASCII)
+_THOUSANDS_SEPARATOR = re.compile(r"(?:(?<=[1-9])|(?<=\d\d)),(?=\d{3}\b)")
 _EXAMPLES = r"such as 'accuracy: (\S+) < 0.5' or 'loss: (\S+) is nan'"
 
 
@@ -69,9 +70,9 @@ def parse(text: str) -> Threshold:
 
 
 def last_number(pattern: re.Pattern[str], text: str) -> tuple[float, str] | None:
-    """With all that matched. The group may hold more than the number, as with `0.93,` or `tensor(0.93)`."""
+    """The number, and the text that matched. The group may hold more, as with `0.93,` or `tensor(0.93)`."""
     for match in reversed(list(pattern.finditer(text))):
-        if number := _IN_TEXT.search(re.sub(r"(?<=[1-9]),(?=\d{3}\b)|(?<=\d\d),(?=\d{3}\b)", "", match[1] or "")):
+        if number := _IN_TEXT.search(_THOUSANDS_SEPARATOR.sub("", match[1] or "")):
             return float(number[0]), " ".join(match[0].split())[-120:]
     return None
 

@@ -1,4 +1,7 @@
-"""Cuts printed text into tokens, leaving out what is plainly no result: times, addresses, temporary paths."""
+"""Splits printed text into tokens. Each that holds a digit gets a place, by which it is found again in other runs.
+
+A line's shape is its tokens with those blanked out: "epoch 1 loss 0.5" and "epoch 2 loss 0.4" have the same shape.
+"""
 
 import re
 import sys
@@ -9,34 +12,18 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from bisect_env.compare.criteria import Criteria
+from bisect_env.compare.noise import NOISE, NUMBER, plain, scrub, visible_lines
 
-_NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
-_DAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +)?"
-_CLOCK = r"\d{1,2}:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?(?:Z|[-+]\d\d:?\d\d| UTC| GMT)?"
-_UNIT = r"(?:[nuµμm]?s|m?secs?|(?:milli|micro|nano)?seconds?|minutes?)"
-_COUNTED = r"(?:iter|step|epoch|eval|call|tr[yi]|attempt|round|pass)"
-_DATE = rf"\d{{4}}[-/]\d\d[-/]\d\d|{_DAY}{_MONTH} +\d\d?,?(?: \d{{4}})?|{_DAY}\d\d? {_MONTH} \d{{4}}"
-# A date alone is left in: it is as likely to be a result as to be today's.
-NOISE = {
-    "temporary paths": re.compile(r"(?:<(?:tmp|home)>|(?<![\w>])/(?:var/)?tmp|/dev/shm)/[^\s'\",;:)\]]+"),
-    "timestamps": re.compile(rf"\b(?:(?:{_DATE})[T ,]+)?{_CLOCK}(?: \d{{4}}\b)?"),
-    "addresses": re.compile(r"(?<=at )0x[0-9a-fA-F]{6,}\b|\b0x[0-9a-f]{12}\b"),
-    "timings": re.compile(
-        rf"(?<![\w.]){_NUMBER} ?(?:{_UNIT}(?:/\w+)?|(?:it|steps?|samples|batch|tokens|images)/s(?:ec)?)(?![\w=/])"
-        rf"|(?i:\b(?:took|elapsed(?:[ _]time)?|(?:wall|run|cpu)[ _-]?time)\b[ :=]*{_NUMBER}"
-        rf"(?: ?{_UNIT}\b|(?![\w.]*\d| ?{_COUNTED})))"
-    ),
-}
+__all__ = ["NOISE", "plain", "scrub"]
+
 _DEVICE_NAMES = re.compile(
     r"(?i),? ?device=['\"]?\w+(?::\d+)?['\"]?|\b(?:cpu|cuda|gpu|rocm)(?:device)?(?::\d+(?![.\d]))?\b"
 )
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x08")
 _TOKEN = re.compile(
     r"(?P<word>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # a UUID
     r"|\d+\.\d+(?:\.\d+|\.?(?:a|b|rc|post|dev)\d+)+(?:\+[\w.]*\w)?"  # a version that is no number
     r"|(?=\d+[a-df])[0-9a-f]{6,}\b|(?=[0-9a-f]{12})(?=\d+e\d*[a-f])[0-9a-f]+\b)"  # a hash
-    rf"|(?P<number>{_NUMBER}|[-+]?(?ai:nan|inf(?:inity)?)\b)"
+    rf"|(?P<number>{NUMBER}|[-+]?(?ai:nan|inf(?:inity)?)\b)"
     r"|(?P<name>v(?=\d+\.\d)|[^\W\d]\w*(?:-(?=\d+\.\d))?)"
     r"|\S"
 )
@@ -45,13 +32,20 @@ _ERROR_WORDS = re.compile(
 )
 _ENDS_OF_NAN_AND_INF = "nNfFyY"
 _WORDS_KEPT_WHEN_TRUNCATED = 20_000
-_LONGEST_REMEMBERED = 400
+_LONGEST_CACHED = 400
 _ZEROS = str.maketrans("123456789", "0" * 9)
-"""Lines that differ only in their digits are cut alike, so a log of any length has few that need cutting."""
+"""Makes the key for caches: lines that differ only in their digits are split alike, and a log has few others."""
 
 
-_Span = tuple[int, int, bool, int | None, bool]
-"""A token's start and end, whether it is a number, its column as a place, and whether it names a device."""
+class _Span(NamedTuple):
+    """A token within its line."""
+
+    start: int
+    end: int
+    is_number: bool
+    column: int | None
+    """None if it has no place."""
+    is_device: bool
 
 
 class Place(NamedTuple):
@@ -77,18 +71,20 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True)
 class Printed:
-    """Its tokens are made whenever they are asked for: held, they would take a hundred times the room of the text."""
+    """A text. Its tokens are made on demand: stored, they would take a hundred times its memory."""
 
     lines: tuple[str, ...] = ()
     scrubbed: tuple[str, ...] = ()
+    """The same lines without their noise."""
     files: tuple[str, ...] = ()
     """For each line. The places of one file are not those of another."""
     left_out: frozenset[str] = frozenset()
+    """The kinds of noise that it had."""
     hides_devices: bool = False
 
     @property
     def tokens(self) -> Iterator[Token]:
-        for number, line, shape, occurrence, spans in self._rows():
+        for number, line, shape, occurrence, spans in self._layouts():
             for start, end, is_number, column, is_device in spans:
                 if not (is_device and self.hides_devices):
                     place = None if column is None else Place(shape, occurrence, column)
@@ -96,30 +92,31 @@ class Printed:
 
     def find(self, texts: Container[str]) -> Iterator[tuple[Place, str]]:
         """The tokens with a place that are among `texts`, but for a local version such as +cu121."""
-        for _, line, shape, occurrence, spans in self._rows():
+        for _, line, shape, occurrence, spans in self._layouts():
             for start, end, _, column, _ in spans:
                 if column is not None and line[start:end].partition("+")[0] in texts:
                     yield Place(shape, occurrence, column), line[start:end]
 
-    def _rows(self) -> Iterator[tuple[int, str, str, int, Iterable[_Span]]]:
+    def _layouts(self) -> Iterator[tuple[int, str, str, int, Iterable[_Span]]]:
+        """For each line: its number, its text, its shape, which line of that shape it is, and its tokens."""
         seen: dict[str, int] = {}
         for number, (line, file) in enumerate(zip(self.scrubbed, self.files, strict=True)):
-            is_long = len(line) > _LONGEST_REMEMBERED
-            shape, spans = (_shape(line), _spans(line)) if is_long else _cut(line.translate(_ZEROS))
+            is_long = len(line) > _LONGEST_CACHED
+            shape, spans = (_shape(line), _spans(line)) if is_long else _cached_layout(line.translate(_ZEROS))
             shape = sys.intern(file + shape)
             seen[shape] = seen.get(shape, 0) + 1
             yield number, line, shape, seen[shape], spans
 
     @cached_property
     def places(self) -> "Places":
-        depths: dict[str, int] = {}
+        counts: dict[str, int] = {}
         not_finite: set[Place] = set()
-        for _, line, shape, occurrence, spans in self._rows():
-            depths[shape] = occurrence
+        for _, line, shape, occurrence, spans in self._layouts():
+            counts[shape] = occurrence
             for _, end, is_number, column, _ in spans:
                 if is_number and column is not None and line[end - 1] in _ENDS_OF_NAN_AND_INF:
                     not_finite.add(Place(shape, occurrence, column))
-        return Places(depths, not_finite)
+        return Places(counts, not_finite)
 
     @property
     def is_blank(self) -> bool:
@@ -134,22 +131,24 @@ class Printed:
 
 @dataclass(frozen=True)
 class Places:
-    """A set of the places of one text, in little room: each shape of line occurs so many times."""
+    """The set of places in one text, stored compactly as the number of lines of each shape."""
 
-    depths: Mapping[str, int]
+    counts: Mapping[str, int]
     not_finite: Collection[Place]
 
     def __contains__(self, place: Place) -> bool:
-        return place.occurrence <= self.depths.get(place.shape, 0)
+        return place.occurrence <= self.counts.get(place.shape, 0)
 
 
 def joined(texts: Sequence[Printed]) -> Printed:
     if len(texts) == 1:
         return texts[0]
-    lines, scrubbed, files = (
-        tuple(each for text in texts for each in getattr(text, part)) for part in ("lines", "scrubbed", "files")
+    return Printed(
+        lines=tuple(line for text in texts for line in text.lines),
+        scrubbed=tuple(line for text in texts for line in text.scrubbed),
+        files=tuple(file for text in texts for file in text.files),
+        left_out=frozenset(kind for text in texts for kind in text.left_out),
     )
-    return Printed(lines, scrubbed, files, frozenset().union(*(text.left_out for text in texts)))
 
 
 def names_an_error(label: str) -> bool:
@@ -157,34 +156,18 @@ def names_an_error(label: str) -> bool:
     return bool(_ERROR_WORDS.search(label))
 
 
-def plain(text: str) -> str:
-    """Without colours and other instructions to a terminal."""
-    return _ESCAPES.sub("", text)
-
-
-def scrub(text: str, kinds: Iterable[str] = NOISE) -> tuple[str, frozenset[str]]:
-    left_out = set()
-    for name in kinds:
-        text, count = NOISE[name].subn(" ", text)
-        if count:
-            left_out.add(name)
-    return text, frozenset(left_out)
-
-
 def read(text: str, criteria: Criteria, *, truncated: bool = False, returned: bool = False, file: str = "") -> Printed:
-    """A time that `probe()` has `returned` is a result."""
+    """In a text that `probe()` has `returned`, times are results and stay."""
     if truncated:
         text = _both_ends(text)
     text = plain(text)
     if pattern := criteria.metric_pattern:
         text = pattern.sub(_without_first_group, text)
-    # A terminal shows only what follows a line's last carriage return: progress bars end as their final state.
-    lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
-    lines = [kept for line in lines if (kept := _select(line, criteria)).strip()]
+    lines = [kept for line in visible_lines(text) if (kept := _select(line, criteria)).strip()]
     scrubbed: list[str] = []
     left_out: set[str] = set()
     for line in lines:
-        if len(line) > _LONGEST_REMEMBERED or _has_noise(line.translate(_ZEROS)):
+        if len(line) > _LONGEST_CACHED or _has_noise(line.translate(_ZEROS)):
             line, names = scrub(line, ("temporary paths", "addresses") if returned else NOISE)
             left_out |= names
         scrubbed.append(line)
@@ -192,15 +175,15 @@ def read(text: str, criteria: Criteria, *, truncated: bool = False, returned: bo
 
 
 @lru_cache(maxsize=1024)
-def _cut(line: str) -> tuple[str, tuple[_Span, ...]]:
+def _cached_layout(line: str) -> tuple[str, tuple[_Span, ...]]:
     return _shape(line), tuple(_spans(line))
 
 
 @lru_cache(maxsize=4)
 def _shape(line: str) -> str:
     """Device names are no part of it, so a place is the same place on the CPU and on the GPU."""
-    spans = (span for span in _spans(line) if not span[4])
-    return " ".join(line[start:end] if column is None else "\0" for start, end, _, column, _ in spans)
+    spans = (span for span in _spans(line) if not span.is_device)
+    return " ".join(line[span.start : span.end] if span.column is None else "\0" for span in spans)
 
 
 def _spans(line: str) -> Iterator[_Span]:
@@ -209,7 +192,7 @@ def _spans(line: str) -> Iterator[_Span]:
     for match in _TOKEN.finditer(line):
         is_number, is_device = match.lastgroup == "number", match.start() in in_a_device
         has_a_place = not is_device and (is_number or any(map(str.isdigit, match[0])))
-        yield *match.span(), is_number, column if has_a_place else None, is_device
+        yield _Span(*match.span(), is_number, column if has_a_place else None, is_device)
         column += not is_device
 
 

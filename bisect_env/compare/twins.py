@@ -1,4 +1,8 @@
-"""The errors inside one environment: between its legs, and against `reference()` or another machine's baseline."""
+"""Measures the errors that one sample shows by itself, by comparing each run with its twins.
+
+A twin is what a run should equal: the same run on the CPU, in the first variant or in a second process; the result
+of `reference()`; or the run on another machine that `--baseline` holds.
+"""
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -9,7 +13,7 @@ from bisect_env.compare.results import Mask, Results, worst
 from bisect_env.model.finding import Difference, Symptom
 from bisect_env.model.run import Expected, Run, Sample
 
-Measured = Mapping[Symptom, floors.Errors]
+ErrorsBySymptom = Mapping[Symptom, floors.Errors]
 
 
 @dataclass(frozen=True)
@@ -26,20 +30,21 @@ class Twins:
         self._results = results
         self._from_reference: dict[int, list[Difference]] = {}
         self._near: dict[int, frozenset[str]] = {}
-        self._measured: dict[Hashable, Measured] = {}
+        self._measured: dict[Hashable, ErrorsBySymptom] = {}
         self._drawn: dict[tuple[int, int], Drawn] = {}
 
     def leave_out(self, expected: Run, actual: Run, drawn: Drawn) -> None:
+        """From now on, ignore these parts when comparing these two runs."""
         self._drawn[self._results.identity(expected), self._results.identity(actual)] = drawn
 
     @property
     def drawn(self) -> list[Drawn]:
         return list(self._drawn.values())
 
-    def measure(self, sample: Sample, mask: Mask) -> Measured:
-        """Less the errors that are too small to move any line."""
-        held_to = tuple(each.label for each in sample.baseline)
-        key = repr(sample.legs), tuple(map(self._results.identity, sample.runs)), held_to, mask
+    def measure(self, sample: Sample, mask: Mask) -> ErrorsBySymptom:
+        """Leaves out the errors that are too small to affect any limit."""
+        baselines = tuple(each.label for each in sample.baseline)
+        key = repr(sample.legs), tuple(map(self._results.identity, sample.runs)), baselines, mask
         if key not in self._measured:
             measured: dict[Symptom, list[Difference]] = {}
             for kind, found in self._errors(sample, mask):
@@ -50,8 +55,7 @@ class Twins:
     def from_reference(self, run: Run) -> list[Difference]:
         key = self._results.identity(run)
         if key not in self._from_reference:
-            found = self._results.from_reference(run)
-            self._from_reference[key] = [replace(each, against="reference()") for each in found]
+            self._from_reference[key] = _against(self._results.from_reference(run), "reference()")
         return self._from_reference[key]
 
     def near_reference(self, run: Run) -> frozenset[str]:
@@ -63,34 +67,39 @@ class Twins:
         return self._near[key]
 
     def _errors(self, sample: Sample, mask: Mask) -> Iterator[tuple[Symptom, list[Difference]]]:
+        legs, runs = sample.legs, sample.runs
         for kind, expected, actual in pairs(sample):
             if self._criteria.watches(kind):
-                found = self._between(sample.runs[expected], sample.runs[actual], mask, kind == "devices")
-                against = f"{sample.legs[actual].label} against {sample.legs[expected].label}"
-                yield kind, [replace(each, against="a second run" if kind == "unstable" else against) for each in found]
+                found = self._between(runs[expected], runs[actual], mask, hide_devices=kind == "devices")
+                labels = f"{legs[actual].label} against {legs[expected].label}"
+                yield kind, _against(found, "a second run" if kind == "unstable" else labels)
         if not self._criteria.watches("values") or self._criteria.bad_if:
             return
         if sample.base.reference:
-            for leg, run in zip(sample.legs, sample.runs, strict=True):
-                against = f"{leg.label} against reference()" if len(sample.legs) > 1 else "reference()"
-                yield "values", [replace(each, against=against) for each in self.from_reference(run)]
+            for leg, run in zip(legs, runs, strict=True):
+                label = f"{leg.label} against reference()" if len(legs) > 1 else "reference()"
+                yield "values", _against(self.from_reference(run), label)
         if sample.baseline:
             yield "values", min((self._from_baseline(sample, each, mask) for each in sample.baseline), key=worst)
 
     def _from_baseline(self, sample: Sample, baseline: Expected, mask: Mask) -> list[Difference]:
-        return [
-            replace(each, against=f"{leg.label + ' ' if len(sample.legs) > 1 else ''}against {baseline.label}")
-            for leg, expected, actual in zip(sample.legs, baseline.runs, sample.runs, strict=True)
-            for each in self._between(expected, actual, mask, hide_devices=True)
-        ]
+        found = []
+        for leg, expected, actual in zip(sample.legs, baseline.runs, sample.runs, strict=True):
+            label = f"{leg.label} against {baseline.label}" if len(sample.legs) > 1 else f"against {baseline.label}"
+            found += _against(self._between(expected, actual, mask, hide_devices=True), label)
+        return found
 
     def _between(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool) -> list[Difference]:
         drawn = self._drawn.get((self._results.identity(expected), self._results.identity(actual)))
         return self._results.between(expected, actual, mask | drawn.mask if drawn else mask, hide_devices)
 
 
+def _against(differences: list[Difference], label: str) -> list[Difference]:
+    return [replace(each, against=label) for each in differences]
+
+
 def pairs(sample: Sample) -> Iterator[tuple[Symptom, int, int]]:
-    """Each leg, with the first leg from which it differs in one respect only."""
+    """The legs that differ in one respect only: the symptom if they disagree, the expected leg and the actual one."""
     first = sample.legs[0]
     for index, leg in enumerate(sample.legs):
         twins: list[tuple[Symptom, object]] = [

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bisect_env.compare import tokens
+from bisect_env.compare import noise
 from bisect_env.model.finding import Difference
 
 _WARNING = re.compile(r"\b(\w*Warning): +(.+)")
@@ -33,9 +33,9 @@ def _what(difference: Difference) -> str:
 
 
 def some_of(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST_NAMES]) + (
-        f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    )
+    """The first few, and how many more there are."""
+    listed, others = ", ".join(names[:_MOST_NAMES]), len(names) - _MOST_NAMES
+    return f"{listed} and {others} more" if others > 0 else listed
 
 
 def new_warnings(good_stderr: str, bad_stderr: str) -> tuple[str, ...]:
@@ -46,4 +46,4 @@ def new_warnings(good_stderr: str, bad_stderr: str) -> tuple[str, ...]:
 
 def _warnings(stderr: str) -> dict[str, str]:
     found = (f"{kind}: {message.strip()[:300]}" for kind, message in _WARNING.findall(stderr))
-    return {re.sub(r"\d+", "", tokens.scrub(text)[0]): text for text in found}
+    return {re.sub(r"\d+", "", noise.scrub(text)[0]): text for text in found}

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from compare.bench import differ, firsts, groups, judge, on_both, run, search, symptoms
 
-from bisect_env.compare import steps
+from bisect_env.compare import cost_steps
 from bisect_env.search import Goal
 
 NUMBER = r"([\d.]+)"
@@ -70,7 +70,7 @@ def test_any_costs_are_judged_and_the_cheapest_is_never_slow():
     rng = random.Random(0)
     for _ in range(3000):
         costs = {at: [rng.choice((0, 1, *(2 ** rng.uniform(0, 6),) * 6))] for at in range(rng.randint(1, 8))}
-        slow = steps.find(costs, rng.choice((1.2, 2, 8))).slow
+        slow = cost_steps.find(costs, rng.choice((1.2, 2, 8))).slow
         assert any(at not in slow for at in costs if costs[at] == min(costs.values()))
 
 

@@ -10,7 +10,9 @@ from itertools import pairwise
 from statistics import median_low
 
 Costs = Mapping[int, Sequence[float]]
+"""The cost of each run, by position on the axis."""
 Pair = tuple[int, int]
+"""Two neighbouring positions."""
 
 FEWEST_RUNS = 3
 RUNS_AT_A_STEP = 7
@@ -24,7 +26,7 @@ CLEAR_SHARE = 0.7
 @dataclass(frozen=True)
 class Slow:
     level: int
-    """1 or more, and larger for a dearer one. Neighbours with a step between them are on different levels."""
+    """1 or more, and larger for a slower one. Neighbours with a step between them are on different levels."""
     cost: float
     against: float
     """The usual cost of the cheapest stretch of versions."""
@@ -43,17 +45,19 @@ def find(costs: Costs, ratio: float) -> Steps:
         return Steps()
     medians = {at: median_low(costs[at]) for at in sorted(costs)}
     rule = _Rule(ratio, min(medians.values()))
-    cuts = _cuts(medians, rule)
-    drifts = not cuts and times(max(medians.values()), rule.cheapest) >= ratio
+    boundaries = _boundaries(medians, rule)
+    drifts = not boundaries and times(max(medians.values()), rule.cheapest) >= ratio
     return Steps(
-        _slow(_stretches(list(medians), cuts), medians, rule),
-        frozenset(_wanted(costs, medians, cuts, rule)),
-        (rule.cheapest, max(medians.values())) if drifts else None,
+        slow=_slow(_stretches(list(medians), boundaries), medians, rule),
+        wanted=frozenset(_wanted(costs, medians, boundaries, rule)),
+        drift=(rule.cheapest, max(medians.values())) if drifts else None,
     )
 
 
 def times(cost: float, against: float) -> float:
-    return cost / against if against else math.inf if cost else 1.0
+    if against:
+        return cost / against
+    return math.inf if cost else 1.0
 
 
 @dataclass(frozen=True)
@@ -61,27 +65,27 @@ class _Rule:
     ratio: float
     cheapest: float
 
-    def is_clear(self, one: float, other: float) -> bool:
+    def clearly_differ(self, one: float, other: float) -> bool:
         return times(max(one, other), min(one, other)) >= math.pow(self.ratio, CLEAR_SHARE)
 
     def is_step(self, one: float, other: float) -> bool:
-        """Good versions differ among themselves, so the dearest of them may be under the ratio from a bad one."""
+        """Good versions differ among themselves, so the slowest of them may be under the ratio from a bad one."""
         low, high = sorted((one, other))
         passes = times(low, self.cheapest) < self.ratio <= times(high, self.cheapest)
-        return times(high, low) >= self.ratio or (passes and self.is_clear(low, high))
+        return times(high, low) >= self.ratio or (passes and self.clearly_differ(low, high))
 
 
-def _cuts(medians: Mapping[int, float], rule: _Rule) -> set[Pair]:
-    steps = {pair for pair in pairwise(medians) if rule.is_step(*map(medians.__getitem__, pair))}
-    order, cuts = list(medians), set(steps)
+def _boundaries(medians: Mapping[int, float], rule: _Rule) -> set[Pair]:
+    steps = {(one, other) for one, other in pairwise(medians) if rule.is_step(medians[one], medians[other])}
+    order, boundaries = list(medians), set(steps)
     for before, after in steps:
         rises = medians[after] > medians[before]
         onward = order[order.index(before) :] if rises else order[order.index(after) :: -1]
-        cuts.update(_way_back(onward, medians, steps, rule))
-    return cuts
+        boundaries.update(_gradual_recovery(onward, medians, steps, rule))
+    return boundaries
 
 
-def _way_back(onward: Sequence[int], medians: Mapping[int, float], steps: set[Pair], rule: _Rule) -> list[Pair]:
+def _gradual_recovery(onward: Sequence[int], medians: Mapping[int, float], steps: set[Pair], rule: _Rule) -> list[Pair]:
     """`onward` starts with a step up. If the cost then slides back, the slow stretch ends at the steepest point."""
     drops: dict[Pair, float] = {}
     for near, far in pairwise(onward[1:]):
@@ -94,48 +98,55 @@ def _way_back(onward: Sequence[int], medians: Mapping[int, float], steps: set[Pa
     return []
 
 
-def _stretches(positions: Sequence[int], cuts: set[Pair]) -> list[list[int]]:
+def _stretches(positions: Sequence[int], boundaries: set[Pair]) -> list[list[int]]:
     stretches = [[positions[0]]]
     for pair in pairwise(positions):
-        if pair in cuts:
+        if pair in boundaries:
             stretches.append([])
         stretches[-1].append(pair[1])
     return stretches
 
 
 def _slow(stretches: Sequence[Sequence[int]], medians: Mapping[int, float], rule: _Rule) -> dict[int, Slow]:
-    """The dear side of a step is slow, as is a stretch that is all clearly dearer than the cheapest other one."""
+    """A stretch is slow if it is the upper side of a step, or is all clearly slower than the cheapest other one."""
     usual = [median_low(medians[at] for at in stretch) for stretch in stretches]
-    dear = {
-        index + (medians[after[0]] > medians[before[-1]]) for index, (before, after) in enumerate(pairwise(stretches))
-    }
-    against = min(cost for index, cost in enumerate(usual) if index not in dear)
-    least = [min(medians[at] for at in stretch) for stretch in stretches]
-    slow = [
-        index for index, cost in enumerate(least) if index in dear or (cost > against and rule.is_clear(cost, against))
-    ]
+    slow = set()
+    for index, (before, after) in enumerate(pairwise(stretches)):
+        slow.add(index + 1 if medians[after[0]] > medians[before[-1]] else index)
+    against = min(cost for index, cost in enumerate(usual) if index not in slow)
+    for index, stretch in enumerate(stretches):
+        least = min(medians[at] for at in stretch)
+        if least > against and rule.clearly_differ(least, against):
+            slow.add(index)
+    levels = _levels({index: usual[index] for index in sorted(slow)}, rule)
+    return {at: Slow(level, medians[at], against) for index, level in levels.items() for at in stretches[index]}
+
+
+def _levels(costs: Mapping[int, float], rule: _Rule) -> dict[int, int]:
+    """Ranks stretches by cost. Those of like cost share a level, unless they are neighbours."""
     levels: dict[int, int] = {}
     level, level_cost = 0, 0.0
-    for index in sorted(slow, key=usual.__getitem__):
+    for index in sorted(costs, key=costs.__getitem__):
         beside = levels.get(index - 1), levels.get(index + 1)
-        if not level or level in beside or rule.is_clear(usual[index], level_cost):
-            level, level_cost = level + 1, usual[index]
+        if not level or level in beside or rule.clearly_differ(costs[index], level_cost):
+            level, level_cost = level + 1, costs[index]
         levels[index] = level
-    return {at: Slow(levels[index], medians[at], against) for index in slow for at in stretches[index]}
+    return levels
 
 
-def _wanted(costs: Costs, medians: Mapping[int, float], cuts: set[Pair], rule: _Rule) -> Iterator[int]:
+def _wanted(costs: Costs, medians: Mapping[int, float], boundaries: set[Pair], rule: _Rule) -> Iterator[int]:
+    """The positions that need another run."""
     unsettled = [at for at, runs in costs.items() if len(runs) < FEWEST_RUNS]
     yield from unsettled
     if unsettled:
         return
     for pair in pairwise(medians):
-        cheap, dear = sorted(pair, key=medians.__getitem__)
-        if _in_doubt(costs[cheap], costs[dear], rule, votes=VOTES_FOR_A_STEP if pair in cuts else VOTES):
+        cheap, costly = sorted(pair, key=medians.__getitem__)
+        if _in_doubt(costs[cheap], costs[costly], rule, votes=VOTES_FOR_A_STEP if pair in boundaries else VOTES):
             yield from (at for at in pair if len(costs[at]) < MOST_RUNS)
-        elif pair in cuts and len(costs[dear]) < min(len(costs[cheap]), RUNS_AT_A_STEP):
-            # The dear side keeps pace as the search confirms the other, so a busy minute cannot hit one side alone.
-            yield dear
+        elif pair in boundaries and len(costs[costly]) < min(len(costs[cheap]), RUNS_AT_A_STEP):
+            # Run the slow side as often as the search runs the other, so that a busy minute cannot hit one alone.
+            yield costly
 
 
 def _in_doubt(one: Sequence[float], other: Sequence[float], rule: _Rule, votes: int) -> bool:
