@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 from bisect_env.errors import UsageError
 from bisect_env.model.probe import Probe
-from bisect_env.probe import big, command, data, fields, gather, load, made, needs, notebook, project
+from bisect_env.probe import big, command, data, fields, gather, generated, load, needs, notebook, project
 from bisect_env.probe.notebook import Notebook
 from bisect_env.probe.project import Project
 from bisect_env.probe.source import Source
@@ -114,7 +114,7 @@ def _script(name: str) -> _Script:
     if path.suffix != ".ipynb":
         return _Script(place, place, Source(path), test=colons + test)
     cells = notebook.read(path)
-    file = made.file(f"{path.name}.py", cells.script)
+    file = generated.file(f"{path.name}.py", cells.script)
     return _Script(place.with_name(file.name), file, Source(file), cells)
 
 

@@ -1,4 +1,4 @@
-"""Which files are too big to copy for each run, and their hashes, each of which is worked out once."""
+"""Chooses the data files that are too big to copy for each run, and caches their hashes."""
 
 import contextlib
 import functools
@@ -17,7 +17,7 @@ SMALL = 64 << 10
 
 
 def choose(found: Mapping[str, Path]) -> dict[str, str]:
-    """The largest files, until what is left to copy is within the limit."""
+    """The sha256 of each file to share: the largest, until what is left to copy is within the limit."""
     sizes = {name: _size(path) for name, path in found.items()}
     left, chosen = sum(sizes.values()), {}
     for name in sorted(sizes, key=lambda name: (-sizes[name], name)):
@@ -33,20 +33,20 @@ def sha256(path: Path) -> str:
 
 @functools.cache
 def _sha256(path: Path, before: tuple[int, ...]) -> str:
-    memory = cache.default_root() / "data" / "hashes-1" / digest(before)
+    cached = cache.default_root() / "data" / "hashes-1" / digest(before)
     with contextlib.suppress(OSError, ValueError):
-        if re.fullmatch(r"[0-9a-f]{64}", known := memory.read_text()):
+        if re.fullmatch(r"[0-9a-f]{64}", known := cached.read_text()):
             return known
     found = files.sha256(path)
     if _identity(path) != before:
         raise UsageError(f"{path} is being written to", "Try again when it is whole.")
     with contextlib.suppress(OSError):  # it is only hashed again
-        files.write_atomically(memory, found)
+        files.write_atomically(cached, found)
     return found
 
 
 def _identity(path: Path) -> tuple[int, ...]:
-    """With the time of the last change, which, unlike that of the last write, cannot be set back."""
+    """Includes ctime, which unlike mtime cannot be set back."""
     info = path.stat()
     return info.st_dev, info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 

@@ -1,4 +1,4 @@
-"""From the text of `--cmd` to the words that are run."""
+"""Turns the text of `--cmd` into the words that are run."""
 
 import re
 import shlex
@@ -28,6 +28,7 @@ def parse(text: str, *, has_arguments: bool) -> tuple[str, ...]:
     if not words or not words[0]:
         raise UsageError("--cmd: the command is empty")
     check_keeps_to_the_environment(text, "--cmd")
+    # What is quoted is no shell syntax, except for $ and ` between double quotes.
     bare = _QUOTED.sub(lambda found: "$" if re.search(r"[$`]", found[1] or "") else "_", text)
     if not _SYNTAX.search(bare) and words[0] not in _BUILT_IN:
         return tuple(words)
@@ -35,6 +36,7 @@ def parse(text: str, *, has_arguments: bool) -> tuple[str, ...]:
 
 
 def check_keeps_to_the_environment(script: str, place: str) -> None:
+    """Refuses a script that would leave or change the environment under test."""
     code = re.sub(r"(?m)^\s*#.*", "", _QUOTED.sub(lambda found: re.sub(r"[\s\"';&|]", "", found[0]), script))
     if own := _OWN_ENVIRONMENT.search(code):
         raise UsageError(
@@ -49,11 +51,12 @@ def check_keeps_to_the_environment(script: str, place: str) -> None:
 
 
 def words_of(command: Sequence[str]) -> list[str]:
+    """With the script of `sh -c` split too."""
     return [command[0], *shell_words(command[2]), *command[3:]] if fields.is_for_a_shell(command) else list(command)
 
 
 def shell_words(script: str) -> list[str]:
-    """Near enough to find the files that it names. Where it sends its output is left out."""
+    """An approximate split, to find the files that it names. The targets of `>` are left out."""
     lexer = shlex.shlex(script, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:

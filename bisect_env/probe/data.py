@@ -11,17 +11,22 @@ from bisect_env.probe import big
 from bisect_env.probe.source import Import
 
 Files = dict[str, Path]
+"""From a path in the run's folder to where that file is now."""
 SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|etc|proc|sys|dev)/|/.*/bin/[^/]+$")
-_NEVER = re.compile(
+_TOOL_FOLDERS = re.compile(
     r"__pycache__|\.(git|hg|tox|nox|ipynb_checkpoints|(pytest|mypy|ruff)_cache)|bisect-(results|images)"
 )
-_MARKS = ("pyvenv.cfg", "conda-meta", "bisect-env-cache-format")
-_FIELDS = re.compile(r"%\d*[sd]|\{[^{}]*\}")
+_TOOL_MARKERS = ("pyvenv.cfg", "conda-meta", "bisect-env-cache-format")
+_FORMAT_FIELD = re.compile(r"%\d*[sd]|\{[^{}]*\}")
 _GUESSED_FOLDER_LIMIT = 20_000_000_000
 
 
-def local_modules(wanted: Import, importer: Path, folder: Path) -> list[Path]:
-    """The files in `folder` that an import statement loads; none if it is not local."""
+def local_modules(wanted: Import, importer: Path, folders: Sequence[Path]) -> list[Path]:
+    """The files that an import statement loads from the first of `folders` that has any."""
+    return next(filter(None, (_modules_in(folder, wanted, importer) for folder in folders)), [])
+
+
+def _modules_in(folder: Path, wanted: Import, importer: Path) -> list[Path]:
     here = importer.parents[wanted.level - 1] if 0 < wanted.level <= len(importer.parents) else folder
     if not here.is_relative_to(folder):
         return []
@@ -37,15 +42,16 @@ def _module(folder: Path, name: str) -> list[Path]:
 
 
 def named_in_source(strings: Collection[str], folder: Path) -> Files:
+    """The files in `folder` that string literals name. A format field, as in "part{}.npy", matches anything."""
     found: Files = {}
     names = {PurePosixPath(text).name for text in strings}
     for text in sorted(strings):
-        relative = _inside(_FIELDS.sub("*", text).removeprefix("*/").lstrip("/"))
+        relative = _inside(_FORMAT_FIELD.sub("*", text).removeprefix("*/").lstrip("/"))
         if relative is None:
             continue
         if re.fullmatch(r"[^*]*(\*[^*/]*)+\.\w+", relative):
             # "{}.json" says too little to take every such file: it could as well name one that the script writes.
-            is_vague = bool(_FIELDS.search(text)) and relative.rpartition(".")[0].strip("*") == ""
+            is_vague = bool(_FORMAT_FIELD.search(text)) and relative.rpartition(".")[0].strip("*") == ""
             matches = (path for path in _matches(relative, folder) if not is_vague or path.stem in names)
             found |= {str(path.relative_to(folder)): path for path in matches}
         elif os.path.isfile(folder / relative):
@@ -61,7 +67,7 @@ def _matches(pattern: str, folder: Path) -> list[Path]:
 
 
 def _named_folder(path: Path, relative: str, names: Collection[str]) -> Files:
-    """Those of its files that are named too, as `join("data", "x.csv")` does; else all, unless that is a lot."""
+    """Those of its files that are also named, as in `join("data", "x.csv")`; else all, unless that is a lot."""
     inside = dict(_tree(path, relative))
     named = {name: file for name, file in inside.items() if file.name in names}
     sizes = [file.stat().st_size for file in inside.values()]
@@ -72,7 +78,10 @@ def _named_folder(path: Path, relative: str, names: Collection[str]) -> Files:
 def named_in_arguments(
     args: Sequence[str], folder: Path, first: int = 0, *, folders: bool = True
 ) -> tuple[tuple[str, ...], Files]:
-    """Also the arguments again, with any path from outside replaced by that of its copy."""
+    """The arguments, with each path from outside `folder` replaced by that of its copy; and the files they name.
+
+    Such a copy goes in `_argumentN/`, counting from `first`. `folders`: a folder that is named is taken whole.
+    """
     found: Files = {}
     rewritten = []
     for number, argument in enumerate(args, first):
@@ -95,6 +104,7 @@ def outside(texts: Collection[str]) -> list[str]:
 
 
 def given(paths: Sequence[str], folder: Path) -> Files:
+    """The files of `--data`."""
     found: Files = {}
     for text in paths:
         path = next((path for path in (Path(text), folder / text) if os.path.exists(path)), None)
@@ -120,12 +130,11 @@ def _inside(text: str) -> str | None:
 
 def is_left_by_a_tool(folder: Path) -> bool:
     """An environment, a cache, or our own results: taking those in would change the key with every command."""
-    if _NEVER.fullmatch(folder.name) or any(os.path.exists(folder / mark) for mark in _MARKS):
+    if _TOOL_FOLDERS.fullmatch(folder.name) or any(os.path.exists(folder / mark) for mark in _TOOL_MARKERS):
         return True
-    is_result = os.path.isfile(folder / "result.json") and any(
-        os.path.isdir(folder / each) for each in ("runs", "probe")
-    )
-    return is_result or all(os.path.isfile(folder / each) for each in ("bundle.json", "repro.py"))
+    if os.path.isfile(folder / "result.json") and (os.path.isdir(folder / "runs") or os.path.isdir(folder / "probe")):
+        return True
+    return os.path.isfile(folder / "bundle.json") and os.path.isfile(folder / "repro.py")
 
 
 def _tree(path: Path, relative: str) -> Iterator[tuple[str, Path]]:

@@ -1,4 +1,4 @@
-"""`{name}` in a command or in arguments. A value stays text: it is never split, and no shell reads it as code."""
+"""Fills in `{name}` in a command or in arguments. A value is never split, and no shell reads it as code."""
 
 import json
 import re
@@ -50,15 +50,17 @@ def _unescaped(found: re.Match[str], known: Collection[str]) -> str:
     """`{{name}}` is `{name}` wherever that would have been taken for a field."""
     if not found["escaped"]:
         return found[0]
-    word = found.string[: found.start()].rpartition(" ")[2] + found[0][1:-1] + found.string[found.end() :].split(" ")[0]
-    return found[0][1:-1] if found["escaped"] in known or _WHOLE_WORD.fullmatch(word.strip("'\"")) else found[0]
+    field = found[0][1:-1]
+    before, after = found.string[: found.start()].rpartition(" ")[2], found.string[found.end() :].partition(" ")[0]
+    is_whole_word = _WHOLE_WORD.fullmatch(f"{before}{field}{after}".strip("'\""))
+    return field if found["escaped"] in known or is_whole_word else found[0]
 
 
 def _fill_for_a_shell(script: str, texts: Mapping[str, str]) -> str:
-    """An awkward value goes through a variable, which a shell expands but does not parse."""
+    """A value that needs quoting goes through a variable, which a shell expands but does not parse."""
     parts: list[str] = []
     variables, escaped = {}, False
-    quotes = [""]  # the one that is open, in each $( ) around this place
+    quotes = [""]  # the open quote, if any, at each level of $( )
     for found in _SHELL_PART.finditer(script):
         part, name, quote = found[0], found["name"], quotes[-1]
         if name in texts and shlex.quote(texts[name]) == texts[name]:

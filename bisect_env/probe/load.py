@@ -1,11 +1,10 @@
-"""Finds a probe and describes it."""
+"""Finds a script and describes it: the local modules that it imports, its data, and its `probe()` if it has one."""
 
 import ast
-import contextlib
 import os
 import sys
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bisect_env.errors import UsageError, did_you_mean
@@ -16,6 +15,47 @@ from bisect_env.probe.source import Source
 
 OFFERED = ("device", "gpu")
 """Parameters that the tool fills in when `probe()` names them."""
+
+
+@dataclass
+class Code:
+    """The Python files of a probe."""
+
+    sources: dict[Path, Source] = field(default_factory=dict)
+    required: set[str] = field(default_factory=set)
+    """The top-level modules that they import and cannot do without."""
+    local: set[str] = field(default_factory=set)
+    """The top-level modules that are among these files."""
+
+    @property
+    def strings(self) -> set[str]:
+        return {text for source in self.sources.values() for text in source.strings}
+
+    def update(self, other: "Code") -> None:
+        self.sources |= other.sources
+        self.required |= other.required
+        self.local |= other.local
+
+    def data_in(self, folder: Path) -> data.Files:
+        """The files in `folder` that the code names. A package's module may also name one beside itself."""
+        found = data.named_in_source(self.strings, folder)
+        for module, source in self.sources.items():
+            if folder in module.parents[1:]:
+                beside = data.named_in_source(source.strings, module.parent).values()
+                found |= {str(file.relative_to(folder)): file for file in beside}
+        return found
+
+    def as_probe(self, script: str, files: data.Files) -> Probe:
+        sources = self.sources.values()
+        return Probe(
+            script=script,
+            files=dict(sorted(files.items())),
+            imports=frozenset(self.required - self.local - sys.stdlib_module_names),
+            local_modules=frozenset(self.local),
+            can_fail=any(each.can_fail for each in sources),
+            sets_env={name: value for each in sources for name, value in each.sets_env.items()},
+            oldest_python=f"3.{max((each.oldest_minor for each in sources), default=6)}",
+        )
 
 
 def locate(text: str) -> Path:
@@ -33,22 +73,12 @@ def locate(text: str) -> Path:
 def describe(path: Path, source: Source, args: Sequence[str], extra: Sequence[str], params: Collection[str]) -> Probe:
     """`extra` is `--data`; `params` are the names that have a value."""
     path = Path(os.path.abspath(path))
-    sources, imports, local = follow_imports(path, source)
+    code = follow_imports(path, source)
     args, files = data.named_in_arguments(args, path.parent)
-    files |= data.named_in_source(set().union(*(each.strings for each in sources.values())), path.parent)
-    files |= package_data(sources, path.parent)
+    files |= code.data_in(path.parent)
     files |= data.given(extra, path.parent)
-    files |= {str(each.relative_to(path.parent)): each for each in sources}
-    probe = Probe(
-        script=path.name,
-        files=dict(sorted(files.items())),
-        args=args,
-        imports=frozenset(imports - local - sys.stdlib_module_names),
-        local_modules=frozenset(local),
-        can_fail=any(each.can_fail for each in sources.values()),
-        sets_env=source.sets_env,
-        oldest_python=f"3.{max(each.oldest_minor for each in sources.values())}",
-    )
+    files |= {str(each.relative_to(path.parent)): each for each in code.sources}
+    probe = replace(code.as_probe(path.name, files), args=args, sets_env=source.sets_env)
     return with_entry_point(probe, source, params)
 
 
@@ -60,40 +90,31 @@ def with_entry_point(probe: Probe, source: Source, params: Collection[str]) -> P
     return replace(probe, is_function=True, parameters=frozenset(_parameters(function)), takes_any=takes_any)
 
 
-def follow_imports(
-    path: Path, source: Source, folders: Sequence[Path] = ()
-) -> tuple[dict[Path, Source], set[str], set[str]]:
-    """The probe and the modules beside it that it loads; the top-level names that they need; those that are local.
+def follow_imports(path: Path, source: Source, import_paths: Sequence[Path] = ()) -> Code:
+    """The script at `path`, and the modules that it loads from beside it or from `import_paths`.
 
-    Modules in `folders` count too, and then one that cannot be read is left for the run to complain of.
+    With `import_paths`, a module that cannot be parsed is skipped, and left for the run to complain of.
     """
-    sources, needed, local = {path: source}, set(), set()
-    # pytest loads a package's test from above that package.
-    is_member = bool(folders) and "test" in path.name and path.with_name("__init__.py").is_file()
-    queue, folders = [path], [*folders] if is_member else [path.parent, *folders]
-    lenient = [UsageError] if is_member or len(folders) > 1 else []
+    # pytest loads a package's test from above that package, so what is beside the test cannot be imported.
+    is_packaged_test = import_paths and "test" in path.name and path.with_name("__init__.py").is_file()
+    folders = import_paths if is_packaged_test else [path.parent, *import_paths]
+    code, queue = Code({path: source}), [path]
     for importer in queue:
-        for wanted in sources[importer].imports:
+        for wanted in code.sources[importer].imports:
+            modules = data.local_modules(wanted, importer, folders)
             top = "" if wanted.level else wanted.module.partition(".")[0]
-            places = (data.local_modules(wanted, importer, folder) for folder in folders)
-            found = next(filter(None, places), [])
-            if top and found:
-                local.add(top)
+            if top and modules:
+                code.local.add(top)
             elif top and not wanted.optional:
-                needed.add(top)
-            for module in found:
-                if module not in sources:
-                    with contextlib.suppress(*lenient):
-                        sources[module] = Source(module)
-                        queue.append(module)
-    return sources, needed, local
-
-
-def package_data(sources: Mapping[Path, Source], folder: Path) -> data.Files:
-    """What the modules of a local package name beside themselves."""
-    nested = [(module.parent, source) for module, source in sources.items() if folder in module.parents[1:]]
-    found = (file for beside, source in nested for file in data.named_in_source(source.strings, beside).values())
-    return {str(file.relative_to(folder)): file for file in found}
+                code.required.add(top)
+            for module in (each for each in modules if each not in code.sources):
+                try:
+                    code.sources[module] = Source(module)
+                    queue.append(module)
+                except UsageError:
+                    if not import_paths:
+                        raise
+    return code
 
 
 def _entry_point(path: Path, source: Source, params: Collection[str]) -> ast.FunctionDef | None:
@@ -116,6 +137,5 @@ def _parameters(function: ast.FunctionDef) -> dict[str, bool]:
     positional = [*arguments.posonlyargs, *arguments.args]
     required = len(positional) - len(arguments.defaults)
     named = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
-    return {each.arg: index < required for index, each in enumerate(positional)} | {
-        each.arg: default is None for each, default in named
-    }
+    found = {each.arg: index < required for index, each in enumerate(positional)}
+    return found | {each.arg: default is None for each, default in named}

@@ -25,7 +25,7 @@ class Manifest:
     python: str = ""
     needs: Needs = field(default_factory=Needs)
     extras: defaultdict[str, Needs] = field(default_factory=lambda: defaultdict(Needs))
-    """With its dependency groups."""
+    """Its extras and its dependency groups."""
     entry_points: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     folders: list[str] = field(default_factory=list)
     """Where it says that its packages are."""
@@ -51,7 +51,13 @@ def read(root: Path) -> Manifest:
             raise UsageError(f"cannot read {root / name}: {error}") from None
         except (TypeError, AttributeError, KeyError, RecursionError) as error:
             raise UsageError(f"cannot read {root / name}: a value has the wrong shape ({error})") from None
-    _from_a_build(found, root)
+    _built_metadata(found, root)
+    _requirements_files(found, root)
+    return found
+
+
+def _requirements_files(found: Manifest, root: Path) -> None:
+    """They count only where nothing else declares the dependencies, or those for tests."""
     if not found.needs.requirements and (root / "requirements.txt").is_file():
         found.needs.add_file(root / "requirements.txt")
         found.is_computed = False
@@ -61,7 +67,6 @@ def read(root: Path) -> Manifest:
             found.extra(kind).add_file(path)
     if (root / "tests/requirements.txt").is_file() and "tests" not in found.extras:
         found.extra("tests").add_file(root / "tests/requirements.txt")
-    return found
 
 
 def _pyproject(found: Manifest, text: str, root: Path) -> None:
@@ -73,9 +78,10 @@ def _pyproject(found: Manifest, text: str, root: Path) -> None:
     found.needs.add_lines(_list(project.get("dependencies", [])), root)
     for name, listed in project.get("optional-dependencies", {}).items():
         found.extra(name).add_lines(_list(listed), root)
-    groups = {"dev": _at(tool, "uv.dev-dependencies") or [], **document.get("dependency-groups", {})}
-    for name in (name for name in groups if groups[name]):
-        found.extra(name).add_lines(_group(groups, name), root)
+    groups = {"dev": _lookup(tool, "uv.dev-dependencies") or [], **document.get("dependency-groups", {})}
+    for name, entries in groups.items():
+        if entries:
+            found.extra(name).add_lines(_dependency_group(groups, name), root)
     scripts = {"console_scripts": project.get("scripts", {}), **project.get("entry-points", {})}
     for group, entries in scripts.items():
         found.entry_points[group].update(entries)
@@ -83,20 +89,20 @@ def _pyproject(found: Manifest, text: str, root: Path) -> None:
 
 
 def _build_tools(found: Manifest, tool: dict[str, Any], root: Path) -> None:
-    for name in _one_or_more(_at(tool, "setuptools.dynamic.dependencies.file")):
+    for name in _one_or_more(_lookup(tool, "setuptools.dynamic.dependencies.file")):
         found.needs.add_file(root / name)
-    for extra, entry in (_at(tool, "setuptools.dynamic.optional-dependencies") or {}).items():
+    for extra, entry in (_lookup(tool, "setuptools.dynamic.optional-dependencies") or {}).items():
         for name in _one_or_more(entry.get("file")):
             found.extra(extra).add_file(root / name)
     for place in ("setuptools.package-dir.", "setuptools.packages.find.where", "pdm.build.package-dir"):
-        found.folders += _one_or_more(_at(tool, place))
-    found.folders += _one_or_more(_at(tool, "maturin.python-source"))
-    found.folders += [str(Path(each).parent) for each in _at(tool, "hatch.build.targets.wheel.packages") or ()]
-    found.version_from = _at(tool, "hatch.version.path") or _at(tool, "pdm.version.path") or ""
+        found.folders += _one_or_more(_lookup(tool, place))
+    found.folders += _one_or_more(_lookup(tool, "maturin.python-source"))
+    found.folders += [str(Path(each).parent) for each in _lookup(tool, "hatch.build.targets.wheel.packages") or ()]
+    found.version_from = _lookup(tool, "hatch.version.path") or _lookup(tool, "pdm.version.path") or ""
     written = ("setuptools_scm.version_file", "setuptools_scm.write_to", "hatch.build.hooks.vcs.version-file")
-    found.version_to = next(filter(None, (_at(tool, place) for place in written)), "")
+    found.version_to = next(filter(None, (_lookup(tool, place) for place in written)), "")
     found.is_compiled |= bool({"maturin", "scikit-build", "meson-python"} & set(tool))
-    found.is_compiled |= bool(_at(tool, "setuptools.ext-modules")) or (root / "meson.build").exists()
+    found.is_compiled |= bool(_lookup(tool, "setuptools.ext-modules")) or (root / "meson.build").exists()
 
 
 def _poetry(found: Manifest, table: dict[str, Any], with_dependencies: bool) -> None:
@@ -118,9 +124,14 @@ def _poetry(found: Manifest, table: dict[str, Any], with_dependencies: bool) -> 
     found.folders += [each["from"] for each in table.get("packages", ()) if "from" in each]
 
 
-def _group(groups: dict[str, Any], name: str, within: tuple[str, ...] = ()) -> Iterator[str]:
-    for entry in () if name in within else groups.get(name, ()):
-        yield from [entry] if isinstance(entry, str) else _group(groups, entry["include-group"], (*within, name))
+def _dependency_group(groups: dict[str, Any], name: str, within: tuple[str, ...] = ()) -> Iterator[str]:
+    if name in within:
+        return
+    for entry in groups.get(name, ()):
+        if isinstance(entry, str):
+            yield entry
+        else:
+            yield from _dependency_group(groups, entry["include-group"], (*within, name))
 
 
 def _setup_cfg(found: Manifest, text: str, root: Path) -> None:
@@ -158,7 +169,7 @@ def _setuptools(found: Manifest, given: dict[str, Any], root: Path) -> None:
     found.folders += _one_or_more(given.get("package_dir", {}).get(""))
 
 
-def _from_a_build(found: Manifest, root: Path) -> None:
+def _built_metadata(found: Manifest, root: Path) -> None:
     """An sdist, or a checkout that was once installed, has what the build worked out."""
     for path in [*root.glob("PKG-INFO"), *root.glob("*.egg-info/PKG-INFO"), *root.glob("src/*.egg-info/PKG-INFO")]:
         built = email.message_from_string(needs.read(path))
@@ -172,7 +183,8 @@ def _from_a_build(found: Manifest, root: Path) -> None:
             found.is_computed = False
 
 
-def _at(table: Any, place: str) -> Any:
+def _lookup(table: Any, place: str) -> Any:
+    """The value at a dotted key, or None."""
     for key in place.split("."):
         table = table.get(key) if isinstance(table, dict) else None
     return table

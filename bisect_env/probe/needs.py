@@ -1,4 +1,4 @@
-"""Requirements as people write them for pip and for Poetry, in PEP 508 form."""
+"""Reads requirements as people write them for pip and for Poetry, and converts them to PEP 508."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -77,7 +77,7 @@ def _from_poetry(name: str, entry: Mapping[str, Any]) -> str:
 
 
 def poetry_range(text: str) -> str:
-    """Of several alternatives, which PEP 440 cannot say, the last."""
+    """A Poetry constraint as a PEP 440 specifier. That has no `||`, so only the last alternative is kept."""
     found = re.findall(r"([<>=!~^]*)\s*(\d[\w.*+!-]*)", str(text).rpartition("|")[2])
     return ",".join(_poetry_bound(sign, number) for sign, number in found)
 

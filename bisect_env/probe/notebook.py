@@ -35,8 +35,11 @@ _LINE_END = re.compile(r"\r\n?")
 class Notebook:
     script: str
     needs: needs.Needs
+    """What its pip lines install."""
     skipped: tuple[str, ...]
+    """Magics and commands that are not run."""
     written: tuple[str, ...]
+    """The files that its cells write."""
 
 
 def read(path: Path) -> Notebook:
@@ -44,7 +47,8 @@ def read(path: Path) -> Notebook:
     skipped: list[str] = []
     for number, text in _code_cells(path):
         try:
-            parts.append(f"# %% cell {number}\n{_checked(translator.cell(text)).rstrip()}\n")
+            code = translator.cell(text)
+            parts.append(f"# %% cell {number}\n{_showing_last_value(code, _parse(code)).rstrip()}\n")
         except SyntaxError as error:
             place = f"{path}, cell {number}, line {error.lineno}"
             raise UsageError(f"{place}: SyntaxError: {error.msg}", (error.text or "").strip() or None) from None
@@ -54,9 +58,10 @@ def read(path: Path) -> Notebook:
     if not parts:
         raise UsageError(f"{path} has no code cells")
     body = "\n".join(parts)
+    # These imports must come first, so they move there from their cells.
     futures = "".join(f"{line}\n" for line in dict.fromkeys(_FUTURE.findall(body)))
-    start = f"# The code cells of {path.name!r}.\n{futures}{_DISPLAY if re.search(r'(_show|display).', body) else ''}"
-    script = start + "\n" + _FUTURE.sub(r"# \g<0>", body)
+    display = _DISPLAY if re.search(r"(_show|display).", body) else ""
+    script = f"# The code cells of {path.name!r}.\n{futures}{display}\n" + _FUTURE.sub(r"# \g<0>", body)
     return Notebook(script, translator.needs, tuple(skipped), tuple(translator.written))
 
 
@@ -79,8 +84,8 @@ def _code_cells(path: Path) -> Iterator[tuple[int, str]]:
         raise UsageError(f"{path} is not a notebook ({type(error).__name__}: {error})") from None
 
 
-def _checked(text: str) -> str:
-    """With its last value shown, as a notebook does."""
+def _parse(text: str) -> ast.Module:
+    """Refuses code that runs only in a live notebook."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tree = ast.parse(text)
@@ -89,6 +94,11 @@ def _checked(text: str) -> str:
         raise CannotRun("google.colab works only on Colab")
     if any(isinstance(node, ast.Expr) and ast.unparse(node).startswith("get_ipython().") for node in tree.body):
         raise CannotRun("get_ipython() needs a running IPython")
+    return tree
+
+
+def _showing_last_value(text: str, tree: ast.Module) -> str:
+    """Wraps a cell's last expression in `_show()`, unless a `;` follows. Columns in `tree` count bytes."""
     last = tree.body[-1] if tree.body else None
     if not isinstance(last, ast.Expr) or ast.unparse(last).startswith(("print(", "display(", "exec(")):
         return text

@@ -10,12 +10,12 @@ from packaging.utils import canonicalize_name
 
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.model.probe import METADATA, PROGRAMS
-from bisect_env.probe import listing, made, manifest, needs
+from bisect_env.probe import generated, manifest, needs, project_files
 from bisect_env.probe.data import Files
 from bisect_env.probe.manifest import Manifest
 
-_FOR_TESTS = (("test", "tests", "testing"), ("dev",))
-_TARGET = re.compile(r"([\w.]+)\s*:\s*([\w.]+)(?:\s*\[.*\])?")
+_TEST_EXTRAS = (("test", "tests", "testing"), ("dev",))
+_ENTRY_POINT = re.compile(r"([\w.]+)\s*:\s*([\w.]+)(?:\s*\[.*\])?")
 _VERSION = re.compile(r"""(?im)^(?:__version__|version)\b[^"'\n]*=\s*["'](\d[^"']*)["']""")
 
 
@@ -28,13 +28,13 @@ class Project:
     notes: tuple[str, ...]
 
     def requirements(self, *, testing: bool) -> tuple[list[str], list[str]]:
-        """With what could not be read as one."""
+        """Its requirements, and the lines that could not be read as one. `testing` adds the extra for tests."""
         declared = self.declared
         extras = [*declared.needs.extras]
         if testing:
-            extras += next((names for names in _FOR_TESTS if set(names) & set(declared.extras)), ())
+            extras += next((names for names in _TEST_EXTRAS if set(names) & set(declared.extras)), ())
         found, unread, queue = [], [], [declared.needs]
-        for each in queue:
+        for each in queue:  # it grows, since an extra may name other extras
             unread += each.unread
             extras += each.extras
             for wanted in map(Requirement, each.requirements):
@@ -52,14 +52,14 @@ def load(text: str, leave_out: Collection[Path] = ()) -> Project:
     if not root.is_dir():
         beside = [str(other) for other in Path(text).parent.glob("*") if other.is_dir()]
         raise UsageError(f"--project: there is no folder {text}", did_you_mean(text, beside))
-    files, outward = listing.of_project(root, [path.resolve() for path in leave_out])
+    files, outside_links = project_files.find(root, [path.resolve() for path in leave_out])
     declared = manifest.read(root)
     named = [str(Path(folder)) for folder in declared.folders if ".." not in folder and not folder.startswith("/")]
     is_src = any(name.startswith("src/") for name in files) and "src/__init__.py" not in files
     folders = tuple(dict.fromkeys([*named, *(["src"] if is_src else []), "."]))
     version = _version(declared, files, folders)
     files |= _version_file(declared.version_to, root, version) | dict(_installed(declared, version))
-    return Project(root, files, (*folders, METADATA.rstrip("/")), declared, tuple(_notes(declared, outward)))
+    return Project(root, files, (*folders, METADATA.rstrip("/")), declared, tuple(_notes(declared, outside_links)))
 
 
 def _version(declared: Manifest, files: Files, folders: Collection[str]) -> str:
@@ -73,15 +73,16 @@ def _version(declared: Manifest, files: Files, folders: Collection[str]) -> str:
 
 
 def _version_file(name: str, root: Path, version: str) -> Files:
-    """Git ignores it, and the package does not import without it."""
+    """The module to which a build writes the version. Git ignores it, and the package does not import without it."""
     if not name.endswith(".py") or not (root / name).resolve().is_relative_to(root) or ".." in name or name[0] == "/":
         return {}
     numbers = tuple(map(int, re.findall(r"\d+", version)))
     text = f"__version__ = version = {version!r}\n__version_tuple__ = version_tuple = {numbers!r}\n"
-    return {str(Path(name)): root / name if (root / name).is_file() else made.file(name, text)}
+    return {str(Path(name)): root / name if (root / name).is_file() else generated.file(name, text)}
 
 
 def _installed(declared: Manifest, version: str) -> Iterator[tuple[str, Path]]:
+    """What an installer would write: the dist-info folder and the console scripts."""
     if not re.fullmatch(r"[\w.-]+", declared.name):
         return
     stem = "-".join(re.sub(r"[^\w.]+", "_", part) for part in (declared.name.replace(".", "_"), version))
@@ -94,17 +95,17 @@ def _installed(declared: Manifest, version: str) -> Iterator[tuple[str, Path]]:
         "entry_points.txt": "".join(groups),
     }
     for name, text in texts.items():
-        yield f"{METADATA}{stem}.dist-info/{name}", made.file(name, text)
+        yield f"{METADATA}{stem}.dist-info/{name}", generated.file(name, text)
     for name, target in declared.entry_points.get("console_scripts", {}).items():
-        if (found := _TARGET.fullmatch(str(target))) and re.fullmatch(r"\w[\w.+-]*", name):
+        if (found := _ENTRY_POINT.fullmatch(str(target))) and re.fullmatch(r"\w[\w.+-]*", name):
             lines = ["#!/usr/bin/env python3", "import sys", f"from {found[1]} import {found[2].partition('.')[0]}"]
             lines += ["if __name__ == '__main__':", f"    sys.exit({found[2]}())", ""]
-            yield PROGRAMS + name, made.file(name, "\n".join(lines), executable=True)
+            yield PROGRAMS + name, generated.file(name, "\n".join(lines), executable=True)
 
 
-def _notes(declared: Manifest, outward: list[str]) -> Iterator[str]:
-    if outward:
-        yield f"Left out links that lead out of the project: {', '.join(outward[:5])}. --data brings one in."
+def _notes(declared: Manifest, outside_links: list[str]) -> Iterator[str]:
+    if outside_links:
+        yield f"Left out links that lead out of the project: {', '.join(outside_links[:5])}. --data brings one in."
     if declared.is_compiled:
         yield "The project's compiled extensions are not built. If the command needs them, have it build them."
     if declared.is_computed:

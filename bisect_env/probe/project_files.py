@@ -11,38 +11,40 @@ from bisect_env.host import processes
 from bisect_env.probe.data import Files, is_left_by_a_tool
 
 _Rules = tuple[tuple[Path, Any], ...]
+"""Each .gitignore that applies, with its folder, the innermost first."""
 
 
-def of_project(root: Path, leave_out: Collection[Path] = ()) -> tuple[Files, list[str]]:
-    """With the links that lead out of it, which are not followed. `root` and `leave_out` are real paths."""
+def find(root: Path, leave_out: Collection[Path] = ()) -> tuple[Files, list[str]]:
+    """Its files, and the links that lead out of it and are not followed. `root` and `leave_out` are real paths."""
     found: Files = {}
-    outward, own_output = [], _own_output()
+    outside_links, our_streams = [], _our_stdout_and_stderr()
     queue: list[tuple[Path, str, tuple[Path, ...]]] = [(root, "", ())]
-    for folder, prefix, above in queue:
+    for folder, prefix, parents in queue:
         unwanted = {folder: False}
         for path in _from_git(folder) or _walk(folder, ()):
             if path in leave_out or path.suffix == ".pyc" or _is_unwanted(path.parent, unwanted, leave_out):
                 continue
             name, real = prefix + str(path.relative_to(folder)), Path(os.path.realpath(path))
             if not real.is_relative_to(root):
-                outward.append(name)
+                outside_links.append(name)
             elif real.is_dir():  # a link, a submodule or a repository inside this one
-                if not (is_left_by_a_tool(real) or any(each.is_relative_to(real) for each in (*above, path.parent))):
-                    queue.append((real, f"{name}/", (*above, path.parent)))
-            elif real.is_file() and not any(os.path.samestat(real.stat(), each) for each in own_output):
+                is_a_loop = any(each.is_relative_to(real) for each in (*parents, path.parent))
+                if not (is_a_loop or is_left_by_a_tool(real)):
+                    queue.append((real, f"{name}/", (*parents, path.parent)))
+            elif real.is_file() and not any(os.path.samestat(real.stat(), each) for each in our_streams):
                 found[name] = path
-    return found, sorted(outward)
+    return found, sorted(outside_links)
 
 
 def _is_unwanted(folder: Path, known: dict[Path, bool], leave_out: Collection[Path]) -> bool:
     if folder not in known:
-        above = _is_unwanted(folder.parent, known, leave_out)
-        known[folder] = above or folder in leave_out or is_left_by_a_tool(folder)
+        is_parent_unwanted = _is_unwanted(folder.parent, known, leave_out)
+        known[folder] = is_parent_unwanted or folder in leave_out or is_left_by_a_tool(folder)
     return known[folder]
 
 
-def _own_output() -> list[os.stat_result]:
-    """`bisect-env run ... > log` must not make the log a part of the question."""
+def _our_stdout_and_stderr() -> list[os.stat_result]:
+    """`bisect-env run ... > log` must not make the log a part of the probe."""
     with contextlib.suppress(OSError):
         return [os.fstat(1), os.fstat(2)]
     return []
@@ -59,21 +61,31 @@ def _from_git(folder: Path) -> list[Path]:
 
 
 def _walk(folder: Path, rules: _Rules) -> Iterator[Path]:
-    from pathspec import GitIgnoreSpec
-
+    """Lists files as git would, where there is no repository."""
     if (folder / ".gitignore").is_file():
-        lines = (folder / ".gitignore").read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        valid: list[Any] = []
-        for line in lines:
-            with contextlib.suppress(ValueError):  # git passes over a pattern that it cannot read
-                valid += GitIgnoreSpec.from_lines([line]).patterns
-        rules = ((folder, GitIgnoreSpec(valid)), *rules)
+        rules = ((folder, _read_gitignore(folder / ".gitignore")), *rules)
     for path in sorted(folder.glob("*")):
         is_folder = path.is_dir() and not path.is_symlink()
-        said = (spec.check_file(f"{path.relative_to(base)}{'/' * is_folder}").include for base, spec in rules)
-        if path.name == ".git" or next((each for each in said if each is not None), False):
+        if path.name == ".git" or _is_ignored(path, "/" if is_folder else "", rules):
             continue
         if not is_folder:
             yield path
         elif not is_left_by_a_tool(path):
             yield from _walk(path, rules)
+
+
+def _read_gitignore(path: Path) -> Any:
+    from pathspec import GitIgnoreSpec
+
+    patterns: list[Any] = []
+    for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+        with contextlib.suppress(ValueError):  # git passes over a pattern that it cannot read
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns)
+
+
+def _is_ignored(path: Path, suffix: str, rules: _Rules) -> bool:
+    for base, spec in rules:
+        if (ignored := spec.check_file(f"{path.relative_to(base)}{suffix}").include) is not None:
+            return bool(ignored)
+    return False

@@ -1,11 +1,11 @@
-"""The arguments of a setup.py's `setup()`, as far as reading tells them."""
+"""Reads the arguments of a setup.py's `setup()` without running it."""
 
 import ast
 from typing import Any
 
 
 def arguments(tree: ast.Module) -> dict[str, Any]:
-    """None for one that is computed."""
+    """By keyword. The value is None where only running the script would tell."""
     names: dict[str, Any] = {}
     for statement in tree.body:
         match statement:
@@ -23,7 +23,12 @@ def _keywords(call: ast.Call, names: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for each in call.keywords:
         value = _value(each.value, names)
-        found |= {each.arg: value} if each.arg else value if isinstance(value, dict) else {"install_requires": None}
+        if each.arg:
+            found[each.arg] = value
+        elif isinstance(value, dict):
+            found |= value
+        else:  # an unknown **options may hold the dependencies
+            found["install_requires"] = None
     return found
 
 

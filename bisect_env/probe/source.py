@@ -1,7 +1,8 @@
-"""What one Python file says about itself."""
+"""Parses one Python file, and answers questions about it."""
 
 import ast
 import importlib.util
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from bisect_env.errors import UsageError
 
-_FAILING_CALLS = ("exit", "_exit", "quit", "abort")
+_FAILING_CALL = re.compile(r"(?:^|\.)(?:assert[^.]*|_?exit|quit|abort)$|^unittest\.main$")
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,11 @@ class Source:
 
     @property
     def can_fail(self) -> bool:
+        """It has an assertion, a raise or an exit, so a run that prints nothing still says something."""
         for node in ast.walk(self._tree):
-            called = ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else ""
-            if isinstance(node, ast.Assert | ast.Raise) or called.startswith("assert") or called in _FAILING_CALLS:
+            if isinstance(node, ast.Assert | ast.Raise):
                 return True
-            if isinstance(node, ast.Call) and ast.unparse(node.func) == "unittest.main":
+            if isinstance(node, ast.Call) and _FAILING_CALL.search(ast.unparse(node.func)):
                 return True
         return False
 
