@@ -28,12 +28,17 @@ MOST_SAMPLES_WANTED = 28
 
 
 class Judge:
-    def __init__(self, criteria: Criteria, read: Read) -> None:
+    def __init__(self, criteria: Criteria, read: Read, learned: masks.Learned | None = None) -> None:
+        """Give `learned`, from runs that share one seed, where each sample has a seed of its own.
+
+        The samples then teach nothing about what varies, and their values are not compared between versions.
+        """
         self.criteria = criteria
         self.results = Results(criteria, read)
         self.twins = Twins(criteria, self.results)
         self._read = read
         self._samples = SampleReader(criteria, self.results, read)
+        self._learned = learned and replace(learned, wanted=frozenset())
         self._masks = masks.Learner(self.results, criteria)
         self._agreements: dict[Hashable, bool] = {}
 
@@ -47,7 +52,7 @@ class Judge:
 
         with_results = [pair for pair, reading in zip(firsts, readings, strict=True) if reading.finished]
         finished = _by_position((at, each.reading.sample) for at, each in with_results)
-        learned = self._masks.learn(finished)
+        learned = self._learned or self._masks.learn(finished)
         metric = Metric([(at, each.costs) for at, each in with_results], self.criteria)
 
         readings, limits = self._with_twin_errors(readings, learned.mask)
@@ -102,7 +107,8 @@ class Judge:
         )
 
     def _grouped(self, readings: Sequence[Reading], learned: masks.Learned, noise: float) -> list[Reading]:
-        runs, compared = [reading.sample.base for reading in readings], self.criteria.compares_versions
+        runs = [reading.sample.base for reading in readings]
+        compared = self.criteria.compares_versions and self._learned is None
         ids = [self.results.identity(each.sample.base) if each.finished and compared else None for each in readings]
         terms = learned.mask, frozenset(learned.unstable.items()), noise
 
