@@ -7,14 +7,9 @@ from pathlib import Path
 from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
-from bisect_env.model import codec
-from bisect_env.report import replacing, saved
 from bisect_env.report.merging import merged
 from bisect_env.report.pages import markup
-
-MERGED = "merged.json"
-_MARKS = {markup.PAGE: markup.MARK, MERGED: '{\n  "probe": '}
-_PARTS = tuple(_MARKS)
+from bisect_env.trials import saved
 
 
 def main(call: Call) -> int:
@@ -28,15 +23,11 @@ def main(call: Call) -> int:
     findings = {label: saved.finding(Path(folder)) for label, folder in zip(labels, folders, strict=True)}
     with saved.reading(" or ".join(folders)):
         table = merged.merge(findings)
-    text = codec.dumps(table, indent=2) + "\n"
     out = Path(call.flags["out"]) if call.flags.get("out") else None
     if out:
-        _check(out)
-        with replacing.draft(out, _PARTS) as draft:
-            (draft / MERGED).write_text(text)
-            (draft / markup.PAGE).write_text(merged.page(table), encoding="utf-8")
+        merged.write(out, table)
     if call.flags.get("json"):
-        sys.stdout.write(text)
+        sys.stdout.write(merged.as_json(table))
         return 0
     terminal.out(*table.summary)
     for axis, rows in merged.shown(table).items():
@@ -46,12 +37,7 @@ def main(call: Call) -> int:
         terminal.out("In brackets: not run there; the versions on both sides of it agree.")
     terminal.out("", *(f"{machine.name}: {machine.headline}" for machine in table.machines))
     terminal.out(*(f"Note: {note}" for note in table.notes))
-    terminal.out(f"Report: {out / markup.PAGE}" if out else f"Next: add --out DIR for {markup.PAGE} and {MERGED}.")
+    terminal.out(
+        f"Report: {out / markup.PAGE}" if out else f"Next: add --out DIR for {markup.PAGE} and {merged.MERGED}."
+    )
     return 0
-
-
-def _check(out: Path) -> None:
-    """Only an earlier merge is ever replaced."""
-    if (out / saved.RESULT).exists():
-        raise UsageError(f"--out: {out} holds the results of a search", "Name another folder.")
-    replacing.check(out, _PARTS, lambda path: replacing.bears(path, _MARKS[path.name]))

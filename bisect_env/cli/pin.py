@@ -10,9 +10,9 @@ from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.model import codec
 from bisect_env.model.finding import Finding
-from bisect_env.report import saved
 from bisect_env.report.pinning import affected, formats, installed
 from bisect_env.report.pinning.advice import Advice, advise
+from bisect_env.trials import saved
 
 INCONCLUSIVE, AFFECTED = 3, 4
 _STATES = {

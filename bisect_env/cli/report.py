@@ -5,26 +5,19 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
-from bisect_env.errors import UsageError
-from bisect_env.host import gpus
 from bisect_env.host.cache import Cache
-from bisect_env.report import saved
-from bisect_env.report.bundle import assemble, dossier
-from bisect_env.report.bundle.dossier import Dossier
-from bisect_env.report.bundle.rebuild import Site
+from bisect_env.report.bundle import assemble
+from bisect_env.report.bundle.fault import load_faults
 from bisect_env.report.bundle.verify import Verifier
-from bisect_env.report.privacy import scrubbing
 from bisect_env.settings import catalog, layers
 from bisect_env.settings.catalog import Catalog
-from bisect_env.settings.schema import Settings
-from bisect_env.supply import sources
+from bisect_env.trials import saved
 
 _STATUS = {"failed": 3, "not-run": 1}
 
@@ -35,32 +28,18 @@ def main(call: Call) -> int:
     results = Path(call.subject)
     out = Path(call.flags.get("out") or f"{os.path.realpath(results)}-bundle")
     assemble.check(out, results, call.vendor, matrix.catalog)
-    with saved.reading(results), contextlib.ExitStack() as held:
-        dossiers = dossier.read(results)
-        verifier = (
-            _verifier(call, dossiers, settings, matrix.catalog, held.enter_context(Cache())) if call.verify else None
-        )
-        manifest = assemble.write(out, dossiers, call.vendor, matrix.catalog, verifier)
+    with saved.reading(results), contextlib.ExitStack() as cleanup:
+        faults, verifier = load_faults(results), None
+        if call.verify:
+            cache = cleanup.enter_context(Cache())
+            verifier = Verifier(faults, settings, layers.secrets(call.flags), matrix.catalog, cache, terminal.err)
+        manifest = assemble.write(out, faults, call.vendor, matrix.catalog, verifier)
     if settings.json:
         sys.stdout.write(json.dumps(manifest, indent=2) + "\n")
     else:
         terminal.out(*_lines(out, manifest, matrix.catalog))
     checked = (each["verification"] for each in (manifest, *manifest["others"]) if each["verification"])
     return max((_STATUS.get(each["outcome"], 0) for each in checked), default=0)
-
-
-def _verifier(call: Call, dossiers: Sequence[Dossier], settings: Settings, known: Catalog, cache: Cache) -> Verifier:
-    secrets = {**settings.env, **{name: os.environ.get(name, "") for name in layers.secrets(call.flags)}}
-    kind = dossiers[0].finding.device.kind
-    if kind != "cpu" and settings.device != "auto" and not settings.device.startswith(kind):
-        raise UsageError(f"--device {settings.device} cannot verify what was found on {kind}")
-    gpu = None if kind == "cpu" else gpus.choose(kind if settings.device == "auto" else settings.device)
-    base = settings.base_image or os.environ.get("BISECT_ENV_BASE_IMAGE")
-    site = Site(sources.configure(settings, cache.downloads), cache, gpu, base, secrets)
-    names = (name for each in dossiers for half in each.halves for name in (*half.versions, *each.case.probe.files))
-    scrub = scrubbing.scrubber(settings).sparing(re.findall(r"[A-Za-z0-9]+", " ".join(names)))
-    scrub = replace(scrub, secrets=scrub.secrets | {value for value in secrets.values() if len(value) > 3})
-    return Verifier(site, settings.backend, known, scrub, terminal.err)
 
 
 def _lines(out: Path, manifest: Mapping[str, Any], known: Catalog) -> Iterator[str]:

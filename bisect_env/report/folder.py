@@ -1,7 +1,6 @@
 """The results folder. It stands without the cache; docs/results.md describes it."""
 
 import functools
-import json
 import re
 import shutil
 import zipfile
@@ -12,20 +11,20 @@ import numpy as np
 
 from bisect_env.compare.numbers import Array, pieces
 from bisect_env.compare.results import array
-from bisect_env.errors import UsageError
 from bisect_env.model.codec import digest
 from bisect_env.model.record import Record, Shown
 from bisect_env.model.run import Output, Run, Trial
-from bisect_env.report import replacing, saved
+from bisect_env.report import replacing
 from bisect_env.report.pages import markup, page
 from bisect_env.report.pinning import formats
-from bisect_env.report.privacy import belongings
+from bisect_env.report.privacy import user_files
 from bisect_env.report.privacy.scrubbing import Scrubber
-from bisect_env.report.saved import CASE, RESULT
 from bisect_env.store import Store
+from bisect_env.trials import saved
+from bisect_env.trials.saved import CASE, RESULT
 
 _MARKS = {markup.PAGE: markup.MARK, page.CONSTRAINTS: formats.MARK}
-"""A project may well have a constraints.txt of its own."""
+"""Each of these must show that it is ours, since a project may well have a constraints.txt of its own."""
 _PARTS = ("probe", "runs", "boundaries", "everywhere", "newest", "arrays", "wheels", *_MARKS, CASE, RESULT)
 _MOST_ARRAY_BYTES = 1 << 30
 _MOST_WHEEL_BYTES = 50 << 20
@@ -35,38 +34,39 @@ def check(folder: Path) -> None:
     """Only an earlier result is ever replaced."""
 
     def is_ours(path: Path) -> bool:
-        return replacing.bears(path, _MARKS[path.name]) if path.name in _MARKS else _holds_a_result(folder)
+        if path.name in _MARKS:
+            return replacing.has_mark(path, _MARKS[path.name])
+        return replacing.has_keys(folder, RESULT, {"schema", "outcome", "boundaries"})
 
     replacing.check(folder, _PARTS, is_ours)
 
 
 def write(folder: Path, record: Record, store: Store, scrub: Scrubber) -> str:
     """Returns the text of result.json."""
-    scrub = belongings.fitted(scrub, record)
+    scrub = user_files.scrubber_for(scrub, record)
     text = scrub.json(record.finding) + "\n"
     with replacing.draft(folder, _PARTS) as draft:
         writer = _Writer(store, scrub)
-        (draft / CASE).write_text(scrub.json(belongings.copy_probe(record.case, draft / "probe", scrub)) + "\n")
+        (draft / CASE).write_text(scrub.json(user_files.copy_probe(record.case, draft / "probe", scrub)) + "\n")
         for number, trial in enumerate(record.trials, 1):
             writer.runs(draft / "runs" / f"{number:03}-{file_name(scrub(trial.label))}", trial)
         for place, shown in record.shown.items():
-            writer.shown(draft / place, shown)
-        ends = [*record.trials[:2], *record.trials]  # a search begins at its ends
-        writer.blobs(draft / "arrays", [*(each.trial for each in record.shown.values()), *ends])
-        _copy_small(record.wheels, draft / "wheels")
+            writer.side(draft / place, shown)
+        writer.baseline(draft / "arrays", [*(each.trial for each in record.shown.values()), *record.trials])
+        _copy_smallest(record.wheels, draft / "wheels")
         (draft / RESULT).write_text(text)
         page.write(draft)
     return text
 
 
 def file_name(label: str) -> str:
-    """Long labels, such as images, often differ only at the end."""
+    """A long one ends in a hash, since labels such as images often differ only at the end."""
     name = re.sub(r"[^A-Za-z0-9.+=_-]+", "-", label).strip(".-") or "empty"
     return name if len(name) <= 80 else f"{name[:71]}-{digest(label)[:8]}"
 
 
 def write_arrays(path: Path, named: Iterable[tuple[str, Array]]) -> None:
-    """As np.savez, which holds each array in memory, and has parameters whose names an output may have."""
+    """Like np.savez, but a piece at a time, and for any names: an output may be called `file`."""
     with zipfile.ZipFile(path, "w") as archive:
         for name, values in named:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -75,14 +75,7 @@ def write_arrays(path: Path, named: Iterable[tuple[str, Array]]) -> None:
                 member.writelines(piece.tobytes() for piece in pieces(values))
 
 
-def _holds_a_result(folder: Path) -> bool:
-    try:
-        return {"schema", "outcome", "boundaries"} <= set(json.loads(saved.existing(folder, RESULT).read_bytes()))
-    except (OSError, ValueError, TypeError, RecursionError, UsageError):
-        return False
-
-
-def _copy_small(wheels: Iterable[Path], into: Path) -> None:
+def _copy_smallest(wheels: Iterable[Path], into: Path) -> None:
     room = _MOST_WHEEL_BYTES
     for size, path in sorted((path.stat().st_size, path) for path in wheels):
         if (room := room - size) >= 0:
@@ -105,8 +98,8 @@ class _Writer:
                 for stream, blob in (("stdout", run.stdout), ("stderr", run.stderr)):
                     (place / f"{number}-{index}.{stream}").write_bytes(self._log(blob))
 
-    def shown(self, place: Path, shown: Shown) -> None:
-        """The second sample has arrays only where they are not the first's."""
+    def side(self, place: Path, shown: Shown) -> None:
+        """The runs, with the arrays and files of the first sample, and of the second where those differ."""
         self.runs(place, shown.trial)
         first = shown.trial.samples[0]
         for number, sample in enumerate(shown.trial.samples[:2], 1):
@@ -117,18 +110,19 @@ class _Writer:
         for vendor, text in shown.reports.items():
             (place / f"environment-{file_name(vendor)}.txt").write_text(self._scrub(text), encoding="utf-8")
 
-    def blobs(self, into: Path, trials: Iterable[Trial]) -> None:
-        """For --baseline. One in which some text is private is left out, as no offset may move."""
+    def baseline(self, into: Path, trials: Iterable[Trial]) -> None:
+        """The raw arrays, for --baseline. Those with private text are left out, as editing would move the offsets."""
         room = _MOST_ARRAY_BYTES
         for trial in trials:
-            sample = next((each for each in trial.samples if each.base.outputs), None)
-            for run in sample.runs if sample else ():
-                if run.arrays and not (into / run.arrays).exists() and not self._has_private_text(run):
-                    size = self._store.path(run.arrays).stat().st_size
-                    if size <= room:
-                        room -= size
-                        into.mkdir(exist_ok=True)
-                        shutil.copyfile(self._store.path(run.arrays), into / run.arrays)
+            runs = next((sample.runs for sample in trial.samples if sample.base.outputs), ())
+            for run in runs:
+                if not run.arrays or (into / run.arrays).exists() or self._has_private_text(run):
+                    continue
+                source = self._store.path(run.arrays)
+                if (size := source.stat().st_size) <= room:
+                    room -= size
+                    into.mkdir(exist_ok=True)
+                    shutil.copyfile(source, into / run.arrays)
 
     def _has_private_text(self, run: Run) -> bool:
         texts = (
@@ -146,11 +140,11 @@ class _Writer:
     def _files(self, into: Path, run: Run) -> None:
         for kept in run.kept if run.files else ():
             content = np.frombuffer(self._store.read(run.files or ""), np.uint8, kept.size, kept.offset)
-            belongings.copy_written(content, into / self._scrub(kept.name), self._scrub)
+            user_files.copy_written(content, into / self._scrub(kept.name), self._scrub)
 
     def _array(self, run: Run, output: Output) -> Array:
         values = array(run, output, self._store.read)
         return np.frombuffer(self._cleaned(bytes(values)), np.uint8) if output.dtype == "text" else values
 
     def _cleaned(self, content: bytes) -> bytes:
-        return belongings.edited(content, self._scrub)
+        return user_files.edited(content, self._scrub)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from bisect_env.model.finding import Boundary, Change, Finding, Listing, Symptom, Verdict
-from bisect_env.report.lines import RAN, lines_of
+from bisect_env.report.timelines import RAN, followers, timelines_of
 
 _SYMPTOMS = {
     "crash": "a crash",
@@ -23,32 +23,42 @@ def headline(finding: Finding) -> str:
     """The answer in a sentence."""
     if finding.outcome == "inconclusive":
         return f"Inconclusive: {finding.reason}."
-    if finding.outcome == "none" or (finding.outcome == "found" and not finding.boundaries):
-        return f"No change in {_tested_ranges(finding)}."
     if finding.outcome == "everywhere":
-        return (
-            f"Every tested version, {_tested_ranges(finding)}, shows {symptom(finding, finding.symptom or 'values')}."
-        )
+        shown = symptom(finding, finding.symptom or "values")
+        return f"Every tested version, {_tested_ranges(finding)}, shows {shown}."
+    if finding.outcome == "none" or not finding.boundaries:
+        return f"No change in {_tested_ranges(finding)}."
     first = finding.boundaries[0]
-    along = [each for each in finding.boundaries if each.axis == first.axis]
-    line = [each for each in along if each.held == first.held]
-    shown = line if len(line) <= 3 else line[:2]
-    rest = len(along) - len(shown)
+    on_its_axis = [each for each in finding.boundaries if each.axis == first.axis]
+    on_its_timeline = [each for each in on_its_axis if each.held == first.held]
+    named = on_its_timeline if len(on_its_timeline) <= 3 else on_its_timeline[:2]
+    rest = len(on_its_axis) - len(named)
     more = f"; {rest} more {'boundary follows' if rest == 1 else 'boundaries follow'}" if rest else ""
-    events = [_event(finding, each, at > 0 and each.symptom == shown[at - 1].symptom) for at, each in enumerate(shown)]
+    events = [_event(finding, each, at > 0 and each.symptom == named[at - 1].symptom) for at, each in enumerate(named)]
     sentence = f"{'; '.join(events)}{held(first.held)}{more}."
     return sentence[0].upper() + sentence[1:] if sentence.startswith(("one of ", "adding ", "removing ")) else sentence
 
 
+def _event(finding: Finding, boundary: Boundary, again: bool) -> str:
+    """`again`: the boundary before it has the same symptom."""
+    who = _who(finding, boundary)
+    if boundary.stream_changed:
+        return f"{who} changed the random stream"
+    if boundary.direction == "changed":
+        return f"{who} changed the {'values' if boundary.symptom == 'values' else 'outcome'}{' again' if again else ''}"
+    if again and boundary.direction == "fixed":
+        return f"{who} fixed that"
+    return f"{who} {boundary.direction} {_symptom_at(finding, boundary)}{' in some runs' if boundary.flaky else ''}"
+
+
 def _who(finding: Finding, boundary: Boundary) -> str:
     """The axis is not blamed for what may have come with it."""
-    followers = {name for group in boundary.coupled for name in group[1:]}
     if boundary.culprits and not boundary.axis.startswith("env:"):
-        leads = [_release(each) for each in boundary.culprits if each.name not in followers]
-        return " and ".join(leads) + (", or what it requires," if followers else "")
+        leads = [_release(each) for each in boundary.culprits if each.name not in followers(boundary)]
+        return " and ".join(leads) + (", or what it requires," if followers(boundary) else "")
     between = (*boundary.untestable, *boundary.untested)
-    itself = _release(Change(boundary.axis, boundary.before, boundary.after, between))
-    return itself + (", or what came with it," if suspects(finding, boundary) else "")
+    axis = _release(Change(boundary.axis, boundary.before, boundary.after, between))
+    return axis + (", or what came with it," if suspects(finding, boundary) else "")
 
 
 def _release(change: Change) -> str:
@@ -65,31 +75,21 @@ def suspects(finding: Finding, boundary: Boundary) -> list[Change]:
     return [] if boundary.culprits else [each for each in boundary.changes if each.name not in own]
 
 
-def _event(finding: Finding, boundary: Boundary, again: bool) -> str:
-    who = _who(finding, boundary)
-    if boundary.stream_changed:
-        return f"{who} changed the random stream"
-    if boundary.direction == "changed":
-        return f"{who} changed the {'values' if boundary.symptom == 'values' else 'outcome'}{' again' * again}"
-    if again and boundary.direction == "fixed":
-        return f"{who} fixed that"
-    return f"{who} {boundary.direction} {_shown(finding, boundary)}{' in some runs' * boundary.flaky}"
-
-
 def symptom(finding: Finding, kind: Symptom) -> str:
     return "a bad result" if kind == "values" and finding.settings.get("bad-if") else _SYMPTOMS[kind]
 
 
-def _shown(finding: Finding, boundary: Boundary) -> str:
+def _symptom_at(finding: Finding, boundary: Boundary) -> str:
     return "a failing test" if boundary.tests else symptom(finding, boundary.symptom)
 
 
 def what(finding: Finding, boundary: Boundary) -> str:
+    """Such as "a crash, introduced"."""
     if boundary.stream_changed:
         return "the random stream changed"
     if boundary.direction != "changed":
-        return f"{_shown(finding, boundary)}, {boundary.direction}"
-    return "values changed" if boundary.symptom == "values" else f"a change in {_shown(finding, boundary)}"
+        return f"{_symptom_at(finding, boundary)}, {boundary.direction}"
+    return "values changed" if boundary.symptom == "values" else f"a change in {_symptom_at(finding, boundary)}"
 
 
 def step(boundary: Boundary) -> str:
@@ -106,10 +106,10 @@ def culprits(boundary: Boundary) -> str:
     if len(boundary.culprits) > 1:
         together = "guilty only together" if len(boundary.cures) > 1 else "each enough alone"
         return f"Culprits ({'could not be separated' if boundary.coupled else together}): {named}"
-    moved = any(each.name == boundary.axis for each in boundary.changes)
-    return f"Culprit: {named}" + (
-        f", not {boundary.axis}" if moved and boundary.culprits[0].name != boundary.axis else ""
-    )
+    axis_changed = any(each.name == boundary.axis for each in boundary.changes)
+    if axis_changed and boundary.culprits[0].name != boundary.axis:
+        return f"Culprit: {named}, not {boundary.axis}"
+    return f"Culprit: {named}"
 
 
 def change(change: Change) -> str:
@@ -121,16 +121,16 @@ def change(change: Change) -> str:
 
 
 def held(others: Mapping[str, str]) -> str:
+    """Such as " with python 3.11", to follow a version."""
     return "".join(f" with {name} {value}" for name, value in others.items())
 
 
 def _tested_ranges(finding: Finding) -> str:
-    ran = [[each for each in line.verdicts if each.status in RAN] for line in lines_of(finding)]
-    return listed(list(dict.fromkeys(f"{line[0].axis} {span(line)}" for line in ran if line)))
+    return listed(list(dict.fromkeys(f"{each.axis} {span(each.ran)}" for each in timelines_of(finding) if each.ran)))
 
 
 def coverage(finding: Finding) -> str:
-    """A cell of a grid lies on a line along each axis, and counts once."""
+    """A cell of a grid lies on a timeline of each axis, and counts once."""
     cells = {frozenset({**each.held, each.axis: each.value}.items()): each.status for each in finding.versions}
     return f"{sum(status in RAN for status in cells.values())} of {len(cells)} versions"
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from bisect_env.model.finding import Boundary, Finding
 from bisect_env.report import phrases
-from bisect_env.report.lines import lines_of
 from bisect_env.report.phrases import MOST_LISTED, listed, span
-from bisect_env.report.pinning import advice
+from bisect_env.report.pinning.advice import advise
+from bisect_env.report.timelines import timelines_of
 
 
 def lines(finding: Finding) -> Iterator[str]:
@@ -59,12 +59,12 @@ def _cures(tried: Mapping[str, str]) -> Iterator[str]:
 
 
 def _pins(finding: Finding) -> Iterator[str]:
-    given = advice.advise(finding)
-    why = f" ({given.purpose})" if given.purpose else ""
-    if given.line:
-        yield f"Pin{phrases.held(given.held)}: {given.line}{why}"
-    yield from (f"{condition.text.rstrip('.')}{why}." for condition in given.conditions)
-    if given.line and given.culprit_unknown:
+    advice = advise(finding)
+    why = f" ({advice.purpose})" if advice.purpose else ""
+    if advice.line:
+        yield f"Pin{phrases.held(advice.held)}: {advice.line}{why}"
+    yield from (f"{condition.text.rstrip('.')}{why}." for condition in advice.conditions)
+    if advice.line and advice.culprit_unknown:
         yield "  The culprit is unknown, so that may not help. A whole run, without --quick, names it."
 
 
@@ -72,12 +72,12 @@ def _coverage(finding: Finding) -> Iterator[str]:
     where = f"{finding.backend}, {finding.device.kind}"
     cost = f"{finding.builds} environments, {finding.runs} new runs, {duration(finding.seconds)}"
     yield f"Tested {phrases.coverage(finding)} ({where}): {cost}."
-    for line in lines_of(finding)[:MOST_LISTED]:
-        if untested := [span(some) for some in line.stretches if some[0].status == "untested"]:
-            yield f"Not tested: {line.axis} {listed(untested)}"
-        failed = [some for some in line.stretches if some[0].status in ("untestable", "excluded")]
-        for some in failed[:MOST_LISTED]:
-            yield f"{some[0].status.capitalize()}: {line.axis} {span(some)}: {some[0].detail}"
+    for timeline in timelines_of(finding)[:MOST_LISTED]:
+        if untested := timeline.stretches("untested"):
+            yield f"Not tested: {timeline.axis} {listed([span(stretch) for stretch in untested])}"
+        failed = timeline.stretches("untestable", "excluded")
+        for stretch in failed[:MOST_LISTED]:
+            yield f"{stretch[0].status.capitalize()}: {timeline.axis} {span(stretch)}: {stretch[0].detail}"
         if len(failed) > MOST_LISTED:
             yield "result.json lists the other versions that could not be tested."
 

@@ -4,7 +4,7 @@ import shutil
 import zipfile
 
 import pytest
-from report.made import HOSTILE, MATRIX
+from report.findings import HOSTILE, MATRIX
 from support.desk import Desk, releases, returning
 
 FUNCTION = '''
@@ -52,3 +52,9 @@ def searched(tmp_path_factory):
     shutil.rmtree(folder / "cache")
     shutil.rmtree(desk.wheels)
     return desk, folder / "moved"
+
+
+@pytest.fixture
+def results(searched, tmp_path):
+    """A copy that a test may edit."""
+    return shutil.copytree(searched[1], tmp_path / "results")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
-from report.made import amended, blamed, changes, finding, together
+from report.findings import amended, blamed, changes, finding, together
 
 from bisect_env.model.finding import Change, Listing
 from bisect_env.report import summary

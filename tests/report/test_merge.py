@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from report.made import finding, saved
+from report.findings import finding, saved
 
 from bisect_env.cli import merge, parser
 from bisect_env.errors import UsageError

@@ -6,15 +6,15 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from report.made import HOSTILE, amended, blamed, changes, finding, saved, together
+from report.findings import HOSTILE, amended, blamed, changes, finding, saved, together
 from support.desk import releases
 
 from bisect_env.compare import numbers
 from bisect_env.errors import UsageError
 from bisect_env.model.finding import Difference
 from bisect_env.report.folder import check
-from bisect_env.report.lines import lines_of
-from bisect_env.report.pages import chart, page, tensor
+from bisect_env.report.pages import chart, heatmap, page
+from bisect_env.report.timelines import timelines_of
 
 
 class Page(HTMLParser):
@@ -127,7 +127,7 @@ def test_the_scale_is_logarithmic_with_lanes_for_what_has_no_size():
     sizes = [None, *(Difference("y", "numbers", "", "", excess) for excess in (0.01, 100, 1e4, None))]
     found = finding("++xxx")
     versions = [replace(each, held_to="it", difference=size) for each, size in zip(found.versions, sizes, strict=True)]
-    drawn = chart.chart(lines_of(replace(found, versions=tuple(versions)))[0])
+    drawn = chart.chart(timelines_of(replace(found, versions=tuple(versions)))[0])
     same, small, large, huge, unmeasured = (point.y for point in drawn.points)
     assert same > small > drawn.tolerance > large > huge > unmeasured
     assert small - drawn.tolerance == pytest.approx(large - huge, abs=0.2)
@@ -140,7 +140,7 @@ def test_the_map_finds_a_block_in_an_array_of_many_chunks(tmp_path, wrong):
     actual[3, 10:20, 320:] = wrong
     np.savez(tmp_path / "both.npz", expected, actual)
     difference = numbers.compare_close("y", expected, actual, numbers.Tolerance(5e-5))
-    drawn = tensor.differing((tmp_path / "both.npz", 0), (tmp_path / "both.npz", 1), difference)
+    drawn = heatmap.heatmap((tmp_path / "both.npz", 0), (tmp_path / "both.npz", 1), difference)
     assert [each.rpartition(": ")[2] for each in drawn.axes] == ["3", "10 to 19", "320 to 639"]
     assert {cell[:2] for cell in drawn.cells} == {(30, column) for column in range(32, 64)}
     assert drawn.example == (30, 32)

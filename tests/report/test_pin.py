@@ -10,7 +10,7 @@ import venv
 import pytest
 import yaml
 from rattler import MatchSpec, Version, VersionSpec
-from report.made import amended, blamed, finding, saved
+from report.findings import amended, blamed, finding, saved
 from support.wheels import make_wheel
 from uv import find_uv_bin
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import certifi
 import numpy as np
 import pytest
-from report.made import finding
+from report.findings import finding
 from support.desk import values
 from support.index import LoopbackIndex
 
@@ -17,7 +17,7 @@ from bisect_env.backends import templates
 from bisect_env.compare.numbers import CHUNK
 from bisect_env.model.probe import Probe
 from bisect_env.model.record import Case, Record
-from bisect_env.report.privacy import belongings, scrubbing
+from bisect_env.report.privacy import scrubbing, user_files
 from bisect_env.settings.schema import Settings
 from bisect_env.supply.sources import Sources
 
@@ -81,13 +81,13 @@ def test_json_stays_whole_whatever_the_secret(machine):
 def test_a_vendors_index_stays_though_the_user_named_it():
     public, own = "https://vendor.example/whl/cpu", "https://own.example/simple"
     record = Record(finding("+x"), Case(Probe("", {}), indexes=(public,)), (), {})
-    scrub = belongings.fitted(scrubbing.Scrubber(places=dict.fromkeys([public, own], "[index]")), record)
+    scrub = user_files.scrubber_for(scrubbing.Scrubber(places=dict.fromkeys([public, own], "[index]")), record)
     assert (scrub(public), scrub(own)) == (public, "[index]")
 
 
 def test_a_binary_output_keeps_its_length_and_loses_the_home(machine, tmp_path):
     content = b"\0" * (CHUNK - 5) + "/srv/people/zoë/a.py".encode()
-    belongings.copy_written(np.frombuffer(content, np.uint8), tmp_path / "profile", machine())
+    user_files.copy_written(np.frombuffer(content, np.uint8), tmp_path / "profile", machine())
     assert (tmp_path / "profile").read_bytes() == content[: CHUNK - 5] + b"*" * 16 + b"/a.py"
 
 

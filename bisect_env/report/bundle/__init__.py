@@ -1,1 +1,8 @@
-"""The evidence bundle: from a results folder to what a vendor is sent. docs/evidence.md describes it."""
+"""The evidence bundle that `report` writes for a vendor. docs/evidence.md describes it.
+
+Start at `assemble.write`. For each fault that `fault` loads from a results folder (and `validation` checks):
+
+- `contents` writes the two environments, their logs and arrays, and the script that `repro` generates;
+- `verify` runs that script, if asked, in environments that `rebuild` makes;
+- `issue` fills in the vendor's form, with text from `description` and `instructions`, escaped by `markdown`.
+"""

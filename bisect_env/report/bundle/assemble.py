@@ -1,20 +1,18 @@
-"""Puts a bundle together out of sight, and then in place of an earlier one."""
+"""Writes a bundle for each fault, verifies it if asked, and puts the whole in place of an earlier bundle."""
 
-import contextlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.host import files
 from bisect_env.report import replacing
-from bisect_env.report.bundle import contents, issue, story
-from bisect_env.report.bundle.contents import Draft
-from bisect_env.report.bundle.dossier import Dossier
-from bisect_env.report.bundle.verdict import Verification
-from bisect_env.report.bundle.verify import Verifier
+from bisect_env.report.bundle import contents, description, issue
+from bisect_env.report.bundle.contents import Bundle
+from bisect_env.report.bundle.fault import SavedFault
+from bisect_env.report.bundle.verify import Verification, Verifier
 from bisect_env.settings.catalog import Catalog
 
 MANIFEST = "bundle.json"
@@ -22,6 +20,7 @@ _PARTS = ("issue.md", "repro.py", "expected.npy", "expected.json", "data", "seed
 
 
 def check(out: Path, results: Path, vendor: str | None, catalog: Catalog) -> None:
+    """Refuses an unknown vendor, and a folder that is neither empty nor an earlier bundle."""
     if vendor is not None and vendor not in catalog.vendors:
         hint = did_you_mean(catalog.vendor_of(vendor) or vendor, catalog.vendors, 0.6)
         raise UsageError(f"--vendor: '{vendor}' is none of {', '.join(catalog.vendors)}", hint)
@@ -32,100 +31,90 @@ def check(out: Path, results: Path, vendor: str | None, catalog: Catalog) -> Non
         raise UsageError(f"--out: the results lie in a part of {out} that would be replaced", "Name another folder.")
 
 
-def _is_a_bundle(folder: Path) -> bool:
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        return {"schema", "vendor", "verification"} <= set(json.loads((folder / MANIFEST).read_bytes()))
-    return False
-
-
-def vendor_of(dossier: Dossier, catalog: Catalog) -> str | None:
-    """The culprit's. An image or a date has none of its own, and goes to that of the framework that changed with it."""
-    names = [each.name for each in dossier.accused]
-    if dossier.boundary is None or not set(names) & {*dossier.bad.versions, "python"}:
-        names += [each.name for each in story.differences(dossier) if each.name in dossier.bad.lock.frameworks]
-    return next(filter(None, map(catalog.vendor_of, names)), None)
-
-
 def write(
-    out: Path, dossiers: Sequence[Dossier], vendor: str | None, catalog: Catalog, verifier: Verifier | None
+    out: Path, faults: Sequence[SavedFault], vendor: str | None, catalog: Catalog, verifier: Verifier | None
 ) -> dict[str, Any]:
-    """Returns what bundle.json holds. The top is the first regression, of `vendor`'s if there is one."""
+    """Returns what bundle.json holds. At the top is the first regression, of `vendor`'s if there is one."""
 
-    def rank(each: Dossier) -> tuple[bool, bool]:
-        is_other = vendor is not None and vendor_of(each, catalog) != vendor
-        return is_other, bool(each.boundary and each.boundary.direction == "fixed")
+    def rank(fault: SavedFault) -> tuple[bool, bool]:
+        return vendor is not None and _vendor_of(fault, catalog) != vendor, fault.is_a_fix
 
-    main = min(dossiers, key=rank)
-    with replacing.draft(out, _PARTS) as top:
-        supplied, described = _supplied(out, main), {}
-        for number, dossier in enumerate(dossiers, 1):
-            place = "." if dossier is main else f"others/{number}"
-            chosen = (vendor if dossier is main else None) or vendor_of(dossier, catalog) or vendor
-            draft = contents.write(top / place, dossier, chosen, catalog)
-            described[place] = _finish(draft, catalog, verifier.verify(draft, supplied) if verifier else None)
-        others = [{"folder": place, **each} for place, each in described.items() if place != "."]
-        manifest = {**described["."], "others": others}
-        (top / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+    main = min(faults, key=rank)
+    with replacing.draft(out, _PARTS) as draft:
+        supplied = _supplied_files(out, main)
+
+        def write_one(folder: Path, fault: SavedFault, its_vendor: str | None) -> dict[str, Any]:
+            bundle = contents.write(folder, fault, its_vendor, catalog)
+            verification = verifier.verify(bundle, supplied) if verifier else None
+            _write_texts(bundle, catalog, verification)
+            return _manifest(bundle, verification)
+
+        manifest = {**write_one(draft, main, vendor or _vendor_of(main, catalog)), "others": []}
+        for number, fault in enumerate(faults, 1):
+            if fault is not main:
+                place = f"others/{number}"
+                other = write_one(draft / place, fault, _vendor_of(fault, catalog) or vendor)
+                (draft / place / MANIFEST).write_text(json.dumps(other, indent=2) + "\n")
+                manifest["others"].append({"folder": place, **other})
+        (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
         for relative, path in supplied.items():
-            (top / relative).parent.mkdir(parents=True, exist_ok=True)
-            files.link_or_copy(str(path), str(top / relative))
+            (draft / relative).parent.mkdir(parents=True, exist_ok=True)
+            files.link_or_copy(path, draft / relative)
     return manifest
 
 
-def _supplied(out: Path, dossier: Dossier) -> dict[str, Path]:
-    """What the user has put into an earlier bundle in place of the files that it only names."""
-    found = {f"data/{name}": path for name in dossier.to_supply if (path := out / "data" / name).is_file()}
-    for name, path in found.items():
-        if (wanted := dossier.case.probe.shared.get(name.removeprefix("data/"))) and files.sha256(path) != wanted:
-            raise UsageError(f"{path} is not the file that the search used", f"Its sha256 should be {wanted}.")
+def _is_a_bundle(folder: Path) -> bool:
+    return replacing.has_keys(folder, MANIFEST, {"schema", "vendor", "verification"})
+
+
+def _vendor_of(fault: SavedFault, catalog: Catalog) -> str | None:
+    """The culprit's. An image or a date has no vendor, so there it is that of the framework that changed with it."""
+    names = [each.name for each in fault.blamed]
+    if fault.boundary is None or not set(names) & {*fault.bad.versions, "python"}:
+        names += [each.name for each in description.differences(fault) if each.name in fault.bad.lock.frameworks]
+    return next(filter(None, map(catalog.vendor_of, names)), None)
+
+
+def _supplied_files(out: Path, fault: SavedFault) -> dict[str, Path]:
+    """The omitted files that the user has since put into data/ of an earlier bundle, by their path in it."""
+    found = {}
+    for name in fault.files_to_supply:
+        path, wanted = out / "data" / name, fault.case.probe.shared.get(name)
+        if path.is_file():
+            if wanted and files.sha256(path) != wanted:
+                raise UsageError(f"{path} is not the file that the search used", f"Its sha256 should be {wanted}.")
+            found[f"data/{name}"] = path
     return found
 
 
-def _finish(draft: Draft, catalog: Catalog, verification: Verification | None) -> dict[str, Any]:
-    dossier, folder = draft.dossier, draft.folder
-    for side, tried in verification.sides.items() if verification else ():
-        draft.reports[side] |= tried.reports
-        (folder / side / "logs/verify.txt").write_text(tried.output or tried.problem or "", encoding="utf-8")
-    for side, reports in draft.reports.items():
+def _write_texts(bundle: Bundle, catalog: Catalog, verification: Verification | None) -> None:
+    """The files that have to wait for the verification."""
+    for side, result in verification.sides.items() if verification else ():
+        bundle.reports[side] |= result.reports
+        (bundle.folder / side / "logs/verify.txt").write_text(result.output or result.problem or "", encoding="utf-8")
+    for side, reports in bundle.reports.items():
         for vendor, text in reports.items():
-            (folder / side / f"environment-{vendor}.txt").write_text(text, encoding="utf-8")
-    (folder / "issue.md").write_text(issue.write(draft, catalog, verification), encoding="utf-8", errors="replace")
-    case = dossier.case
-    described = {
+            (bundle.folder / side / f"environment-{vendor}.txt").write_text(text, encoding="utf-8")
+    text = issue.text(bundle, catalog, verification)
+    (bundle.folder / "issue.md").write_text(text, encoding="utf-8", errors="replace")
+
+
+def _manifest(bundle: Bundle, verification: Verification | None) -> dict[str, Any]:
+    fault, case = bundle.fault, bundle.fault.case
+    return {
         "schema": 1,
-        "vendor": draft.vendor,
-        "title": story.title(dossier),
-        "symptom": dossier.exhibit.symptom,
-        "direction": dossier.boundary and dossier.boundary.direction,
-        "sides": {half.name: story.release(dossier, half.name) for half in dossier.halves},
+        "vendor": bundle.vendor,
+        "title": description.title(fault),
+        "symptom": fault.exhibit.symptom,
+        "direction": fault.boundary and fault.boundary.direction,
+        "sides": {side.name: description.release(fault, side) for side in fault.sides},
         "differences": [
-            {"name": each.name, "good": each.before, "bad": each.after} for each in story.differences(dossier)
+            {"name": each.name, "good": each.before, "bad": each.after} for each in description.differences(fault)
         ],
         "not_included": [
             {"name": name, "sha256": case.probe.shared.get(name), "size": case.sizes.get(name)}
-            for name in dossier.absent
+            for name in fault.omitted_files
         ],
-        "wheels": sorted({path.name for path in folder.glob("*/wheels/*")}),
-        "verification": verification and _recorded(verification),
-    }
-    (folder / MANIFEST).write_text(json.dumps(described, indent=2) + "\n")
-    return described
-
-
-def _recorded(verification: Verification) -> Mapping[str, Any]:
-    sides = {
-        name: {
-            "exit_status": each.status,
-            "as_expected": each.as_expected,
-            "problem": each.problem,
-            "seconds": each.seconds,
-        }
-        for name, each in verification.sides.items()
-    }
-    return {
-        "outcome": verification.outcome,
-        "backend": verification.backend,
-        "date": verification.date,
-        "sides": sides,
-        "summary": verification.in_words(),
+        "wheels": sorted({path.name for side in fault.sides for path in side.wheels}),
+        "verification": verification and verification.as_json(),
     }

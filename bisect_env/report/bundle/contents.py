@@ -1,4 +1,4 @@
-"""The files of one bundle, but for issue.md and bundle.json, which wait for the verification."""
+"""Writes the files of one bundle that do not depend on its verification."""
 
 import json
 import shutil
@@ -10,117 +10,105 @@ from pathlib import Path
 import numpy as np
 
 from bisect_env.backends import standalone
-from bisect_env.report import saved
-from bisect_env.report.bundle import steps, story
-from bisect_env.report.bundle.dossier import Dossier, Half, Seen
-from bisect_env.report.bundle.script import repro
-from bisect_env.report.bundle.script.repro import Repro
+from bisect_env.report.bundle import description
+from bisect_env.report.bundle.fault import SavedFault, SavedSide
+from bisect_env.report.bundle.repro import writer
+from bisect_env.report.bundle.repro.writer import Repro
 from bisect_env.report.folder import file_name, write_arrays
+from bisect_env.report.saved_run import KINDS, SavedRun
 from bisect_env.settings.catalog import Catalog
-from bisect_env.supply.pages import name_and_version
 
 
 @dataclass(frozen=True)
-class Draft:
+class Bundle:
     folder: Path
-    dossier: Dossier
+    fault: SavedFault
     vendor: str | None
-    script: Repro
-    beside: Mapping[str, bytes]
-    """repro.py and all that it reads."""
+    repro: Repro
+    inputs: Mapping[str, bytes]
+    """All that repro.py reads, by path in the bundle."""
     reports: dict[str, dict[str, str]]
-    """By side and vendor. A verification adds those that the search did not collect."""
+    """The environment reports, by side and vendor. A verification adds those that the search did not collect."""
 
 
-def write(folder: Path, dossier: Dossier, vendor: str | None, catalog: Catalog) -> Draft:
-    passes = f" and passes with {story.release(dossier, 'good')}" if dossier.good else ""
-    script = repro.write(
-        dossier, f"Fails with {story.release(dossier, 'bad')} ({story.symptom(dossier)}){passes}.", catalog
-    )
-    probe = dossier.case.probe
-    names = [
-        name for name in probe.files if name not in dossier.absent and not (script.inline and name == probe.script)
-    ]
-    beside = {f"data/{name}": dossier.probe_file(name).read_bytes() for name in names}
-    beside |= {"repro.py": script.text.encode(), **script.files}
-    # Each side is a build context of its own.
-    for place in (folder, *(folder / half.name / "probe" for half in dossier.halves)):
-        for name, content in beside.items():
+def write(folder: Path, fault: SavedFault, vendor: str | None, catalog: Catalog) -> Bundle:
+    repro = writer.generate(fault, description.fails_and_passes(fault), catalog)
+    inputs = {f"data/{name}": fault.probe_file(name).read_bytes() for name in repro.data} | dict(repro.files)
+    # Each side is a Docker build context, and so needs its own copy.
+    for place in (folder, *(folder / side.name / "probe" for side in fault.sides)):
+        for name, content in {"repro.py": repro.text.encode(), **inputs}.items():
             (place / name).parent.mkdir(parents=True, exist_ok=True)
             (place / name).write_bytes(content)
-        for name in names:
-            (place / "data" / name).chmod(0o755 if dossier.probe_file(name).stat().st_mode & 0o100 else 0o644)
-        if dossier.to_supply:
+        for name in repro.data:
+            (place / "data" / name).chmod(0o755 if fault.probe_file(name).stat().st_mode & 0o100 else 0o644)
+        if fault.files_to_supply:
             (place / "data").mkdir(exist_ok=True)
-    for half in dossier.halves:
-        _environment(folder / half.name, dossier, half, script, catalog)
-        for seen in half.runs:
-            _evidence(
-                folder / half.name, file_name(seen.leg.label) + f"-{seen.leg.copy + 1}" * bool(seen.leg.copy), seen
-            )
-    reports = {
-        half.name: {name: text for name in catalog.vendors if (text := half.report(name))} for half in dossier.halves
-    }
-    return Draft(folder, dossier, vendor, script, beside, reports)
+    reports = {}
+    for side in fault.sides:
+        _write_environment(folder / side.name, fault, side, repro.check.leg, catalog)
+        for run in side.runs:
+            _write_run(folder / side.name, run)
+        reports[side.name] = {name: text for name in catalog.vendors if (text := side.environment_report(name))}
+    return Bundle(folder, fault, vendor, repro, inputs, reports)
 
 
-def _environment(place: Path, dossier: Dossier, half: Half, script: Repro, catalog: Catalog) -> None:
-    (place / "requirements.txt").write_text("".join(f"{pin}\n" for pin in steps.pins(half)), encoding="utf-8")
-    local = steps.local_files(dossier, half)
-    for name in local:
-        (place / "wheels").mkdir(exist_ok=True)
-        if (source := saved.file(dossier.results, f"wheels/{name}")).is_file():
-            shutil.copyfile(source, place / "wheels" / source.name)
-    lock = half.lock
+def _write_environment(place: Path, fault: SavedFault, side: SavedSide, leg: int, catalog: Catalog) -> None:
+    (place / "requirements.txt").write_text("".join(f"{line}\n" for line in side.requirements), encoding="utf-8")
+    if side.local_packages:
+        (place / "wheels").mkdir()
+    for wheel in side.wheels:
+        shutil.copyfile(wheel, place / "wheels" / wheel.name)
     recipe = standalone.Recipe(
-        f"The {half.name} side: {story.release(dossier, half.name)}",
-        lock,
-        dossier.finding.device.kind,
-        dossier.case.base_image or catalog.images.base,
-        half.side.python_specs,
-        _public_channel(),
-        ["python", "repro.py"],
-        apt=dossier.settings.get("apt", ()),
-        wheels=bool(local),
-        no_index=is_all_local(place, half),
+        title=f"The {side.name} side: {description.release(fault, side)}",
+        lock=side.lock,
+        device=fault.finding.device.kind,
+        base=fault.case.base_image or catalog.images.base,
+        python_specs=side.python_specs,
+        channel=_public_channel(),
+        command=["python", "repro.py"],
+        apt=fault.settings.get("apt", ()),
+        wheels=bool(side.local_packages),
+        no_index=side.needs_no_index,
         sources={
             "UV_DEFAULT_INDEX": "",
-            "UV_INDEX": " ".join(steps.indexes(dossier, half)),
-            "UV_FIND_LINKS": ",".join(lock.vendor.find_links),
+            "UV_INDEX": " ".join(side.indexes),
+            "UV_FIND_LINKS": ",".join(side.lock.vendor.find_links),
         },
-        env=repro.own_variables(dossier, script.check.leg)[half.name],
+        env=fault.differing_variables(side, leg),
     )
     (place / "Dockerfile").write_text(standalone.dockerfile(recipe, catalog.images), encoding="utf-8")
 
 
-def _public_channel() -> str:
-    """Never this site's mirror."""
-    from rattler import Channel
-
-    return str(Channel("conda-forge").base_url).rstrip("/")
-
-
-def is_all_local(place: Path, half: Half) -> bool:
-    wheels = {name_and_version(path.name) for path in place.glob("wheels/*.whl")}
-    return len(wheels) >= len(steps.pins(half))
-
-
-def _evidence(place: Path, stem: str, seen: Seen) -> None:
+def _write_run(place: Path, run: SavedRun) -> None:
+    """Its logs, files and arrays, named after its leg."""
+    stem = file_name(run.leg.label) + (f"-{run.leg.copy + 1}" if run.leg.copy else "")
     (place / "logs").mkdir(exist_ok=True)
     for stream in ("stdout", "stderr"):
-        (place / "logs" / f"{stem}.{stream}.txt").write_text(seen.text(stream), encoding="utf-8")
-    (place / "logs" / f"{stem}.facts.json").write_text(json.dumps(seen.run.facts, indent=2) + "\n")
-    for kept in seen.run.kept:
-        if source := seen.written(kept.name):
-            (copy := place / "files" / stem / kept.name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, copy)
-    for kind in ("outputs", "reference"):
-        if outputs := getattr(seen.run, kind):
+        (place / "logs" / f"{stem}.{stream}.txt").write_text(run.text(stream), encoding="utf-8")
+    (place / "logs" / f"{stem}.facts.json").write_text(json.dumps(run.record.facts, indent=2) + "\n")
+    for kept in run.record.kept:
+        if source := run.written_file(kept.name):
+            target = place / "files" / stem / kept.name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, target)
+    for kind in KINDS:
+        if names := [output.name for output in run.outputs(kind)]:
             (place / "arrays").mkdir(exist_ok=True)
-            names = [file_name(output.name) for output in outputs]
-            counts = Counter(names)
-            named = (
-                (name + f"-{at}" * (counts[name] > 1), np.asarray(seen.value(output.name, kind)))
-                for at, (name, output) in enumerate(zip(names, outputs, strict=True))
-            )
-            write_arrays(place / "arrays" / f"{stem}.{kind}.npz", named)
+            arrays = (np.asarray(run.value(name, kind)) for name in names)
+            write_arrays(place / "arrays" / f"{stem}.{kind}.npz", zip(_member_names(names), arrays, strict=True))
+
+
+def _member_names(outputs: list[str]) -> list[str]:
+    """Safe in an .npz, and distinct."""
+    names = [file_name(name) for name in outputs]
+    counts = Counter(names)
+    return [f"{name}-{at}" if counts[name] > 1 else name for at, name in enumerate(names)]
+
+
+def _public_channel() -> str:
+    """Never this site's mirror. Empty on an offline host that lacks rattler: the build then has to be given one."""
+    try:
+        from rattler import Channel
+    except ImportError:
+        return ""
+    return str(Channel("conda-forge").base_url).rstrip("/")

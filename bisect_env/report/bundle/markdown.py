@@ -1,41 +1,32 @@
-"""Text that stays text on GitHub: no markup, link or mention can come out of it."""
+"""Escapes text for GitHub, so that no markup, link or mention can come out of it."""
 
 import re
 from collections.abc import Iterable
 
-from bisect_env.compare import tokens
+from bisect_env.compare import noise
 from bisect_env.report import phrases
 
-_LONGEST_SPAN = 500
+_LONGEST_CODE = 500
 _MOST_LISTED = 12
+# An underscore inside a word is no markup, nor is a colon before a space.
+_HARMLESS = re.compile(r"(?:[A-Za-z0-9 .,+()'-]|(?<=[A-Za-z0-9])_(?=[A-Za-z0-9])|:(?= |$))+")
 
 
-def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def span(text: object) -> str:
+def code(text: object) -> str:
+    """An inline code span."""
     shown = phrases.visible(" ".join(str(text).split()))
-    shown = shown if len(shown) <= _LONGEST_SPAN else f"{shown[:_LONGEST_SPAN]}..."
-    padding = " " * ("`" in shown or not shown)
+    shown = shown if len(shown) <= _LONGEST_CODE else f"{shown[:_LONGEST_CODE]}..."
+    padding = " " if "`" in shown or not shown else ""
     return f"{_fence(shown, 1)}{padding}{shown}{padding}{_fence(shown, 1)}"
 
 
 def word(text: object) -> str:
-    """A name or a version needs no code span."""
-    return str(text) if len(str(text)) < 100 and _is_inert(str(text)) else span(text)
+    """A name or a version: as it is where that is safe, else as code."""
+    return str(text) if len(str(text)) < 100 and _is_harmless(str(text)) else code(text)
 
 
 def sentence(text: str) -> str:
-    return " ".join(each if _is_inert(each) else span(each) for each in text.split())
-
-
-def _is_inert(text: str) -> bool:
-    """An underscore inside a word is no markup, nor is a colon before a space."""
-    return (
-        bool(re.fullmatch(r"(?:[A-Za-z0-9 .,+()'-]|(?<=[A-Za-z0-9])_(?=[A-Za-z0-9])|:(?= |$))+", text))
-        and "www." not in text
-    )
+    return " ".join(each if _is_harmless(each) else code(each) for each in text.split())
 
 
 def listed(items: Iterable[str]) -> str:
@@ -47,18 +38,17 @@ def block(text: str, language: str = "text") -> str:
     return f"{_fence(shown, 3)}{language}\n{shown}\n{_fence(shown, 3)}"
 
 
-def log(text: str, room: int) -> str:
-    """As a terminal would leave it, and cut in the middle: an error is at the end."""
-    shown = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in tokens.plain(text).split("\n"))
-    if len(shown) > room:
-        shown = (
-            f"{shown[: room // 3]}\n[... {len(shown) - room} characters left out ...]\n{shown[-(room - room // 3) :]}"
-        )
+def log(text: str, longest: int) -> str:
+    """As a terminal would show it, and cut in the middle, since an error is at the end."""
+    shown = "\n".join(noise.visible_lines(noise.plain(text)))
+    if len(shown) > longest:
+        head = longest // 3
+        shown = f"{shown[:head]}\n[... {len(shown) - longest} characters left out ...]\n{shown[head - longest :]}"
     return block(shown)
 
 
 def folded(summary: str, content: str) -> str:
-    """`summary` is the tool's own text."""
+    """`summary` is not escaped."""
     return f"<details><summary>{summary}</summary>\n\n{content}\n\n</details>"
 
 
@@ -68,3 +58,11 @@ def bullets(items: Iterable[str]) -> str:
 
 def paragraphs(parts: Iterable[str | None]) -> str:
     return "\n\n".join(filter(None, parts))
+
+
+def _fence(text: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _is_harmless(text: str) -> bool:
+    return bool(_HARMLESS.fullmatch(text)) and "www." not in text

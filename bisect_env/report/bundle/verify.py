@@ -1,101 +1,205 @@
-"""`report --verify`: rebuilds each side and runs repro.py in it."""
+"""`report --verify`: rebuilds each side, runs repro.py in it, and says whether it did as the bundle claims."""
 
 import contextlib
 import datetime
+import os
+import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Literal
 
-from bisect_env.errors import BackendUnavailable, InfrastructureError, Untestable
-from bisect_env.report.bundle import contents, steps
-from bisect_env.report.bundle.contents import Draft
-from bisect_env.report.bundle.dossier import Half
-from bisect_env.report.bundle.markdown import span
-from bisect_env.report.bundle.rebuild import InDocker, InVenv, Order, Run, Site
-from bisect_env.report.bundle.script import repro
-from bisect_env.report.bundle.verdict import Tried, Verification
-from bisect_env.report.privacy.scrubbing import Scrubber
+from bisect_env.errors import BackendUnavailable, InfrastructureError, Untestable, UsageError
+from bisect_env.host import gpus
+from bisect_env.host.cache import Cache
+from bisect_env.model.environment import Gpu
+from bisect_env.report.bundle.contents import Bundle
+from bisect_env.report.bundle.fault import SavedFault, SavedSide
+from bisect_env.report.bundle.markdown import code
+from bisect_env.report.bundle.rebuild import Build, DockerBuilder, Host, RunPython, VenvBuilder
+from bisect_env.report.privacy.scrubbing import Scrubber, scrubber
 from bisect_env.settings import vendors
 from bisect_env.settings.catalog import Catalog
+from bisect_env.settings.schema import Settings
+from bisect_env.supply import sources
 
+Builder = DockerBuilder | VenvBuilder
 _GRACE_SECONDS = 120
 _MOST_OUTPUT = 4 << 20
+_LEADS = {"verified": "Verified", "failed": "**Verification failed**", "not-run": "**Could not be verified**"}
+_METHODS = {
+    "docker": "with Docker from the bundle's Dockerfiles",
+    "venv": "in fresh virtual environments from the bundle's requirements",
+}
+
+
+@dataclass(frozen=True)
+class SideResult:
+    status: int | None = None
+    """repro.py's exit status. None where it could not be run to an end, which `problem` explains."""
+    as_expected: bool = False
+    output: str = ""
+    problem: str | None = None
+    seconds: float = 0.0
+    reports: Mapping[str, str] = field(default_factory=dict)
+    """The vendor's environment report, if the search had not collected it."""
+
+    def summary(self, side: str) -> str:
+        if self.status is None:
+            return f"it could not be run ({code(self.problem)})"
+        if self.status == 0:
+            return "`repro.py` passes"
+        otherwise = " for another reason" if side == "bad" and not self.as_expected else ""
+        return f"`repro.py` fails{otherwise} (exit status {self.status})"
+
+
+@dataclass(frozen=True)
+class Verification:
+    backend: str
+    date: str
+    sides: Mapping[str, SideResult]
+    note: str = ""
+
+    @property
+    def outcome(self) -> Literal["verified", "failed", "not-run"]:
+        if any(each.status is not None and not each.as_expected for each in self.sides.values()):
+            return "failed"
+        return "verified" if all(each.as_expected for each in self.sides.values()) else "not-run"
+
+    def summary(self) -> str:
+        """In Markdown."""
+        sides = "; ".join(f"on the {name} side {each.summary(name)}" for name, each in self.sides.items())
+        return f"{_LEADS[self.outcome]} on {self.date}, {_METHODS[self.backend]}: {sides}. {self.note}".rstrip()
+
+    def as_json(self) -> dict[str, Any]:
+        sides = {
+            name: {
+                "exit_status": each.status,
+                "as_expected": each.as_expected,
+                "problem": each.problem,
+                "seconds": each.seconds,
+            }
+            for name, each in self.sides.items()
+        }
+        return {
+            "outcome": self.outcome,
+            "backend": self.backend,
+            "date": self.date,
+            "sides": sides,
+            "summary": self.summary(),
+        }
 
 
 class Verifier:
-    def __init__(self, site: Site, backend: str, catalog: Catalog, scrub: Scrubber, say: Callable[[str], None]) -> None:
-        self._site, self._backend, self._catalog, self._scrub, self._say = site, backend, catalog, scrub, say
+    def __init__(
+        self,
+        faults: Sequence[SavedFault],
+        settings: Settings,
+        passed_on: Iterable[str],
+        catalog: Catalog,
+        cache: Cache,
+        say: Callable[[str], None],
+    ) -> None:
+        """`settings` are this command's, not the search's. `passed_on` has the NAME of each `--env NAME`."""
+        self._backend, self._catalog, self._say = settings.backend, catalog, say
+        self._host = Host(
+            gpu=_gpu(faults[0].finding.device.kind, settings.device),
+            sources=sources.configure(settings, cache.downloads),
+            cache=cache,
+            base_image=settings.base_image or os.environ.get("BISECT_ENV_BASE_IMAGE"),
+            secrets={**settings.env, **{name: os.environ.get(name, "") for name in passed_on}},
+        )
+        self._scrub = _scrubber(faults, settings, self._host.secrets.values())
 
-    def verify(self, draft: Draft, supplied: Mapping[str, Path]) -> Verification:
-        """`supplied` has those of the files that the bundle only names which the user has put in place."""
-        place, notes = self._place(draft)
-        with contextlib.closing(place):
-            sides = {half.name: self._side(place, draft, half, supplied) for half in draft.dossier.halves[::-1]}
-        return Verification(place.name, datetime.datetime.now(datetime.UTC).date().isoformat(), sides, notes)
+    def verify(self, bundle: Bundle, supplied: Mapping[str, Path]) -> Verification:
+        """`supplied` has the omitted files that the user has put in place, by their path in the bundle."""
+        with contextlib.ExitStack() as cleanup:
+            builder, note = self._builder(bundle.fault, cleanup)
+            sides = {side.name: self._side(builder, bundle, side, supplied) for side in reversed(bundle.fault.sides)}
+        return Verification(builder.name, datetime.datetime.now(datetime.UTC).date().isoformat(), sides, note)
 
-    def _place(self, draft: Draft) -> tuple[InDocker | InVenv, tuple[str, ...]]:
+    def _builder(self, fault: SavedFault, cleanup: contextlib.ExitStack) -> tuple[Builder, str]:
+        """With a note on how it departs from the bundle."""
         if self._backend == "venv":
-            return InVenv(self._site), ()
-        usual, own = draft.dossier.case.base_image, self._site.base_image
+            return VenvBuilder(self._host), ""
+        bundles_base, own_base = fault.case.base_image or self._catalog.images.base, self._host.base_image
         try:
-            docker = InDocker(self._site)
-            for half in draft.dossier.halves:
-                docker.have(half.lock.system.image or own or usual)
+            docker = cleanup.enter_context(contextlib.closing(DockerBuilder(self._host)))
+            for side in fault.sides:
+                docker.obtain(side.lock.system.image or own_base or bundles_base)
         except BackendUnavailable as failure:
             if self._backend == "docker":
                 raise
             self._say(f"Verifying in virtual environments, not with Docker: {failure}.")
-            return InVenv(self._site), ("Docker could not be used, so the Dockerfiles are untried.",)
-        replaced = own not in (None, usual) and not draft.dossier.bad.lock.system.image
-        return docker, (f"A base image of the reporter's stood in for {span(usual)}.",) * replaced
+            return VenvBuilder(self._host), "Docker could not be used, so the Dockerfiles are untried."
+        if own_base not in (None, bundles_base) and not fault.bad.lock.system.image:
+            return docker, f"A base image of the reporter's stood in for {code(bundles_base)}."
+        return docker, ""
 
-    def _side(self, place: InDocker | InVenv, draft: Draft, half: Half, supplied: Mapping[str, Path]) -> Tried:
-        dossier, folder, began = draft.dossier, draft.folder / half.name, time.monotonic()
-        names = repro.secret_variables(dossier)
-        order = Order(
-            folder,
-            half.lock,
-            steps.indexes(dossier, half),
-            repro.own_variables(dossier, draft.script.check.leg)[half.name],
-            # Only those that this command was told of: the results may be a stranger's. A download may need any.
-            {name: value for name, value in self._site.secrets.items() if name in names or dossier.case.probe.fetched},
-            supplied,
-            online=dossier.case.probe.fetched,
-            all_local=contents.is_all_local(folder, half),
+    def _side(self, builder: Builder, bundle: Bundle, side: SavedSide, supplied: Mapping[str, Path]) -> SideResult:
+        fault, repro, began = bundle.fault, bundle.repro, time.monotonic()
+        build = Build(
+            folder=bundle.folder / side.name,
+            side=side,
+            variables=fault.differing_variables(side, repro.check.leg),
+            secrets=self._secrets(fault),
+            supplied=supplied,
+            online=fault.case.probe.fetched,
         )
-        seconds = (dossier.bad.runs[0].run.timeout + _GRACE_SECONDS) * (draft.script.attempts + 2)
+        seconds = (fault.bad.runs[0].record.timeout + _GRACE_SECONDS) * (repro.attempts + 2)
         try:
-            if lacking := [
-                name
-                for name in dossier.to_supply
-                if name in dossier.case.probe.shared and f"data/{name}" not in supplied
-            ]:
-                raise Untestable(f"data/{lacking[0]} is not in the bundle: put it there, and verify again")
-            self._say(f"Building the {half.name} side ({place.name})")
-            with place.built(order) as run:
-                self._say(f"Running repro.py on the {half.name} side")
+            for name in fault.files_to_supply:
+                if name in fault.case.probe.shared and f"data/{name}" not in supplied:
+                    raise Untestable(f"data/{name} is not in the bundle: put it there, and verify again")
+            self._say(f"Building the {side.name} side ({builder.name})")
+            with builder.built(build) as run:
+                self._say(f"Running repro.py on the {side.name} side")
                 status, output = run(["repro.py"], seconds)
-                reports = self._reports(run, draft, half)
+                reports = self._missing_report(run, bundle, side)
         except (Untestable, InfrastructureError) as failure:
-            self._say(f"The {half.name} side could not be run: {failure}")
-            return Tried(problem=self._scrub(str(failure))[-2000:])
-        shown = status != 0 and draft.script.sign in output and draft.script.status in (None, status)
-        as_expected = shown if half.name == "bad" else status == 0
-        if status and not as_expected and (unset := [name for name in names if name not in order.secrets]):
+            self._say(f"The {side.name} side could not be run: {failure}")
+            return SideResult(problem=self._scrub(str(failure))[-2000:])
+        as_expected = repro.has_reproduced(status, output) if side is fault.bad else status == 0
+        output = self._scrub(output[-_MOST_OUTPUT:])
+        unset = [name for name in fault.secret_variables if name not in build.secrets]
+        if status and not as_expected and unset:
             problem = f"it fails without {', '.join(unset)}: verify again with --env {unset[0]}"
-            return Tried(output=self._scrub(output[-_MOST_OUTPUT:]), problem=problem)
-        return Tried(
-            status, as_expected, self._scrub(output[-_MOST_OUTPUT:]), None, round(time.monotonic() - began, 1), reports
-        )
+            return SideResult(output=output, problem=problem)
+        return SideResult(status, as_expected, output, seconds=round(time.monotonic() - began, 1), reports=reports)
 
-    def _reports(self, run: Run, draft: Draft, half: Half) -> dict[str, str]:
-        maker = self._catalog.vendors.get(draft.vendor or "")
-        if not (draft.vendor and maker and maker.report) or draft.vendor in draft.reports[half.name]:
+    def _secrets(self, fault: SavedFault) -> dict[str, str]:
+        """Only what this command was given, as the results may be a stranger's. A download may need any of that."""
+        needs_any = fault.case.probe.fetched
+        return {
+            name: value for name, value in self._host.secrets.items() if needs_any or name in fault.secret_variables
+        }
+
+    def _missing_report(self, run: RunPython, bundle: Bundle, side: SavedSide) -> dict[str, str]:
+        name = bundle.vendor or ""
+        vendor = self._catalog.vendors.get(name)
+        if not (vendor and vendor.report) or name in bundle.reports[side.name]:
             return {}
-        # What a framework logs as it loads is no part of its report.
-        script = f"import os\nos.environ.update({dict(half.side.launches[-1].env)!a})\n"
-        script += "os.dup2(os.open(os.devnull, os.O_WRONLY), 2)\n" + vendors.report_script({draft.vendor: maker})
-        with contextlib.suppress(Untestable, InfrastructureError):
-            found = vendors.reports_in(run(["-c", script], _GRACE_SECONDS)[1])
-            return {name: self._scrub(text) for name, text in found.items()}
-        return {}
+        script = f"import os\nos.environ.update({dict(side.launches[-1].env)!a})\n"
+        script += "os.dup2(os.open(os.devnull, os.O_WRONLY), 2)\n"  # what a framework logs is no part of its report
+        script += vendors.report_script({name: vendor})
+        try:
+            _, output = run(["-c", script], _GRACE_SECONDS)
+        except (Untestable, InfrastructureError):
+            return {}
+        return {each: self._scrub(text) for each, text in vendors.reports_in(output).items()}
+
+
+def _gpu(found_on: str, asked_for: str) -> Gpu | None:
+    if found_on == "cpu":
+        return None
+    if asked_for != "auto" and not asked_for.startswith(found_on):
+        raise UsageError(f"--device {asked_for} cannot verify what was found on {found_on}")
+    return gpus.choose(found_on if asked_for == "auto" else asked_for)
+
+
+def _scrubber(faults: Sequence[SavedFault], settings: Settings, secrets: Iterable[str]) -> Scrubber:
+    """For what the verification prints. It spares the names of the bundle's packages and files."""
+    names = [name for fault in faults for side in fault.sides for name in (*side.versions, *fault.case.probe.files)]
+    scrub = scrubber(settings).sparing(re.findall(r"[A-Za-z0-9]+", " ".join(names)))
+    return replace(scrub, secrets=scrub.secrets | {value for value in secrets if len(value) > 3})

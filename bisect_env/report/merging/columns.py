@@ -6,13 +6,15 @@ from typing import Literal
 
 from bisect_env.model.finding import Finding, Status, Verdict
 from bisect_env.report import phrases
-from bisect_env.report.lines import RAN, Line, lines_of
-from bisect_env.report.pages import strips
+from bisect_env.report.pages import tiles
 from bisect_env.report.pinning.ranges import parse, public
+from bisect_env.report.timelines import RAN, Timeline, timelines_of
 
 Answer = Literal["right", "wrong", "unchanged", "changed"]
 """The last two are against the oldest result on the same machine, where nothing says which is right."""
 Key = tuple[str, str]
+"""An axis with what is held, and a version on it."""
+_ANSWERS: dict[Status, Answer] = {"good": "right", "bad": "wrong"}
 
 
 @dataclass(frozen=True)
@@ -25,55 +27,62 @@ class Cell:
 
     @property
     def word(self) -> str:
-        return f"({self.answer})" if self.inferred else self.answer or strips.WORDS.get(self.status, "ran")
+        return f"({self.answer})" if self.inferred else self.answer or tiles.WORDS.get(self.status, "ran")
 
 
 def columns_of(findings: Sequence[Finding], names: Sequence[str]) -> tuple[list[dict[Key, Cell]], list[str]]:
     """With a note for each machine whose answers cannot stand beside the others'."""
-    # A fault that shows by itself, as a crash does, is seen to be absent. Wrong values need something to be held to.
-    bad = (verdict for each in findings for verdict in each.versions if verdict.status == "bad")
-    by_itself = any(each.symptom not in (None, "values") for each in bad)
-    own = [
-        list(_cells(each, "right" if by_itself and each.outcome != "inconclusive" else "unchanged"))
+    # A machine that lacks a crash or the like is right. Values need something to be compared with.
+    symptoms = {verdict.symptom for each in findings for verdict in each.versions if verdict.status == "bad"}
+    shows_by_itself = bool(symptoms - {None, "values"})
+    entries = [
+        list(_entries(each, "right" if shows_by_itself and each.outcome != "inconclusive" else "unchanged"))
         for each in findings
     ]
-    accused = {key for cells in own for key, _, cell in cells if cell.answer in ("wrong", "changed")}
+    doubted = {key for own in entries for key, _, cell in own if cell.answer in ("wrong", "changed")}
     columns, notes = [], []
-    for finding, name, cells in zip(findings, names, own, strict=True):
-        column = {key: cell for key, _, cell in cells}
-        footings = (
-            each.held_to
-            for key, each, cell in cells
-            if key in accused and cell.answer in ("right", "unchanged") and each.held_to == f"{each.axis} {each.value}"
-        )
-        if not (by_itself or finding.settings.get("bad-if")) and (footing := next(footings, None)):
+    for finding, name, own in zip(findings, names, entries, strict=True):
+        column = {key: cell for key, _, cell in own}
+        trusted = [verdict for key, verdict, cell in own if key in doubted and cell.answer in ("right", "unchanged")]
+        baselines = [each.held_to for each in trusted if each.held_to == f"{each.axis} {each.value}"]
+        if baselines and not (shows_by_itself or finding.settings.get("bad-if")):
             column = {key: Cell("tested" if each.status in RAN else each.status) for key, each in column.items()}
             notes.append(
-                f"{name} was held to its own {footing}, which is wrong or changed on another machine, so its "
+                f"{name} was held to its own {baselines[0]}, which is wrong or changed on another machine, so its "
                 "verdicts are left out. Give every machine the same --good, or use --baseline."
             )
         columns.append(column)
     return columns, notes
 
 
-def _cells(finding: Finding, unchanged: Answer) -> Iterator[tuple[Key, Verdict, Cell]]:
-    """One release may be 2.4.0+cpu here and 2.4.0+rocm6.1 there."""
-    lines = lines_of(finding)
-    for line in [each for each in lines if each.axis == lines[0].axis] if strips.grid(lines) else lines:
-        answers = [_answer(line, each, unchanged) for each in line.verdicts]
-        plain = [
-            str(public(v)) if line.is_versioned and (v := parse(each.value)) else each.value for each in line.verdicts
-        ]
-        for at, verdict in enumerate(line.verdicts):
-            beside = {next(filter(None, some), None) for some in (answers[at::-1], answers[at:])}
-            infer = verdict.status == "untested" and finding.outcome != "inconclusive" and len(beside) == 1
-            answer = beside.pop() if infer else answers[at]
-            key = line.axis + phrases.held(line.held), plain[at] if plain.count(plain[at]) == 1 else verdict.value
-            yield key, verdict, Cell(verdict.status, answer, infer and answer is not None, verdict.detail)
+def _entries(finding: Finding, unchanged: Answer) -> Iterator[tuple[Key, Verdict, Cell]]:
+    """Of a grid, only the timelines of its first axis. `unchanged` is the answer for the oldest result."""
+    timelines = timelines_of(finding)
+    if tiles.grid(timelines):
+        timelines = [each for each in timelines if each.axis == timelines[0].axis]
+    for timeline in timelines:
+        answers = [_answer(timeline, each, unchanged) for each in timeline.verdicts]
+        for at, (verdict, row) in enumerate(zip(timeline.verdicts, _row_names(timeline), strict=True)):
+            answer, inferred = answers[at], False
+            if verdict.status == "untested" and finding.outcome != "inconclusive":
+                older, newer = (next(filter(None, side), None) for side in (answers[at::-1], answers[at:]))
+                if older and older == newer:
+                    answer, inferred = older, True
+            key = timeline.axis + phrases.held(timeline.held), row
+            yield key, verdict, Cell(verdict.status, answer, inferred, verdict.detail)
 
 
-def _answer(line: Line, verdict: Verdict, unchanged: Answer) -> Answer | None:
+def _row_names(timeline: Timeline) -> list[str]:
+    """One release may be 2.4.0+cpu here and 2.4.0+rocm6.1 there, so the label goes unless it tells two apart."""
+    values = [each.value for each in timeline.verdicts]
+    if not timeline.is_versioned:
+        return values
+    releases = [str(public(version)) if (version := parse(value)) else value for value in values]
+    return [each if releases.count(each) == 1 else value for each, value in zip(releases, values, strict=True)]
+
+
+def _answer(timeline: Timeline, verdict: Verdict, unchanged: Answer) -> Answer | None:
     if verdict.status != "tested":
-        return "right" if verdict.status == "good" else "wrong" if verdict.status == "bad" else None
-    oldest = next(each for each in line.verdicts if each.status in ("good", "tested"))
+        return _ANSWERS.get(verdict.status)
+    oldest = next(each for each in timeline.verdicts if each.status in ("good", "tested"))
     return unchanged if verdict.group == oldest.group else "changed"

@@ -4,17 +4,22 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from bisect_env.errors import UsageError
+from bisect_env.model import codec
 from bisect_env.model.finding import Device, Finding, Outcome
-from bisect_env.report import phrases
-from bisect_env.report.lines import RAN
+from bisect_env.report import phrases, replacing
 from bisect_env.report.merging.columns import Answer, Cell, Key, columns_of
 from bisect_env.report.pages import markup
-from bisect_env.report.pages.strips import Grid, Tile
+from bisect_env.report.pages.tiles import Grid, Tile
 from bisect_env.report.pinning.advice import advise
 from bisect_env.report.pinning.ranges import parse
+from bisect_env.report.timelines import RAN
+from bisect_env.trials import saved
 
+MERGED = "merged.json"
+_MARKS = {markup.PAGE: markup.MARK, MERGED: '{\n  "probe": '}
 _OF_THE_MACHINE = {"device", "backend", "jobs", "share-gpus", "ray", "gpu-model", "base-image", "bake", "cache-size"}
 _OF_THE_SEARCH = {"axis", "good", "bad", "skip", "baseline", "quick", "fresh", "max-builds", "max-time"}
 
@@ -60,17 +65,31 @@ def merge(findings: Mapping[str, Finding]) -> Merged:
                 f"{first_folder} ({first.probe}) and {folder} ({finding.probe}) are results of different probes",
                 "The script, its data, its arguments and its parameters must be the same.",
             )
+    names = _names(findings)
     machines = tuple(
         Machine(name, folder, each.device, each.backend, each.outcome, phrases.headline(each), advise(each).line)
-        for name, (folder, each) in zip(_names(findings), findings.items(), strict=True)
+        for name, (folder, each) in zip(names, findings.items(), strict=True)
     )
-    columns, doubts = columns_of(list(findings.values()), _names(findings))
+    columns, doubts = columns_of(list(findings.values()), names)
     keys = _ordered([key for column in columns for key in column])
     rows = [Row(*key, tuple(column.get(key) for column in columns)) for key in keys]
-    summary = tuple(_contrasts(rows, machines)) or (_agreement(rows),)
-    return Merged(
-        first.probe, first.probe_digest, summary, machines, tuple(rows), (*doubts, *_unlike(findings, machines))
-    )
+    summary = tuple(_disagreements(rows, machines)) or (_agreement(rows),)
+    notes = (*doubts, *_differing_settings(findings, machines))
+    return Merged(first.probe, first.probe_digest, summary, machines, tuple(rows), notes)
+
+
+def as_json(merged: Merged) -> str:
+    return codec.dumps(merged, indent=2) + "\n"
+
+
+def write(out: Path, merged: Merged) -> None:
+    """Only an earlier merge is ever replaced."""
+    if (out / saved.RESULT).exists():
+        raise UsageError(f"--out: {out} holds the results of a search", "Name another folder.")
+    replacing.check(out, tuple(_MARKS), lambda path: replacing.has_mark(path, _MARKS[path.name]))
+    with replacing.draft(out, tuple(_MARKS)) as draft:
+        (draft / MERGED).write_text(as_json(merged))
+        (draft / markup.PAGE).write_text(_page(merged), encoding="utf-8")
 
 
 def shown(merged: Merged) -> dict[str, list[Row]]:
@@ -79,7 +98,7 @@ def shown(merged: Merged) -> dict[str, list[Row]]:
     return {axis: list(rows) for axis, rows in itertools.groupby(tried, lambda row: row.axis)}
 
 
-def page(merged: Merged) -> str:
+def _page(merged: Merged) -> str:
     names = [machine.name for machine in merged.machines]
     grids = [
         Grid(axis, names, [(row.value, [_tile(each) if each else None for each in row.cells]) for row in rows])
@@ -104,13 +123,12 @@ def _ordered(keys: Sequence[Key]) -> Iterator[Key]:
     for axis in dict.fromkeys(axis for axis, _ in keys):
         values = list(dict.fromkeys(value for name, value in keys if name == axis))
         versions = {value: version for value in values if (version := parse(value))}
-        yield from (
-            (axis, each)
-            for each in (sorted(values, key=versions.__getitem__) if len(versions) == len(values) else values)
-        )
+        if len(versions) == len(values):
+            values.sort(key=versions.__getitem__)
+        yield from ((axis, value) for value in values)
 
 
-def _contrasts(rows: Sequence[Row], machines: Sequence[Machine]) -> Iterator[str]:
+def _disagreements(rows: Sequence[Row], machines: Sequence[Machine]) -> Iterator[str]:
     """Each stretch over which the machines disagree in one way."""
     for (axis, answers), group in itertools.groupby(_compared(rows), lambda row: (row.axis, _answers(row))):
         if {"wrong", "changed"} & set(answers) and len(set(answers) - {None}) > 1:
@@ -137,7 +155,7 @@ def _agreement(rows: Sequence[Row]) -> str:
     return "The machines agree on every version that more than one has an answer for."
 
 
-def _unlike(findings: Mapping[str, Finding], machines: Sequence[Machine]) -> Iterator[str]:
+def _differing_settings(findings: Mapping[str, Finding], machines: Sequence[Machine]) -> Iterator[str]:
     """A tolerance or a variable that differs can pass for a difference of hardware."""
     for key in sorted({key for each in findings.values() for key in each.settings} - _OF_THE_MACHINE - _OF_THE_SEARCH):
         given = [each.settings.get(key, "the default") for each in findings.values()]

@@ -1,4 +1,4 @@
-"""Lays out error against version. Across is in per cent, so that it fits any width and its text keeps its size."""
+"""Lays out error against version. x is in per cent, so that it fits any width and its text keeps its size."""
 
 import math
 from collections.abc import Sequence
@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from bisect_env.compare.wording import describe
 from bisect_env.model.finding import Verdict
-from bisect_env.report.lines import RAN, Line
-from bisect_env.report.pages import strips
-from bisect_env.report.pages.strips import Tile
+from bisect_env.report.pages import tiles
+from bisect_env.report.pages.tiles import Tile
+from bisect_env.report.timelines import Timeline
 
 _PLOT, _LANE, _MARGIN = 170, 30, 14
+"""In pixels. A lane above the plot has the errors without a size, and one below it the identical results."""
 _LOWEST, _HIGHEST = -8, 16
+"""Powers of ten."""
 _MOST_TICKS = 6
 _MOST_LABELS, _MOST_LABELS_IF_NARROW = 36, 12
 _LONGEST_LABEL = 16
@@ -25,7 +27,7 @@ class Point:
     title: str
     label: str
     """Empty where there is no room."""
-    always: bool
+    if_narrow: bool
     """The label is shown on a narrow screen too."""
 
 
@@ -35,7 +37,7 @@ class Chart:
     points: Sequence[Point]
     ticks: Sequence[tuple[float, str]]
     tolerance: float
-    cuts: Sequence[float]
+    boundaries: Sequence[float]
     bottom: float
     height: float
     has_unmeasured: bool
@@ -43,9 +45,9 @@ class Chart:
     """A good version is above the tolerance."""
 
 
-def chart(line: Line) -> Chart | None:
+def chart(timeline: Timeline) -> Chart | None:
     """None where no output differs from anything, as with a plain crash."""
-    ran = [each for each in line.verdicts if each.status in RAN]
+    ran = timeline.ran
     if not any(each.difference for each in ran):
         return None
     logs = [log for each in ran if (log := _log(each)) is not None]
@@ -59,7 +61,7 @@ def chart(line: Line) -> Chart | None:
     def y(log: float) -> float:
         return round(top + plot * (high - log) / (high - low), 1)
 
-    sides = {value for boundary in line.boundaries for value in (boundary.before, boundary.after)}
+    sides = {value for boundary in timeline.boundaries for value in (boundary.before, boundary.after)}
     xs = {each.value: round(100 * (at + 0.5) / len(ran), 2) for at, each in enumerate(ran)}
     wide, narrow = (_labelled(ran, sides, most) for most in (_MOST_LABELS, _MOST_LABELS_IF_NARROW))
     points = []
@@ -67,15 +69,21 @@ def chart(line: Line) -> Chart | None:
         log = _log(each)
         place = y(log) if log is not None else _MARGIN if each in unmeasured else floor
         label = _short(each.value) if at in wide else ""
-        points.append(Point(xs[each.value], place, strips.tile(line, each), _title(each), label, at in narrow))
+        points.append(Point(xs[each.value], place, tiles.tile(timeline, each), _title(each), label, at in narrow))
     step = math.ceil((high - low) / _MOST_TICKS)
     ticks = [(y(power), _times(power)) for power in range(low, high + 1) if power % step == 0 and (logs or not power)]
     ticks += [(_MARGIN, "off scale")] * bool(unmeasured) + [(floor, "identical")] * bool(identical)
-    cuts = [round(xs[each.after] - 50 / len(ran), 2) for each in line.boundaries if each.after in xs]
-    height = floor + _MARGIN + 18 + 5.6 * max(len(point.label) for point in points)
-    held_to = next((each.held_to for each in ran if each.held_to), "")
-    has_floor = any(each.status == "good" and each.difference and each.difference.exceeds() for each in ran)
-    return Chart(held_to, points, ticks, y(0), cuts, floor + _MARGIN, round(height), bool(unmeasured), has_floor)
+    return Chart(
+        held_to=next((each.held_to for each in ran if each.held_to), ""),
+        points=points,
+        ticks=ticks,
+        tolerance=y(0),
+        boundaries=[round(xs[each.after] - 50 / len(ran), 2) for each in timeline.boundaries if each.after in xs],
+        bottom=floor + _MARGIN,
+        height=round(floor + _MARGIN + 18 + 5.6 * max(len(point.label) for point in points)),  # with slanted labels
+        has_unmeasured=bool(unmeasured),
+        has_floor=any(each.status == "good" and each.difference and each.difference.exceeds() for each in ran),
+    )
 
 
 def _log(verdict: Verdict) -> float | None:

@@ -1,15 +1,15 @@
 """Which versions to ask for. The terminal, `pin` in every format and the page all print this one answer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from bisect_env.model.finding import Boundary, Change, Finding, Outcome, Verdict
 from bisect_env.report import phrases
-from bisect_env.report.lines import RAN, Line, lines_of
-from bisect_env.report.pinning import pins, ways
+from bisect_env.report.pinning import pins, remedies
 from bisect_env.report.pinning.pins import Pin
 from bisect_env.report.pinning.ranges import Range, parse, public
+from bisect_env.report.timelines import Timeline, timelines_of
 
 Pins = tuple[Pin, ...]
 
@@ -48,37 +48,37 @@ class Advice:
         return " or ".join(map(in_words, filter(None, (self.pins, *self.otherwise))))
 
 
-def in_words(some: Pins) -> str:
-    return " and ".join(each.requirement for each in some)
+def in_words(option: Pins) -> str:
+    return " and ".join(each.requirement for each in option)
 
 
 def advise(finding: Finding) -> Advice:
     if finding.outcome != "found":
         cures = (f"Cured by: {'; '.join(finding.cured_by)}",) if finding.cured_by else ()
         return Advice(finding.outcome, (phrases.headline(finding),), cautions=cures)
-    lines = lines_of(finding)
-    settled = [line for line in lines if line.boundaries and all(each.finished for each in line.boundaries)]
+    timelines = timelines_of(finding)
+    settled = [each for each in timelines if each.boundaries and all(one.finished for one in each.boundaries)]
     if not settled:
         return Advice(finding.outcome, ("The search was not finished.",))
-    found = [_of_line(finding, line) for line in settled]
-    first = next((each for each in found if each.pins), found[0])
-    if not first.pins or len({line.axis for line in lines}) == len(lines):
+    candidates = [_for_timeline(finding, timeline) for timeline in settled]
+    first = next((each for each in candidates if each.pins), candidates[0])
+    is_grid = len({timeline.axis for timeline in timelines}) < len(timelines)
+    if not (first.pins and is_grid):
         return first
-    # Of a grid, the line that speaks for it is one whose pins shut out every bad cell.
-    if whole := [each for each in found if each.pins and _covers(each.pins, lines)]:
-        others = (some for each in whole for some in (each.pins, *each.otherwise) if _covers(some, lines))
-        return replace(whole[0], otherwise=tuple({in_words(some): some for some in others}.values())[1:], held={})
-    alike = {_of_line(finding, line).line for line in lines if line.axis == settled[0].axis and _bad(line)}
-    return replace(first, held={}) if alike == {first.line} else _confined(finding, first)
+    if complete := [each for each in candidates if each.pins and _excludes_all_bad(each.pins, timelines)]:
+        options = (option for each in complete for option in (each.pins, *each.otherwise))
+        _, *others = _distinct(option for option in options if _excludes_all_bad(option, timelines))
+        return replace(complete[0], otherwise=tuple(others), held={})
+    parallel = [each for each in timelines if each.axis == settled[0].axis and _bad(each)]
+    if {_for_timeline(finding, timeline).line for timeline in parallel} == {first.line}:
+        return replace(first, held={})
+    return _with_other_axes_pinned(finding, first)
 
 
-def _of_line(finding: Finding, line: Line) -> Advice:
-    made = [[pins.pin(finding, line, name, allowed) for name, allowed in way.items()] for way in ways.ways(line)]
-    usable = [tuple(filter(None, some)) for some in made if all(some)]
-    usable.sort(key=lambda some: not all(each.recommended or each.follows for each in some))
-    best, *rest = {in_words(some): some for some in usable}.values() or [()]
-    conditions = () if best else tuple(_conditions(line))
-    cautions = [each for boundary in line.boundaries for each in _cautions(finding, line, boundary, bool(best))]
+def _for_timeline(finding: Finding, timeline: Timeline) -> Advice:
+    best, *others = _options(finding, timeline) or [()]
+    conditions = () if best else tuple(_conditions(timeline))
+    cautions = [each for boundary in timeline.boundaries for each in _cautions(finding, timeline, boundary, bool(best))]
     cautions += [
         f"The releases of {each.name} could not be listed, so only those that the search met are shut out."
         for each in best
@@ -87,70 +87,84 @@ def _of_line(finding: Finding, line: Line) -> Advice:
     if not best and not conditions:
         cautions.append("No range of releases that are not yanked keeps clear of it.")
     return Advice(
-        finding.outcome,
-        tuple(phrases.reason(finding, boundary) for boundary in line.boundaries),
-        best,
-        tuple(rest),
-        conditions,
-        tuple(dict.fromkeys(cautions)),
-        _purpose(line),
-        any(_suspects(finding, line, boundary) for boundary in line.boundaries),
-        line.held,
+        outcome=finding.outcome,
+        reasons=tuple(phrases.reason(finding, boundary) for boundary in timeline.boundaries),
+        pins=best,
+        otherwise=tuple(others),
+        conditions=conditions,
+        cautions=tuple(dict.fromkeys(cautions)),
+        purpose=_purpose(timeline),
+        culprit_unknown=any(_suspects(finding, timeline, boundary) for boundary in timeline.boundaries),
+        held=timeline.held,
     )
 
 
-def _purpose(line: Line) -> str | None:
-    if all(boundary.stream_changed for boundary in line.boundaries):
+def _options(finding: Finding, timeline: Timeline) -> list[Pins]:
+    """The remedies that leave something to install. Those with a release to recommend come first."""
+    found = []
+    for remedy in remedies.remedies(timeline):
+        option = [pins.pin(finding, timeline, name, allowed) for name, allowed in remedy.items()]
+        if all(option):
+            found.append(tuple(filter(None, option)))
+    return _distinct(sorted(found, key=lambda option: not all(pin.recommended or pin.follows for pin in option)))
+
+
+def _distinct(options: Iterable[Pins]) -> list[Pins]:
+    return list({in_words(option): option for option in options}.values())
+
+
+def _purpose(timeline: Timeline) -> str | None:
+    if all(boundary.stream_changed for boundary in timeline.boundaries):
         return "to keep the same random numbers: neither side is wrong"
-    return "to keep the older behaviour: nothing says which side is right" if line.unjudged else None
+    return "to keep the older behaviour: nothing says which side is right" if timeline.unlabelled_change else None
 
 
-def _covers(some: Pins, lines: Sequence[Line]) -> bool:
-    """Whether every bad cell is seen to be shut out. Cells do not say which version of a dependency they had."""
-    return not any(_lets_in(some, verdict) for line in lines for verdict in _bad(line))
+def _bad(timeline: Timeline) -> list[Verdict]:
+    if not timeline.boundaries:
+        return [each for each in timeline.ran if each.status == "bad"]
+    return [each for each in timeline.ran if not timeline.is_good(each.value)]
 
 
-def _bad(line: Line) -> list[Verdict]:
-    ran = [each for each in line.verdicts if each.status in RAN]
-    return [each for each in ran if each.status == "bad" or (line.boundaries and not line.is_good(each))]
+def _excludes_all_bad(option: Pins, timelines: Sequence[Timeline]) -> bool:
+    """Only pins on the axes can show that: a cell does not say which version of a dependency it had."""
+    return not any(_allows(option, verdict) for timeline in timelines for verdict in _bad(timeline))
 
 
-def _lets_in(some: Pins, verdict: Verdict) -> bool:
+def _allows(option: Pins, verdict: Verdict) -> bool:
     cell = {**verdict.held, verdict.axis: verdict.value}
-    return all(each.allows(version) for each in some if (version := parse(cell.get(each.name))))
+    return all(pin.allows(version) for pin in option if (version := parse(cell.get(pin.name))))
 
 
-def _confined(finding: Finding, advice: Advice) -> Advice:
-    """Elsewhere in the grid these pins may let in a bad cell, so the other axes are pinned as well."""
-    added: list[Pin | None] = []
-    conditions = []
+def _with_other_axes_pinned(finding: Finding, advice: Advice) -> Advice:
+    """For pins that may let in a bad cell elsewhere in the grid."""
+    added, conditions = [], []
     for name, value in advice.held.items():
-        across = Line(name, {}, [Verdict(name, value, "good")], ())
-        if across.is_versioned and (version := parse(value)):
-            added.append(pins.pin(finding, across, name, Range(public(version), public(version))))
-        else:
-            conditions.append(_keeping(name, [value], []))
-    extra = tuple(each for each in added if each and each.name not in {pin.name for pin in advice.pins})
-    return replace(advice, pins=(*advice.pins, *extra), otherwise=(), conditions=tuple(conditions))
+        alone = Timeline(name, {}, [Verdict(name, value, "good")], ())
+        if not (alone.is_versioned and (version := parse(value))):
+            conditions.append(_keep_to(name, [value], []))
+        elif name not in {pin.name for pin in advice.pins}:
+            added.append(pins.pin(finding, alone, name, Range(floor=public(version), cap=public(version))))
+    return replace(advice, pins=(*advice.pins, *filter(None, added)), otherwise=(), conditions=tuple(conditions))
 
 
-def _conditions(line: Line) -> Iterator[Condition]:
-    if line.is_versioned:
+def _conditions(timeline: Timeline) -> Iterator[Condition]:
+    """For an axis that has no versions to pin, such as a variable or two freeze files."""
+    if timeline.is_versioned:
         return
-    culprits = [(boundary, each) for boundary in line.boundaries for each in boundary.culprits]
-    good = [each.value for each in line.verdicts if line.is_good(each)]
-    one_sided = [(boundary, each) for boundary, each in culprits if None in (each.before, each.after)]
-    if len(culprits) == len(one_sided) == 1:
-        boundary, culprit = one_sided[0]
-        if (culprit.before is None) == (boundary.before in good):
+    culprits = [(boundary, each) for boundary in timeline.boundaries for each in boundary.culprits]
+    good = [each.value for each in timeline.verdicts if timeline.is_good(each.value)]
+    if len(culprits) == 1 and None in (culprits[0][1].before, culprits[0][1].after):
+        boundary, culprit = culprits[0]
+        on_the_good_side = culprit.before if boundary.before in good else culprit.after
+        if on_the_good_side is None:
             yield Condition("absent", culprit.name, f"Uninstall {culprit.name}: the good side does not have it.")
         else:
             yield Condition("present", culprit.name, f"Install {culprit.name}: the bad side does not have it.")
     elif good:
-        yield _keeping(line.axis, good, [each.value for each in _bad(line)])
+        yield _keep_to(timeline.axis, good, [each.value for each in _bad(timeline)])
 
 
-def _keeping(axis: str, good: Sequence[str], bad: Sequence[str]) -> Condition:
+def _keep_to(axis: str, good: Sequence[str], bad: Sequence[str]) -> Condition:
     if axis.startswith("env:"):
         name = axis.removeprefix("env:")
         return Condition("variable", name, f"Set {name} to {' or '.join(good)}.", tuple(good), tuple(bad))
@@ -158,20 +172,20 @@ def _keeping(axis: str, good: Sequence[str], bad: Sequence[str]) -> Condition:
     return Condition("other", axis, text, tuple(good), tuple(bad))
 
 
-def _suspects(finding: Finding, line: Line, boundary: Boundary) -> list[Change]:
-    return [each for each in phrases.suspects(finding, boundary) if each != line.itself(boundary)]
+def _suspects(finding: Finding, timeline: Timeline, boundary: Boundary) -> list[Change]:
+    return [each for each in phrases.suspects(finding, boundary) if each != timeline.axis_change(boundary)]
 
 
-def _cautions(finding: Finding, line: Line, boundary: Boundary, pinned: bool) -> Iterator[str]:
-    itself = line.itself(boundary)
-    if others := _suspects(finding, line, boundary):
-        risk = f"pinning {itself.name} alone may not help" if pinned else "nothing is pinned"
+def _cautions(finding: Finding, timeline: Timeline, boundary: Boundary, pinned: bool) -> Iterator[str]:
+    axis = timeline.axis_change(boundary)
+    if others := _suspects(finding, timeline, boundary):
+        risk = f"pinning {axis.name} alone may not help" if pinned else "nothing is pinned"
         yield (
             f"The culprit is unknown, so {risk}. Also different, and not ruled out: "
             f"{phrases.listed([phrases.change(each) for each in others])}. A whole run, without --quick, names it."
         )
-    elif pinned and boundary.culprits and not any(map(ways.has_versions, boundary.culprits)):
-        yield f"The culprit has no versions to choose between, so {itself.name} is pinned in its place."
+    elif pinned and boundary.culprits and not any(map(remedies.has_versions, boundary.culprits)):
+        yield f"The culprit has no versions to choose between, so {axis.name} is pinned in its place."
     if boundary.flaky:
         clean = boundary.hits_after if boundary.direction == "fixed" else boundary.hits_before
         yield f"The fault is flaky. The good side had {clean.hits} hits in {clean.runs} runs; a rarer fault may remain."

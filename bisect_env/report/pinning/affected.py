@@ -7,10 +7,10 @@ from typing import Literal
 from packaging.utils import canonicalize_name
 
 from bisect_env.model.finding import Finding, Listing
-from bisect_env.report.lines import LIBRARIES, RAN, lines_of
 from bisect_env.report.pinning.advice import Advice, Condition
 from bisect_env.report.pinning.pins import Pin
 from bisect_env.report.pinning.ranges import parse, public
+from bisect_env.report.timelines import LIBRARIES, timelines_of
 
 State = Literal["clear", "unknown", "affected"]
 _MILDEST_FIRST: tuple[State, ...] = ("clear", "unknown", "affected")
@@ -30,28 +30,28 @@ class Check:
 
 def names(finding: Finding, advice: Advice) -> set[str]:
     """The packages that decide it."""
-    pinned = [pin for some in (advice.pins, *advice.otherwise) for pin in some if pin.kind == "package"]
+    pinned = [pin for option in (advice.pins, *advice.otherwise) for pin in option if pin.kind == "package"]
     found = {name for pin in pinned for name in (pin.name, *pin.builds, *pin.alternatives)}
     found |= {each.name for each in advice.conditions if each.kind in ("absent", "present")}
     return set(map(canonicalize_name, found or finding.packages.keys() - {"python"}))
 
 
 def check(finding: Finding, advice: Advice, versions: Mapping[str, str], variables: Mapping[str, str]) -> Check:
-    """An environment that keeps to any one of the ways is clear."""
+    """An environment that keeps to any one set of pins is clear."""
     kept = [_condition(each, versions, variables) for each in advice.conditions]
     if advice.pins or kept:
         checks = [
-            _together([*(fact for pin in some for fact in _pin(pin, versions)), *kept])
-            for some in (advice.pins, *advice.otherwise)
+            _worst([*(fact for pin in option for fact in _pin(pin, versions)), *kept])
+            for option in (advice.pins, *advice.otherwise)
         ]
         return min(checks, key=lambda each: _MILDEST_FIRST.index(each.state))
     if finding.outcome == "none":
         return Check("clear", (Fact("clear", advice.reasons[0]),))
     own = list(_by_verdict(finding, versions)) if finding.outcome != "inconclusive" else []
-    return _together(own or [Fact("unknown", advice.reasons[0])])
+    return _worst(own or [Fact("unknown", advice.reasons[0])])
 
 
-def _together(facts: Iterable[Fact]) -> Check:
+def _worst(facts: Iterable[Fact]) -> Check:
     facts = tuple(facts)
     return Check(max((fact.state for fact in facts), key=_MILDEST_FIRST.index), facts)
 
@@ -95,26 +95,22 @@ def _condition(condition: Condition, versions: Mapping[str, str], variables: Map
 
 def _by_verdict(finding: Finding, versions: Mapping[str, str]) -> Iterator[Fact]:
     """With no pin, as when every version is bad, only what was tested and what lies between can be spoken for."""
-    for line in lines_of(finding):
-        listing = finding.packages.get(line.axis, Listing())
-        ran = sorted(
-            (public(version), line.is_good(each))
-            for each in line.verdicts
-            if each.status in RAN and (version := parse(each.value))
-        )
-        if not (ran and line.is_versioned) or line.axis in LIBRARIES:
+    for timeline in timelines_of(finding):
+        listing = finding.packages.get(timeline.axis, Listing())
+        versioned = ((parse(each.value), each.value) for each in timeline.ran)
+        ran = sorted((public(version), timeline.is_good(value)) for version, value in versioned if version)
+        if not (ran and timeline.is_versioned) or timeline.axis in LIBRARIES:
             continue
-        present = _present((line.axis, *listing.builds, *listing.alternatives), versions)
+        present = _present((timeline.axis, *listing.builds, *listing.alternatives), versions)
         if not present:
-            yield Fact("clear", f"{line.axis} is not installed.")
+            yield Fact("clear", f"{timeline.axis} is not installed.")
         for name, text in present.items():
             version = parse(text)
             below = [good for each, good in ran if version and each <= public(version)][-1:]
             above = [good for each, good in ran if version and each >= public(version)][:1]
             if not below or below != above:
                 yield Fact("unknown", f"{name} {text} was not tested.")
+            elif below[0]:
+                yield Fact("clear", f"{name} {text} is among the versions that were found good.")
             else:
-                state: State = "clear" if below[0] else "affected"
-                yield Fact(
-                    state, f"{name} {text} is among the versions that were found {'good' if below[0] else 'bad'}."
-                )
+                yield Fact("affected", f"{name} {text} is among the versions that were found bad.")

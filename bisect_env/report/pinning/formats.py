@@ -23,7 +23,7 @@ def remarks(advice: Advice) -> Iterator[str]:
     for pin in advice.pins:
         yield from _of_pin(pin)
     yield from (condition.text for condition in advice.conditions)
-    yield from (f"This would do as well: {in_words(some)}" for some in advice.otherwise)
+    yield from (f"This would do as well: {in_words(option)}" for option in advice.otherwise)
     yield from advice.cautions
 
 
@@ -60,7 +60,7 @@ def _requirements(advice: Advice) -> list[str]:
     return [name + pin.specifier for pin in packages for name in (pin.name, *pin.builds)]
 
 
-def _by_hand(advice: Advice, *kinds: str) -> list[str]:
+def _cannot_set(advice: Advice, *kinds: str) -> list[str]:
     return [
         f"This file cannot set it, so see to it yourself: {each.requirement}"
         for each in advice.pins
@@ -69,7 +69,7 @@ def _by_hand(advice: Advice, *kinds: str) -> list[str]:
 
 
 def _constraints(advice: Advice) -> list[str]:
-    return [*_comments(advice, *_by_hand(advice, "python", "library")), *_requirements(advice)]
+    return [*_comments(advice, *_cannot_set(advice, "python", "library")), *_requirements(advice)]
 
 
 def _pyproject(advice: Advice) -> list[str]:
@@ -78,7 +78,7 @@ def _pyproject(advice: Advice) -> list[str]:
     project = [f"requires-python = {json.dumps(pin.specifier)}" for pin in advice.pins if pin.kind == "python"]
     project += [f"dependencies = {json.dumps(direct)}"] if direct else []
     bound = ["", "[tool.uv]", f"constraint-dependencies = {json.dumps(_requirements(advice))}"] if direct else []
-    return [*_comments(advice, *_by_hand(advice, "library")), *(["[project]"] if project else []), *project, *bound]
+    return [*_comments(advice, *_cannot_set(advice, "library")), *(["[project]"] if project else []), *project, *bound]
 
 
 def _conda(advice: Advice) -> list[str]:
@@ -95,7 +95,7 @@ def _conda(advice: Advice) -> list[str]:
 
 def _renovate(advice: Advice) -> list[str]:
     rules = [_rule(pin) for pin in advice.pins if pin.kind != "library"]
-    description = [MARK, *advice.reasons, *remarks(advice), *_by_hand(advice, "library")]
+    description = [MARK, *advice.reasons, *remarks(advice), *_cannot_set(advice, "library")]
     described = [{"description": list(advice.reasons), **rule} for rule in rules]
     return json.dumps({"description": description, "packageRules": described}, indent=2).splitlines()
 

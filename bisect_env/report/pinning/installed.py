@@ -47,12 +47,10 @@ def current(wanted: Collection[str]) -> Installed:
 
 def _candidates() -> Iterator[tuple[str, str]]:
     own = Path(sys.prefix)
-    is_a_tool = any((own / name).exists() for name in _TOOL_RECEIPTS) or own.resolve().parent.name.startswith(
-        _UVX_FOLDERS
-    )
-    path = [
-        folder for folder in os.get_exec_path() if not (is_a_tool and Path(folder).resolve() == own.resolve() / "bin")
-    ]
+    # pipx, `uv tool` and uvx make an environment for bisect-env alone.
+    has_receipt = any((own / name).exists() for name in _TOOL_RECEIPTS)
+    is_a_tool = has_receipt or own.resolve().parent.name.startswith(_UVX_FOLDERS)
+    path = [each for each in os.get_exec_path() if not (is_a_tool and Path(each).resolve() == own.resolve() / "bin")]
     conda = os.environ.get("CONDA_PREFIX")
     places = [(path, "PATH"), ([f"{conda}/bin"] if conda else [], "CONDA_PREFIX"), ([".venv/bin"], "the .venv here")]
     for folders, why in places:

@@ -6,16 +6,19 @@ from typing import Literal
 
 from packaging.version import Version
 
-from bisect_env.model.finding import Finding, Listing
-from bisect_env.report.lines import LIBRARIES, Line, is_name
+from bisect_env.model.finding import Boundary, Change, Finding, Listing
 from bisect_env.report.pinning import ranges
 from bisect_env.report.pinning.ranges import Range, parse, public
+from bisect_env.report.timelines import LIBRARIES, Timeline, followers, is_package_name
+
+Kind = Literal["package", "python", "library"]
+_KINDS: dict[str, Kind] = {"python": "python", **dict.fromkeys(LIBRARIES, "library")}
 
 
 @dataclass(frozen=True)
 class Pin:
     name: str
-    kind: Literal["package", "python", "library"]
+    kind: Kind
     """Only a package can stand in a constraints file. A library is one of the system's, such as cuDNN."""
     specifier: str
     recommended: str | None
@@ -47,25 +50,22 @@ class Pin:
         return ranges.allows(self.specifier, version) and not inside
 
 
-def pin(finding: Finding, line: Line, name: str, allowed: Range) -> Pin | None:
+def pin(finding: Finding, timeline: Timeline, name: str, allowed: Range) -> Pin | None:
     """None where the range leaves nothing to install."""
     listing = finding.packages.get(name, Listing())
-    own = [each for boundary in line.boundaries for each in (*boundary.culprits, *boundary.changes)]
-    own = [each for each in own if each.name in (name, *listing.builds)]
-    verdicts = line.verdicts if _is_the_axis(line, name) else ()
+    own = [each for boundary in timeline.boundaries for each in _changes_of(name, listing, boundary)]
+    verdicts = timeline.verdicts if _is_the_axis(timeline, name) else ()
     named = [text for each in own for text in (each.before, each.after, *each.untestable)]
     releases = _versions([*listing.releases, *named, *(verdict.value for verdict in verdicts)])
     withdrawn = [*listing.yanked, *(text for each in own for text in each.yanked)]
     yanked = _versions([*withdrawn, *(verdict.value for verdict in verdicts if verdict.yanked)])
-    kind: Literal["package", "python", "library"]
-    kind = "python" if name == "python" else "library" if name in LIBRARIES else "package"
+    kind = _KINDS.get(name, "package")
     specifier = allowed.specifier(releases, yanked, series=kind != "package")
     if specifier is None:
         return None
     inside = {each for each in releases if ranges.allows(specifier, each)}
-    cleared = _versions(_found_good(line, name, listing))
+    cleared = _versions(_found_good(timeline, name, listing))
     good = [allowed.exactly] if allowed.exactly else sorted(inside & cleared - yanked)
-    followers = {each for boundary in line.boundaries for group in boundary.coupled for each in group[1:]}
     return Pin(
         name=name,
         kind=kind,
@@ -76,33 +76,33 @@ def pin(finding: Finding, line: Line, name: str, allowed: Range) -> Pin | None:
         shut_out=tuple(str(each) for each in sorted(releases - inside) if not each.is_prerelease),
         windows=tuple((str(low), str(high)) for low, high in allowed.windows),
         allows_newer=not (allowed.cap or allowed.exactly),
-        follows=name in followers,
+        follows=any(name in followers(boundary) for boundary in timeline.boundaries),
         withdrawn=tuple(str(each) for each in sorted(cleared & yanked) if allowed.holds(each) and not allowed.exactly),
-        builds=tuple(filter(is_name, listing.builds)),
+        builds=tuple(filter(is_package_name, listing.builds)),
         alternatives=listing.alternatives,
-        conda=listing.conda if is_name(listing.conda or "") else None,
+        conda=listing.conda if is_package_name(listing.conda or "") else None,
     )
 
 
-def _is_the_axis(line: Line, name: str) -> bool:
-    return name == line.axis or any(line.itself(boundary).name == name for boundary in line.boundaries)
+def _is_the_axis(timeline: Timeline, name: str) -> bool:
+    return name == timeline.axis or any(timeline.axis_change(boundary).name == name for boundary in timeline.boundaries)
 
 
-def _found_good(line: Line, name: str, listing: Listing) -> Iterator[str | None]:
+def _changes_of(name: str, listing: Listing, boundary: Boundary) -> list[Change]:
+    return [each for each in (*boundary.culprits, *boundary.changes) if each.name in (name, *listing.builds)]
+
+
+def _found_good(timeline: Timeline, name: str, listing: Listing) -> Iterator[str | None]:
     """A version counts if the probe ran well with it: in the search, or when it was swapped in."""
-    sides = [
-        (boundary, side)
-        for boundary in line.boundaries
-        for side in ("before", "after")
-        if line.is_good(line.at(getattr(boundary, side)))
-    ]
-    for boundary, side in sides:
-        changes = (*boundary.culprits, *boundary.changes)
-        yield from (getattr(each, side) for each in changes if each.name in (name, *listing.builds))
-    # One clean run says little of a fault that shows only now and then.
-    needed = min((line.at(getattr(boundary, side)).runs for boundary, side in sides if boundary.flaky), default=0)
-    if _is_the_axis(line, name):
-        yield from (each.value for each in line.verdicts if line.is_good(each) and each.runs >= needed)
+    flaky_runs = []
+    for boundary in timeline.boundaries:
+        for side, value in (("before", boundary.before), ("after", boundary.after)):
+            if timeline.is_good(value):
+                yield from (getattr(change, side) for change in _changes_of(name, listing, boundary))
+                flaky_runs += [timeline.verdict(value).runs] if boundary.flaky else []
+    if _is_the_axis(timeline, name):
+        needed = min(flaky_runs, default=0)  # one clean run says little of a fault that shows only now and then
+        yield from (each.value for each in timeline.ran if timeline.is_good(each.value) and each.runs >= needed)
 
 
 def _versions(texts: Iterable[str | None]) -> set[Version]:

@@ -21,7 +21,7 @@ def public(version: Version) -> Version:
 
 @dataclass(frozen=True)
 class Range:
-    """Every end that it holds is a good version."""
+    """The floor, the cap and the ends of each window are good versions, and are allowed unless yanked."""
 
     floor: Version | None = None
     cap: Version | None = None
@@ -44,7 +44,9 @@ class Range:
         if self.exactly:
             return None if public(self.exactly) in yanked else f"{'==' if self.exactly.local else '==='}{self.exactly}"
         if floor and cap and floor >= cap:
-            return f"=={cap}{'.*' * _is_series(cap, series)}" if floor == cap and cap not in yanked else None
+            if floor > cap or cap in yanked:
+                return None
+            return f"=={cap}.*" if _is_series(cap, series) else f"=={cap}"
         parts = [f"{'>' if floor in yanked else '>='}{floor}"] if floor else []
         inside = sorted(each for each in releases if replace(self, windows=()).holds(each))
         parts += dict.fromkeys(part for window in self.windows for part in _exclusions(*window, inside))
@@ -55,9 +57,8 @@ class Range:
         return ",".join(parts) or None
 
     def holds(self, version: Version) -> bool:
-        return (self.floor or version) <= version <= (self.cap or version) and not any(
-            low < version < high for low, high in self.windows
-        )
+        in_a_window = any(low < version < high for low, high in self.windows)
+        return (self.floor or version) <= version <= (self.cap or version) and not in_a_window
 
 
 def allows(specifier: str, version: Version) -> bool:
@@ -87,4 +88,5 @@ def _exclusions(low: Version, high: Version, releases: Collection[Version]) -> I
 
 
 def _prefix(version: Version, size: int) -> tuple[int, ...]:
+    """The epoch, and the first `size` numbers of the release, padded with zeros."""
     return version.epoch, *(*version.release, *[0] * size)[:size]

@@ -21,8 +21,8 @@ from bisect_env.settings.schema import Settings
 from bisect_env.supply import sources
 
 REDACTED = "[redacted]"
-_TELLING = 8
-"""Fewer bytes may turn up by chance in what is no text."""
+_SHORTEST_IN_BINARY = 8
+"""Fewer bytes may turn up there by chance."""
 Rule = tuple[re.Pattern[str], str]
 
 # Accounts and machines that say nothing of who owns them, and words that results are made of.
@@ -42,13 +42,13 @@ _ASSIGNED = (
     r"(?:secret|passw(?:or)?d|(?:api|access|secret)[_-]?key|token)"
     r"""(?:\\?["']?\]? *[:=] *\\?["']|: |(?-i:(?<=[A-Z]))=)"""
 )
-_MADE_UP = r"(?=[\w+/=.-]*\d)(?=[\w+/=.-]*[a-z])[\w+/=.-]{16,}(?![\w(+/=.-])"
-_ALWAYS: tuple[Rule, ...] = (
-    (re.compile(r"(?<=://)[^/\s\"'<>]*@"), ""),
-    (secrets.SHAPES, REDACTED),
+_RANDOM_VALUE = r"(?=[\w+/=.-]*\d)(?=[\w+/=.-]*[a-z])[\w+/=.-]{16,}(?![\w(+/=.-])"
+_LOGIN_IN_ADDRESS: Rule = re.compile(r"(?<=://)[^/\s\"'<>]*@"), ""
+_PATTERNS: tuple[Rule, ...] = (
+    (secrets.KNOWN_FORMATS, REDACTED),
     (re.compile(rf"(?i)({_IN_A_QUERY})[\w%+/=.~-]{{6,}}"), rf"\1{REDACTED}"),
     (re.compile(r"(?i)(authorization\W{1,6}(?:bearer|basic|token) )[\w+/=.~-]{8,}"), rf"\1{REDACTED}"),
-    (re.compile(rf"(?i)({_ASSIGNED}){_MADE_UP}"), rf"\1{REDACTED}"),
+    (re.compile(rf"(?i)({_ASSIGNED}){_RANDOM_VALUE}"), rf"\1{REDACTED}"),
     (re.compile(rf"{_PATH_START}/(?:home|Users)/\w[\w.@-]*"), "~"),
     (re.compile(r"(\buname_result\([^()]*?node(?:name)?=')[^']*"), r"\1[host]"),
 )
@@ -66,67 +66,73 @@ class Scrubber:
     """Words that mean something else here. As names, they go only where the text around them says what they are."""
 
     def __call__(self, text: str) -> str:
-        return _applied(self._all, text)
+        return _applied(self._text_rules, text)
 
     def code(self, text: str) -> str:
         """For what has to go on working: a bare name stays, as it may as well be a variable or a column."""
-        return _applied(self._certain, text)
+        return _applied(self._code_rules, text)
 
     def json(self, value: Any) -> str:
         """String by string, so that no escape hides a secret and no number or field's name is touched."""
-        return json.dumps(self._inside(json.loads(codec.dumps(value))), indent=2)
+        return json.dumps(self._in_json(json.loads(codec.dumps(value))), indent=2)
 
     def finds_a_secret(self, content: bytes) -> bool:
-        return any(os.fsencode(each) in content for each in self.secrets if len(each) >= _TELLING)
+        return any(os.fsencode(each) in content for each in self.secrets if len(each) >= _SHORTEST_IN_BINARY)
 
     def masked(self, content: bytes) -> bytes:
         """Secrets, homes and places become as many stars, so that offsets hold."""
         for each in sorted(map(os.fsencode, (*self.secrets, *self.home, *self.places)), key=len, reverse=True):
-            content = content.replace(each, b"*" * len(each)) if len(each) >= _TELLING else content
+            content = content.replace(each, b"*" * len(each)) if len(each) >= _SHORTEST_IN_BINARY else content
         return content
 
     def sparing(self, words: Iterable[str]) -> "Scrubber":
         return replace(self, spared=self.spared | {word.lower() for word in words})
 
-    def _inside(self, value: Any) -> Any:
+    def _in_json(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self._short[value] if value in self._short else self._short.setdefault(value, self(value))
+            if value not in self._memo:
+                self._memo[value] = self(value)
+            return self._memo[value]
         if isinstance(value, dict):
-            return {self._key(key): self._inside(item) for key, item in value.items()}
-        return [self._inside(item) for item in value] if isinstance(value, list) else value
+            return {self._key(key): self._in_json(item) for key, item in value.items()}
+        return [self._in_json(item) for item in value] if isinstance(value, list) else value
 
     def _key(self, key: str) -> Any:
-        return key if key.isidentifier() and len(key) < 16 else self._inside(key)
+        return key if key.isidentifier() and len(key) < 16 else self._in_json(key)
 
     @cached_property
-    def _short(self) -> dict[str, str]:
+    def _memo(self) -> dict[str, str]:
         return {}
 
     @cached_property
-    def _secrets(self) -> list[Rule]:
+    def _secret_rules(self) -> list[Rule]:
         wanted = (each for each in self.secrets if each.lower() not in _ORDINARY)
         spelled = sorted({text for each in wanted for text in secrets.spellings(each)}, key=len, reverse=True)
-        patterns = [re.escape(each) if len(each) >= 10 else _whole(each) for each in spelled]
+        patterns = [re.escape(each) if len(each) >= 10 else _as_whole_word(each) for each in spelled]
         return [(re.compile("|".join(patterns)), REDACTED)] if patterns else []
 
     @cached_property
-    def _certain(self) -> list[Rule]:
-        return [_ALWAYS[0], *self._secrets, *_places(dict.fromkeys(self.home, "~")), *_ALWAYS[1:]]
+    def _code_rules(self) -> list[Rule]:
+        return self._rules_for({})
 
     @cached_property
-    def _all(self) -> list[Rule]:
-        rules = [_ALWAYS[0], *self._secrets, *_places({**self.places, **dict.fromkeys(self.home, "~")}), *_ALWAYS[1:]]
-        for name, stand_in in sorted(self.names.items(), key=lambda each: -len(each[0])):
-            quoted = re.escape(name)
-            if len(name) > 1 and not name.isdigit() and name.lower() not in _ORDINARY | self.spared:
-                long = rf"(?i){_START}{quoted}(?![A-Za-z0-9])" + r"(?:(?:\.[a-z][\w-]*){2,})?" * (stand_in == "[host]")
-                rules.append((re.compile(long if len(name) > 4 else rf"(?<![\w.]){quoted}(?!\w|\.\w)"), stand_in))
-            else:
-                label = "user(?:name)?|logname|login" if stand_in == "[user]" else "host(?:name)?|node(?:name)?"
-                rules.append(
-                    (re.compile(rf"(?i)(\b(?:{label})[\"']? ?[:=] ?[\"']?){quoted}(?![\w.-])"), rf"\1{stand_in}")
-                )
-        return rules
+    def _text_rules(self) -> list[Rule]:
+        longest_first = sorted(self.names, key=len, reverse=True)
+        return [*self._rules_for(self.places), *map(self._name_rule, longest_first)]
+
+    def _rules_for(self, places: Mapping[str, str]) -> list[Rule]:
+        homes = dict.fromkeys(self.home, "~")
+        return [_LOGIN_IN_ADDRESS, *self._secret_rules, *_place_rules({**places, **homes}), *_PATTERNS]
+
+    def _name_rule(self, name: str) -> Rule:
+        stand_in, escaped = self.names[name], re.escape(name)
+        if len(name) == 1 or name.isdigit() or name.lower() in _ORDINARY | self.spared:
+            label = "user(?:name)?|logname|login" if stand_in == "[user]" else "host(?:name)?|node(?:name)?"
+            return re.compile(rf"(?i)(\b(?:{label})[\"']? ?[:=] ?[\"']?){escaped}(?![\w.-])"), rf"\1{stand_in}"
+        if len(name) <= 4:
+            return re.compile(rf"(?<![\w.]){escaped}(?!\w|\.\w)"), stand_in
+        domain = r"(?:(?:\.[a-z][\w-]*){2,})?" if stand_in == "[host]" else ""
+        return re.compile(rf"(?i){_START}{escaped}(?![A-Za-z0-9]){domain}"), stand_in
 
 
 def scrubber(settings: Settings) -> Scrubber:
@@ -142,10 +148,10 @@ def scrubber(settings: Settings) -> Scrubber:
     names = {name: "[host]" for host in hosts for name in (host, host.partition(".")[0]) if name}
     asked_for = re.findall(r"[\w-]+", " ".join(text.partition("@")[0] for text in (*settings.axis, *settings.with_)))
     return Scrubber(
-        frozenset(secrets.known(settings, [*indexes, *proxies])),
-        tuple(homes),
-        places,
-        names | dict.fromkeys(users, "[user]"),
+        secrets=frozenset(secrets.known(settings, [*indexes, *proxies])),
+        home=tuple(homes),
+        places=places,
+        names=names | dict.fromkeys(users, "[user]"),
     ).sparing(asked_for)
 
 
@@ -165,7 +171,7 @@ def _bare(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc}{parts.path}".rstrip("/")
 
 
-def _places(stand_ins: Mapping[str, str]) -> list[Rule]:
+def _place_rules(stand_ins: Mapping[str, str]) -> list[Rule]:
     rules = []
     for place in sorted(stand_ins, key=len, reverse=True):
         spelled = {place, json.dumps(place)[1:-1], quote(place, safe="/:", errors="replace")}
@@ -174,7 +180,7 @@ def _places(stand_ins: Mapping[str, str]) -> list[Rule]:
     return rules
 
 
-def _whole(secret: str) -> str:
+def _as_whole_word(secret: str) -> str:
     """A short one may be part of an innocent word or number."""
     return rf"{_START}{'(?<![.])' * secret.isdigit()}{re.escape(secret)}(?![A-Za-z0-9])"
 

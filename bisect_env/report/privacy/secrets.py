@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 
 from bisect_env.settings.schema import Settings
 
-SHAPES = re.compile(
+KNOWN_FORMATS = re.compile(
     r"(?<![A-Za-z0-9])(?:(?:hf|gh[pousr])_(?=[a-z]*[A-Z0-9])[A-Za-z0-9]{14,}|github_pat_\w{20,}"
     r"|glpat-[\w-]{16,}"
     r"|pypi-AgE[\w-]{20,}|sk-(?=[\w-]*\d)[\w-]{14,}|xox[abprs]-[\w-]{10,}|(?:AKIA|ASIA)[0-9A-Z]{16}\b|AIza[\w-]{35}"
@@ -35,7 +35,7 @@ def is_secret(name: str, value: str) -> bool:
     if _SECRET_NAME.search(name) and not _NOT_SECRET_NAME.search(name):
         plain = value.lower() in ("true", "false", "none", "null") or (value.isdigit() and len(value) < 6)
         return len(value) >= _SHORTEST and not plain and not os.path.exists(value)
-    if SHAPES.fullmatch(value):
+    if KNOWN_FORMATS.fullmatch(value):
         return True
     return bool(re.fullmatch(r"[\w+=-]+", value)) and _is_random(value) and not _REVISION_NAME.search(name)
 
@@ -47,8 +47,10 @@ def _is_random(value: str) -> bool:
 
 
 def known(settings: Settings, addresses: Iterable[str]) -> set[str]:
-    """`addresses` may hold passwords."""
-    found = {value for name, value in _given(settings) if is_secret(name, value)} | among_words([settings.cmd or ""])
+    """Every secret in the settings, this process's variables, netrc and `addresses`."""
+    found = {value for name, value in _assignments(settings) if is_secret(name, value)} | in_command(
+        [settings.cmd or ""]
+    )
     # Among the host's many variables, one that only looks random is more often an id than a token.
     found |= {value for name, value in os.environ.items() if _SECRET_NAME.search(name) and is_secret(name, value)}
     found |= set(_netrc_passwords())
@@ -57,7 +59,7 @@ def known(settings: Settings, addresses: Iterable[str]) -> set[str]:
     return {each for each in found if len(each) >= _SHORTEST}
 
 
-def among_words(words: Iterable[str]) -> set[str]:
+def in_command(words: Iterable[str]) -> set[str]:
     """Of a command line: `--token X`, `--token=X` and `TOKEN=X`."""
     pairs = re.findall(r"""(?:--([\w-]+)[= ]|\b(\w+)=)['"]?([^\s'"-][^\s'"]*)""", " ".join(words))
     return {
@@ -65,7 +67,7 @@ def among_words(words: Iterable[str]) -> set[str]:
     }
 
 
-def named(variables: Iterable[str]) -> set[str]:
+def values_of(variables: Iterable[str]) -> set[str]:
     return {value for name in variables if len(value := os.environ.get(name, "")) >= 8}
 
 
@@ -75,7 +77,7 @@ def spellings(secret: str) -> set[str]:
     return {secret, *escaped, quote(secret, safe="", errors="replace")}
 
 
-def _given(settings: Settings) -> Iterator[tuple[str, str]]:
+def _assignments(settings: Settings) -> Iterator[tuple[str, str]]:
     yield from settings.env.items()
     yield from ((name, value) for name, value in settings.param.items() if isinstance(value, str))
     yield from (text.partition("=")[::2] for text in settings.try_)

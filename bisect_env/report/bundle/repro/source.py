@@ -1,4 +1,4 @@
-"""A probe's source, made fit to stand inside repro.py."""
+"""A probe's source, prepared for inlining into repro.py."""
 
 import ast
 import re
@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 _HEADER = re.compile(r"(?m)^# /// script\n(?:^#(?: .*)?\n)*?^# ///\n|\A#!.*\n|^#.*coding[:=].*\n")
-_KNOWS_ITS_PLACE = re.compile(
+_NEEDS_ITS_OWN_FILE = re.compile(
     r"__file__|__doc__|__spec__|multiprocessing|concurrent|sys\.argv\[0\]|sys\.executable|num_workers"
 )
 
@@ -19,16 +19,16 @@ class Source:
             self.text = _HEADER.sub("", content.decode("utf-8-sig").replace("\r\n", "\n"))
             with warnings.catch_warnings(action="ignore"):
                 self._tree = ast.parse(self.text)
-            self.can_move = not _KNOWS_ITS_PLACE.search(self.text) and "\r" not in self.text
+            self.can_be_inlined = not _NEEDS_ITS_OWN_FILE.search(self.text) and "\r" not in self.text
         except (ValueError, SyntaxError, RecursionError):
-            self.text, self._tree, self.can_move = content.decode(errors="replace"), ast.Module([], []), False
+            self.text, self._tree, self.can_be_inlined = content.decode(errors="replace"), ast.Module([], []), False
 
     @property
     def headline(self) -> str:
         """The first line of its docstring."""
         return (ast.get_docstring(self._tree) or "").partition("\n")[0].rstrip(". ")
 
-    def parts(self, *, without_main: bool) -> tuple[str, str]:
+    def split(self, *, without_main: bool) -> tuple[str, str]:
         """What has to stay at the top of a file, and the rest. The search never ran a probe()'s `__main__` block."""
         lines, top = self.text.split("\n"), 0
         for at, node in enumerate(self._tree.body):
@@ -55,13 +55,13 @@ class Source:
         return bool((bound - modules - {"probe", "reference"}) & {each.get_name() for each in _globals(code)})
 
     def arguments(
-        self, function: str, offered: Mapping[str, Any], params: Mapping[str, Any], named: Collection[str] = ()
+        self, function: str, offered: Mapping[str, Any], params: Mapping[str, Any], known: Collection[str] = ()
     ) -> dict[str, Any]:
-        """Those that the search gave it. `named` is for a function that the source does not show."""
+        """Those that the search gave it. `known` names the parameters of one that the source does not define."""
         found = [
             each.args for each in ast.walk(self._tree) if isinstance(each, ast.FunctionDef) and each.name == function
         ]
-        named = {each.arg for each in (*found[0].args, *found[0].kwonlyargs)} if found else named
+        named = {each.arg for each in (*found[0].args, *found[0].kwonlyargs)} if found else known
         takes_any = bool(found[0].kwarg) if found else function == "probe"
         return {name: value for name, value in offered.items() if name in named} | {
             name: value for name, value in params.items() if takes_any or name in named

@@ -1,4 +1,4 @@
-"""Where in an array two results differ. The arrays are read a chunk at a time, and never as pickles."""
+"""A heat map of where two arrays differ. They are read a chunk at a time, and never as pickles."""
 
 import contextlib
 import math
@@ -20,13 +20,13 @@ Stored = tuple[Path, int]
 _ROWS, _COLUMNS = 40, 64
 _CHUNK = 1 << 18
 _MOST_READ = 1 << 25
-_LONGEST_TOLD = 1 << 20
+_LONGEST_AXIS_LISTED = 1 << 20
 _SHADES = 3
 _HEADERS = {1: np.lib.format.read_array_header_1_0, 2: np.lib.format.read_array_header_2_0}
 
 
 @dataclass(frozen=True)
-class Map:
+class Heatmap:
     shape: tuple[int, ...]
     rows: int
     columns: int
@@ -44,7 +44,7 @@ class Map:
     """How many values were read, if not all."""
 
 
-def differing(expected: Stored, actual: Stored, difference: Difference) -> Map | None:
+def heatmap(expected: Stored, actual: Stored, difference: Difference) -> Heatmap | None:
     """None for a single number, or where the shapes differ. Raises what numpy and zipfile do for a damaged file."""
     with _opened(expected) as (left, shape, left_type), _opened(actual) as (right, other, right_type):
         size = math.prod(shape)
@@ -54,7 +54,7 @@ def differing(expected: Stored, actual: Stored, difference: Difference) -> Map |
         width = shape[long[-1]]
         height = size // width
         errors = np.zeros((min(height, _ROWS), min(width, _COLUMNS)))
-        seen = {axis: np.zeros(shape[axis], bool) for axis in long if shape[axis] <= _LONGEST_TOLD}
+        seen = {axis: np.zeros(shape[axis], bool) for axis in long if shape[axis] <= _LONGEST_AXIS_LISTED}
 
         def cell(flat: Any) -> tuple[Any, Any]:
             return flat // width * errors.shape[0] // height, flat % width * errors.shape[1] // width
@@ -71,7 +71,7 @@ def differing(expected: Stored, actual: Stored, difference: Difference) -> Map |
     named = len(difference.index) == len(shape)
     row, column = cell(int(np.ravel_multi_index(difference.index, shape))) if named else (0, 0)
     cells, shades = _shaded(errors)
-    return Map(
+    return Heatmap(
         shape=shape,
         rows=errors.shape[0],
         columns=errors.shape[1],

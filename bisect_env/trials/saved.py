@@ -1,4 +1,4 @@
-"""Opens a results folder. It may be a stranger's, so all in it is data."""
+"""Reads a results folder. It may be a stranger's, so no path leads out of it, and damage is a UsageError."""
 
 import contextlib
 import os
@@ -17,28 +17,32 @@ from bisect_env.model.run import Leg, Run, Setup
 T = TypeVar("T")
 RESULT, CASE = "result.json", "case.json"
 SCHEMA = 1
-_OF_FILES = (EOFError, MemoryError, RuntimeError, SyntaxError, zipfile.BadZipFile, zlib.error)
-_OF_VALUES = (ArithmeticError, LookupError, TypeError, ValueError)
+_FILE_ERRORS = (EOFError, MemoryError, RuntimeError, SyntaxError, zipfile.BadZipFile, zlib.error)
+_VALUE_ERRORS = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
 class SetupFile:
+    """setup.json."""
+
     label: str
     setup: Setup
 
 
 @dataclass(frozen=True)
 class RunFile:
+    """R-L.json, for run R of leg L."""
+
     leg: Leg
     run: Run
 
 
 @contextlib.contextmanager
 def reading(what: object) -> Iterator[None]:
-    """Files that each have the right shape may still contradict each other, in more ways than can be listed."""
+    """Turns what damaged files raise into a UsageError. Well-formed ones may still contradict each other."""
     try:
         yield
-    except (*_OF_FILES, *_OF_VALUES) as error:
+    except (*_FILE_ERRORS, *_VALUE_ERRORS) as error:
         raise UsageError(
             f"{what} is damaged: {type(error).__name__}: {' '.join(str(error).split())[:200]}",
             "The same search writes it anew. If that does not help, it is a fault of bisect-env.",
@@ -53,15 +57,17 @@ def file(folder: Path, relative: str) -> Path:
     return path
 
 
-def existing(folder: Path, relative: str) -> Path:
+def existing(folder: Path, relative: str, max_bytes: int | None = None) -> Path:
     """A plain file, as reading a pipe would never end."""
     if not os.path.isfile(path := file(folder, relative)):
         raise UsageError(f"{path} is missing")
+    if max_bytes is not None and path.stat().st_size > max_bytes:
+        raise UsageError(f"{path} is larger than {max_bytes} bytes")
     return path
 
 
-def load(kind: type[T], folder: Path, relative: str) -> T:
-    path = existing(folder, relative)
+def load(kind: type[T], folder: Path, relative: str, max_bytes: int | None = None) -> T:
+    path = existing(folder, relative, max_bytes)
     with reading(path):
         return codec.loads(kind, path.read_bytes())
 

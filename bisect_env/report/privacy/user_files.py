@@ -1,4 +1,4 @@
-"""The user's own files on their way into a results folder."""
+"""Copies the probe's files, and those that it wrote, into a results folder without what is private."""
 
 import re
 import shutil
@@ -14,17 +14,18 @@ from bisect_env.report.privacy.scrubbing import Scrubber
 _LARGEST_TEXT = 4 << 20
 """Beyond this a file is searched for the known secrets alone: the patterns take a second for each few megabytes."""
 _OVERLAP = 8192
+"""Held back from each piece of a big file, so that a secret on the seam is found."""
 _NOT_CODE = re.compile(r"""(?s)\"{3}.*?\"{3}|'{3}.*?'{3}|"[^"\n]*"|'[^'\n]*'|#[^\n]*""")
 _LOGINS = re.compile(r"(?:^|/)(?:[._]netrc|\.pypirc|\.git-credentials|\.env|id_(?:rsa|ed25519|ecdsa))$")
 
 
-def fitted(scrub: Scrubber, record: Record) -> Scrubber:
-    """Knows the secrets among the probe's arguments, and spares its packages, files, variables and vendors' indexes."""
+def scrubber_for(scrub: Scrubber, record: Record) -> Scrubber:
+    """Adds the secrets in the probe's arguments. Spares its packages, files, identifiers and public indexes."""
     probe = record.case.probe
     packages = {name for trial in record.trials for name in trial.setup.lock.versions}
     code = _NOT_CODE.sub("", probe.files[probe.script].read_text(errors="replace")) if probe.script else ""
     words = [*packages, *re.findall(r"\w+", code), *re.findall(r"[A-Za-z0-9]+", " ".join([*probe.files, *packages]))]
-    found = secrets.among_words([*probe.command, *probe.args]) | secrets.named(probe.secrets)
+    found = secrets.in_command([*probe.command, *probe.args]) | secrets.values_of(probe.secrets)
     vendors = [trial.setup.lock.vendor for trial in record.trials]
     public = {*record.case.indexes, *(url for each in vendors for url in (*each.indexes, *each.find_links))}
     places = {place: word for place, word in scrub.places.items() if not any(url.startswith(place) for url in public)}

@@ -1,0 +1,43 @@
+"""What repro.py measures, and what it compares that with."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from bisect_env.report.bundle.repro.tolerance import Tolerance
+from bisect_env.report.bundle.repro.words import WordPlace
+
+
+@dataclass(frozen=True)
+class Check:
+    against: Literal["ending", "limit", "reference", "expected", "other leg", "repeat"]
+    """`ending` and `limit` test one run by itself. The others compare it with `reference()`, with the `expected`
+    value, with a run of `other_leg`, or with a further run of the same leg."""
+    source: Literal["status", "tests", "hang", "stdout", "output", "file", "time", "memory"]
+    """What is taken from a run."""
+    leg: int = 0
+    other_leg: int = 0
+
+    name: str = ""
+    """Of the output, or of the file."""
+    reader: Literal["whole", "dtype", "text", "word", "number", "array", "column"] = "whole"
+    """How the source is read. `array` and `column` are for a file."""
+    word: WordPlace | None = None
+    pattern: str = ""
+    """For the reader `number`. The last match counts."""
+    member: str = ""
+    """The array's name in an .npz, or the column's in a table."""
+    index: tuple[int, ...] = ()
+    """The one element to compare, where only that is known to be right."""
+    with_stderr: bool = False
+
+    expected: Any = None
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    condition: str = ""
+    """In Python: when an ending's `status`, or a limit's `value`, is bad."""
+    error_text: str = ""
+    """What a run that ends badly must also have printed."""
+    tests: tuple[str, ...] = ()
+    is_cost: bool = False
+
+    separates: bool = True
+    """On the recorded runs, it fails on the bad side alone."""

@@ -1,0 +1,213 @@
+"""Puts repro.py together: a generated head, the probe's source where it can be inlined, and a generated tail."""
+
+import functools
+import io
+import json
+import keyword
+import math
+import re
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from bisect_env.host import gpus
+from bisect_env.probe.command import runs_pytest
+from bisect_env.report.bundle.fault import SavedFault
+from bisect_env.report.bundle.repro import choice, seeding, words
+from bisect_env.report.bundle.repro.check import Check
+from bisect_env.settings.catalog import Catalog
+
+_REPRODUCED = "Reproduced: "
+_MODULES = "csv importlib json math os random re resource shutil statistics subprocess sys tempfile time"
+_READ_AT_START = re.compile(r"PYTHON\w+|LD_\w+|MALLOC_\w+|GLIBC_\w+|LC_\w+|LANG")
+"""Variables that a running Python cannot set for itself."""
+_USES_HASHES = re.compile(r"\b(?:set|frozenset|hash)\(")
+_MOST_INLINE_VALUES = 64
+
+
+@dataclass(frozen=True)
+class Repro:
+    text: str
+    check: Check
+    attempts: int
+    data: tuple[str, ...]
+    """The probe's files that it needs in data/."""
+    files: Mapping[str, bytes]
+    """What else it reads, by path in the bundle."""
+    failure_text: str
+    """What it prints when it fails for the recorded reason."""
+    failure_status: int | None
+    """How it then exits, where the probe's own ending is the failure."""
+
+    def has_reproduced(self, status: int, output: str) -> bool:
+        return status != 0 and self.failure_text in output and self.failure_status in (None, status)
+
+
+def generate(fault: SavedFault, title: str, catalog: Catalog) -> Repro:
+    check, seeds = choice.choose(fault), seeding.choose(fault, catalog)
+    script = _Script(fault, check, seeds, inline=fault.source.can_be_inlined and not fault.case.probe.command)
+    if script.inline and fault.source.clashes_with(script.tail):
+        script = _Script(fault, check, seeds, inline=False)
+    return script.finished(title)
+
+
+class _Script:
+    """`inline`: repro.py holds the probe's source. `direct`: it runs the probe in its own process."""
+
+    def __init__(self, fault: SavedFault, check: Check, seeds: seeding.Seeds, inline: bool) -> None:
+        self.inline = inline
+        self._fault, self._check, self._seeds, self._probe = fault, check, seeds, fault.case.probe
+        self._attempts = choice.attempts(fault)
+        left_out = {*fault.omitted_files, *([self._probe.script] if inline else [])}
+        self._data = tuple(name for name in self._probe.files if name not in left_out)
+        self._expected, self._expected_files = _expected(check.expected, fault)
+        other = self._variables(check.other_leg if check.against == "other leg" else check.leg)
+        self._common_variables = dict(sorted(self._variables(check.leg).items() & other.items()))
+        good_samples = fault.good.samples if fault.good else []
+        self._good_is_clean = all(sample[check.leg].record.exit_code == 0 for sample in good_samples)
+        self._direct = self._can_be_direct()
+        self.head, self.tail = (self._render(name) for name in ("head", "tail"))
+
+    def finished(self, title: str) -> Repro:
+        fault, check = self._fault, self._check
+        top, body = fault.source.split(without_main=self._probe.is_function) if self.inline else ("", "")
+        comment = "\n".join(f"# {line}" for line in textwrap.wrap(re.sub(r"[^ -~]", "?", title), 110))
+        opening = f"{comment}\n{top}".rstrip() + "\n\n" + _spaced(_imports(self.head + self.tail) + self.head)
+        parts = (part.strip("\n") for part in (opening, body, _spaced(self.tail)))
+        ends_by_itself = self._direct and check.against == "ending"
+        return Repro(
+            text="\n\n\n".join(filter(None, parts)) + "\n",
+            check=check,
+            attempts=self._attempts,
+            data=self._data,
+            files={**self._expected_files, **self._seeds.files},
+            failure_text=check.error_text if ends_by_itself else _REPRODUCED,
+            failure_status=fault.bad.runs[check.leg].record.exit_code if ends_by_itself else None,
+        )
+
+    def _can_be_direct(self) -> bool:
+        check, probe = self._check, self._probe
+        if probe.command or probe.import_paths or self._attempts > 1 or self._seeds.files:
+            return False
+        if any(map(_READ_AT_START.fullmatch, self._common_variables)) or not (self.inline or probe.is_function):
+            return False
+        # Only a new process can be given the search's PYTHONHASHSEED, on which the order of a set depends.
+        if check.against == "expected" and (check.reader != "whole" or _USES_HASHES.search(self._fault.source.text)):
+            return False
+        if check.against == "ending":
+            return self._good_is_clean and check.source == "status" and self._fault.exhibit.symptom in ("error", "exit")
+        return check.source == "output" and check.against in ("reference", "expected", "limit") and not check.is_cost
+
+    def _render(self, template: str) -> str:
+        fault, check, probe = self._fault, self._check, self._probe
+        runs = [run for side in fault.sides for run in side.runs]
+        values = {
+            "check": check,
+            "probe": probe,
+            "direct": self._direct,
+            "inline": self.inline,
+            "attempts": self._attempts,
+            "has_data": bool(self._data or fault.files_to_supply),
+            "has_big_data": bool(fault.files_to_supply),
+            "variables": self._common_variables,
+            "seeds": self._seeds,
+            "script": PurePosixPath(probe.script),
+            "argv": fault.bad.launches[check.leg].args,
+            "run_leg": self._run_call(check.leg),
+            "run_other_leg": self._run_call(check.other_leg),
+            "probe_call": f"probe({keywords(self._arguments('probe', check.leg))})",
+            "reference_call": f"reference({keywords(self._arguments('reference', check.leg))})",
+            "expected": self._expected,
+            "timeout": fault.bad.runs[check.leg].record.timeout,
+            "must_succeed": not any(run.record.exit_code for run in runs),
+            "good_is_clean": self._good_is_clean,
+            "is_top_level": check.name.isidentifier() and all(run.output(check.name) for run in runs),
+        }
+        return _templates().get_template(f"{template}.py.j2").render(values)
+
+    def _variables(self, leg: int) -> dict[str, str]:
+        """Those that repro.py sets for a leg."""
+        fault = self._fault
+        left_out = {*fault.differing_variables(fault.bad, leg), *fault.secret_variables}
+        could_use_a_gpu = fault.finding.device.kind != "cpu" or fault.bad.lock.frameworks
+        no_gpu = gpus.visibility(None) if could_use_a_gpu and fault.bad.runs[leg].leg.device == "cpu" else {}
+        return no_gpu | {name: value for name, value in fault.bad.launches[leg].env.items() if name not in left_out}
+
+    def _arguments(self, function: str, leg: int) -> dict[str, Any]:
+        launch, known = self._fault.bad.launches[leg], self._probe.parameters if function == "probe" else ()
+        return self._fault.source.arguments(function, launch.offered, launch.params, known)
+
+    def _run_call(self, leg: int) -> str:
+        """A call of repro.py's `run`."""
+        launch = self._fault.bad.launches[leg]
+        arguments = self._arguments("probe", leg) if self._probe.is_function else [*launch.command, *launch.args]
+        if self._check.source == "tests" and runs_pytest(launch.command):
+            arguments = [*arguments, "-rfEp", "--maxfail=0"]  # whatever the command says, every failure is listed
+        own = {name: value for name, value in self._variables(leg).items() if name not in self._common_variables}
+        return f"run({literal(arguments)}, {literal(own)})" if own else f"run({literal(arguments)})"
+
+
+def _expected(value: Any, fault: SavedFault) -> tuple[str, dict[str, bytes]]:
+    """An expression for the good side's result, and the file that it reads, if any."""
+    if not isinstance(value, np.ndarray):
+        return literal(value), {}
+    if value.dtype.kind == "c":
+        value = np.stack([value.real, value.imag], axis=-1)
+    if value.dtype.kind == "f" and value.itemsize > 8:
+        value = value.astype(float)
+    if value.size <= _MOST_INLINE_VALUES:
+        return literal(value.tolist()), {}
+    if all("numpy" in side.versions for side in fault.sides):
+        np.save(stream := io.BytesIO(), value)
+        return 'numpy.load(os.path.join(HERE, "expected.npy")).tolist()', {"expected.npy": stream.getvalue()}
+    content = json.dumps(value.tolist()).encode()
+    return 'json.load(open(os.path.join(HERE, "expected.json")))', {"expected.json": content}
+
+
+def literal(value: Any) -> str:
+    """Python for a value that JSON could hold."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    if isinstance(value, str):
+        return json.dumps(value) if value.isascii() else ascii(value)
+    return f'float("{value}")' if isinstance(value, float) and not math.isfinite(value) else repr(value)
+
+
+def keywords(arguments: Mapping[str, Any]) -> str:
+    """Python for the arguments of a call."""
+    if all(name.isidentifier() and not keyword.iskeyword(name) for name in arguments):
+        return ", ".join(f"{name}={literal(value)}" for name, value in arguments.items())
+    return f"**{literal(arguments)}"
+
+
+def _imports(code: str) -> str:
+    """Those that `code` uses, and HERE if it uses that."""
+    used = [name for name in _MODULES.split() if re.search(rf"(?<![\w./\"]){name}\.\w", code)]
+    here = "HERE = os.path.dirname(os.path.abspath(__file__))\n" if "HERE" in code else ""
+    return "".join(f"import {name}\n" for name in used) + f"\n{here}"
+
+
+def _spaced(code: str) -> str:
+    """With two blank lines before each top-level block, so that the templates need not count them."""
+    return re.sub(r"\n+(?=(?:def|if) )", "\n\n\n", code)
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters["py"] = literal
+    templates.globals |= {"WORD": words.WORD, "REPRODUCED": _REPRODUCED}
+    return templates

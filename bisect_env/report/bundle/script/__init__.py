@@ -1,1 +1,0 @@
-"""repro.py: what it checks, and its source."""

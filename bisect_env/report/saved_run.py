@@ -1,0 +1,71 @@
+"""One run as a results folder holds it: its record, and the logs, arrays and files beside that."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from bisect_env.compare.numbers import Array
+from bisect_env.model.run import Leg, Output, Run
+from bisect_env.trials import saved
+
+Kind = Literal["outputs", "reference"]
+"""What `probe()` gave, or what `reference()` did."""
+KINDS: tuple[Kind, ...] = ("outputs", "reference")
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    results: Path
+    stem: str
+    """Such as boundaries/1/after/2-1, for the second run of the first leg."""
+    first_stem: str
+    """That of the leg's first run. A later run's arrays and files are stored only if they differ from the first's."""
+    leg: Leg
+    record: Run
+
+    def text(self, stream: str) -> str:
+        return _text(saved.file(self.results, f"{self.stem}.{stream}"))
+
+    def outputs(self, kind: Kind = "outputs") -> tuple[Output, ...]:
+        return self.record.outputs if kind == "outputs" else self.record.reference
+
+    def output(self, name: str, kind: Kind = "outputs") -> Output | None:
+        return next((each for each in self.outputs(kind) if each.name == name), None)
+
+    def stored_at(self, output: Output, kind: Kind = "outputs") -> tuple[Path, int]:
+        """The .npz file that holds an output, and its position there."""
+        has_own = saved.file(self.results, f"{self.stem}.{kind}.npz").is_file()
+        path = saved.existing(self.results, f"{self.stem if has_own else self.first_stem}.{kind}.npz")
+        return path, self.outputs(kind).index(output)
+
+    def value(self, name: str, kind: Kind = "outputs") -> Array | str | None:
+        if (output := self.output(name, kind)) is None:
+            return None
+        path, position = self.stored_at(output, kind)
+        with saved.reading(path), np.load(path, allow_pickle=False) as arrays:
+            values: Array = arrays[f"arr_{position}"]
+        return bytes(values).decode(errors="replace") if output.dtype == "text" else values
+
+    def written_file(self, name: str) -> Path | None:
+        """A file of --output, if it was kept."""
+        if name not in {each.name for each in self.record.kept}:
+            return None
+        places = (saved.file(self.results, f"{stem}.files/{name}") for stem in (self.stem, self.first_stem))
+        return next(filter(Path.is_file, places), None)
+
+    def written_text(self, name: str) -> str:
+        path = self.written_file(name)
+        return _text(path) if path else ""
+
+
+def load(results: Path, folder: str, number: int, leg: int) -> SavedRun:
+    """`number` and `leg` count from 1."""
+    stem = f"{folder}/{number}-{leg}"
+    stored = saved.load(saved.RunFile, results, f"{stem}.json")
+    return SavedRun(results, stem, f"{folder}/1-{leg}", stored.leg, stored.run)
+
+
+def _text(path: Path) -> str:
+    return path.read_bytes().decode(errors="replace") if path.is_file() else ""

@@ -1,0 +1,81 @@
+"""A finding's versions in order along each axis."""
+
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from bisect_env.model.finding import Boundary, Change, Finding, Verdict
+
+RAN = ("good", "bad", "tested")
+LIBRARIES = ("cuda", "cudnn", "rocm")
+_UNVERSIONED_AXES = ("environment", "image", "date")
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """One axis, oldest first, with the others `held` at one value each."""
+
+    axis: str
+    held: Mapping[str, str]
+    verdicts: Sequence[Verdict]
+    boundaries: Sequence[Boundary]
+
+    @cached_property
+    def position(self) -> dict[str, int]:
+        return {verdict.value: at for at, verdict in enumerate(self.verdicts)}
+
+    @cached_property
+    def ran(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.status in RAN]
+
+    @cached_property
+    def unlabelled_change(self) -> Boundary | None:
+        """The first boundary where nothing says which side is right."""
+        changed = (each for each in self.boundaries if each.direction == "changed")
+        return next((each for each in changed if self.verdict(each.before).status != "bad"), None)
+
+    @property
+    def is_versioned(self) -> bool:
+        return is_package_name(self.axis) and self.axis not in _UNVERSIONED_AXES
+
+    def stretches(self, *statuses: str) -> list[list[Verdict]]:
+        """Runs of neighbours that have one of `statuses`, for the same reason."""
+        groups = itertools.groupby(self.verdicts, lambda each: (each.status, each.detail))
+        return [list(verdicts) for (status, _), verdicts in groups if status in statuses]
+
+    def verdict(self, value: str) -> Verdict:
+        return self.verdicts[self.position[value]]
+
+    def is_good(self, value: str) -> bool:
+        """Where nothing says which side is right, the older behaviour counts as good."""
+        verdict = self.verdict(value)
+        if change := self.unlabelled_change:
+            return verdict.status in ("good", "tested") and verdict.group == self.verdict(change.before).group
+        return verdict.status == "good"
+
+    def axis_change(self, boundary: Boundary) -> Change:
+        """The step of the axis itself. A GPU library that came as a wheel goes by the wheel's name."""
+        ends = boundary.before, boundary.after
+        wheels = (each for each in boundary.changes if self.axis in LIBRARIES and (each.before, each.after) == ends)
+        return next(wheels, Change(self.axis, *ends))
+
+
+def timelines_of(finding: Finding) -> list[Timeline]:
+    found = []
+    for (axis, held), group in itertools.groupby(finding.versions, lambda each: (each.axis, each.held)):
+        verdicts = list(group)
+        values = {verdict.value for verdict in verdicts}
+        own = [each for each in finding.boundaries if (each.axis, each.held) == (axis, held)]
+        found.append(Timeline(axis, held, verdicts, [each for each in own if {each.before, each.after} <= values]))
+    return found
+
+
+def followers(boundary: Boundary) -> set[str]:
+    """The culprits that could not be separated from another, which requires them."""
+    return {name for group in boundary.coupled for name in group[1:]}
+
+
+def is_package_name(text: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", text))
