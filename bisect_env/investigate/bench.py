@@ -16,8 +16,8 @@ from bisect_env.investigate import question as questions
 from bisect_env.investigate.question import Question
 from bisect_env.model.environment import Installation, Target
 from bisect_env.model.finding import Device
-from bisect_env.resolve.frozen import FilePlanner
 from bisect_env.resolve.plan import Planner
+from bisect_env.resolve.plan.files import FilePlanner
 from bisect_env.resolve.resolver import Resolver
 from bisect_env.resolve.solver import Solver
 from bisect_env.settings.schema import Settings

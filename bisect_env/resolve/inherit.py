@@ -1,4 +1,4 @@
-"""Poses a problem on top of an installation."""
+"""Takes account of packages that are installed already: those of `--inherit`, or of a prebuilt image."""
 
 import contextlib
 import functools
@@ -24,7 +24,9 @@ def distributions(installation: Installation | None) -> Mapping[str, Distributio
         with contextlib.suppress(ValueError):
             Version(each.version)
             valid[str(canonicalize_name(each.name, validate=True))] = each
-    return {name: replace(each, name=name, requires=tuple(_met(each, valid))) for name, each in valid.items()}
+    return {
+        name: replace(each, name=name, requires=tuple(_requirements_met(each, valid))) for name, each in valid.items()
+    }
 
 
 def versions(installation: Installation | None) -> dict[str, str]:
@@ -39,21 +41,23 @@ def supplier(catalog: Catalog, installed: Collection[str], name: str) -> str | N
 def on_top(
     problem: Problem, request: Request, installation: Installation, catalog: Catalog
 ) -> tuple[Problem, list[str]]:
-    """With notes on the requirements that an image overrules."""
+    """`problem`, with the installed packages as given; and notes on the requirements that an image overrules."""
     installed = distributions(installation)
-    wanted, laid_over, notes = [], set(request.varied), []
-    limited: dict[str, str] = {}
+    wanted: list[str] = []
+    notes: list[str] = []
+    laid_over = set(request.varied)
+    limited: dict[str, str] = {}  # installed packages, with a requirement that they meet and that limits their version
     for text in problem.requirements:
         name = package_name(text)
         there = None if name in request.varied else supplier(catalog, installed, name)
         if there is None:
             wanted.append(text)
         elif _is_met(text, installed[there].version):
-            wanted.append(_bare(text, there))
+            wanted.append(_any_version(text, there))
             if Requirement(text).specifier:
                 limited[there] = text
         elif request.system.prebuilt:
-            wanted.append(_bare(text, there))
+            wanted.append(_any_version(text, there))
             notes.append(f"keeps its own {there} {installed[there].version}, which is not {text}")
         else:
             wanted.append(text)
@@ -63,14 +67,15 @@ def on_top(
     given = {name: each for name, each in installed.items() if name not in laid_over}
     for framework, package in catalog.frameworks_among(given).items():
         given.setdefault(framework, Distribution(framework, requirements.upstream(given[package].version), (package,)))
-    # The user's range goes on binding a package that makes way, unless it cannot be put to the resolver.
-    ranges = {name: text for name, text in limited.items() if _is_plainly_met(text, installed[name])}
-    fixed = set(given) if request.system.prebuilt and not request.varied else limited.keys() - ranges.keys()
+    # A package may be replaced within the user's range. Where uv cannot be given that range, the package stays.
+    ranges = {name: text for name, text in limited.items() if _is_range_that_uv_finds_met(text, installed[name])}
+    only_adds = request.system.prebuilt and not request.varied
+    fixed = given.keys() if only_adds else limited.keys() - ranges.keys()
     posed = replace(problem, requirements=(*wanted, *ranges.values()), given=given, target=installation.target)
     return replace(posed, movable=frozenset(given.keys() - fixed)), notes
 
 
-def _is_plainly_met(text: str, installed: Distribution) -> bool:
+def _is_range_that_uv_finds_met(text: str, installed: Distribution) -> bool:
     same = package_name(text) == installed.name and not requirements.exact_version(text)
     return same and not Version(installed.version).is_prerelease
 
@@ -82,13 +87,14 @@ def _is_met(text: str, version: str) -> bool:
     )
 
 
-def _bare(text: str, name: str) -> str:
+def _any_version(text: str, name: str) -> str:
+    """The requirement `text` as one of any version of `name`."""
     wanted = Requirement(text)
-    extras = f"[{','.join(sorted(wanted.extras))}]" if wanted.extras else ""
-    return f"{name}{extras}; {wanted.marker}" if wanted.marker else f"{name}{extras}"
+    bare = requirements.with_extras(name, wanted.extras)
+    return f"{bare}; {wanted.marker}" if wanted.marker else bare
 
 
-def _met(distribution: Distribution, installed: Mapping[str, Distribution]) -> Iterator[str]:
+def _requirements_met(distribution: Distribution, installed: Mapping[str, Distribution]) -> Iterator[str]:
     for text in distribution.requires:
         try:
             wanted = Requirement(text)
@@ -101,4 +107,4 @@ def _met(distribution: Distribution, installed: Mapping[str, Distribution]) -> I
         elif not wanted.url and wanted.specifier.contains(there.version, prereleases=True):
             yield str(wanted)
         else:
-            yield _bare(text, wanted.name)
+            yield _any_version(text, wanted.name)

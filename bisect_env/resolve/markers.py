@@ -1,4 +1,4 @@
-"""Reduces environment markers to the Pythons on which they hold, on Linux and this processor."""
+"""Converts between sets of Pythons and the markers or specifiers that select them, on Linux and this processor."""
 
 import functools
 import platform
@@ -8,13 +8,16 @@ from itertools import groupby
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
 from packaging.specifiers import SpecifierSet
 
+from bisect_env.probe.needs import poetry_range
+
 Pythons = frozenset[int]
 """Minor versions of Python 3."""
 
 ALL: Pythons = frozenset(range(5, 25))
-_LONGEST = 20_000
-_LONGEST_RANGE = 400
-_PATCHES = (99, *range(40))
+NONE: Pythons = frozenset()
+_MAX_MARKER_LENGTH = 20_000
+_MAX_RANGE_LENGTH = 400
+_LAST_PATCH = 99
 _MEMBERSHIP = re.compile(r"""(['"][\w.-]+['"])\s+(not\s+)?in\s+(?:extras|dependency_groups)\b""")
 
 
@@ -23,8 +26,8 @@ def holds_on(text: str | None) -> Pythons:
     """A file does not say which extras and groups were installed, so any one of them counts. Raises ValueError."""
     if not text:
         return ALL
-    if len(text) > _LONGEST:
-        raise ValueError(f"has a marker that is longer than the limit of {_LONGEST} characters")
+    if len(text) > _MAX_MARKER_LENGTH:
+        raise ValueError(f"has a marker that is longer than the limit of {_MAX_MARKER_LENGTH} characters")
     text = _MEMBERSHIP.sub(lambda match: f"extra {'!=' if match[2] else '=='} {match[1]}", text)
     extras = {"", *re.findall(r"""extra\s*==\s*['"]([^'"]+)""", text)}
     try:
@@ -37,15 +40,21 @@ def holds_on(text: str | None) -> Pythons:
 @functools.lru_cache(maxsize=256)
 def allowed_by(text: str | None) -> Pythons:
     """`text` is a specifier, in PEP 440's spelling or Poetry's. Raises ValueError."""
-    if len(text or "") > _LONGEST_RANGE:
+    if len(text or "") > _MAX_RANGE_LENGTH:
         raise ValueError("its range of Pythons is too long to be one")
-    choices = [SpecifierSet(_standard(choice)) for choice in re.split(r"\|\|?", text or "")]
-    return frozenset(
-        minor for minor in ALL if any(f"3.{minor}.{patch}" in each for each in choices for patch in _PATCHES)
-    )
+    alternatives = [_as_pep_440(each) for each in re.split(r"\|\|?", text or "")]
+    return frozenset(minor for minor in ALL if any(allows_python(each, f"3.{minor}") for each in alternatives))
+
+
+@functools.lru_cache(maxsize=4096)
+def allows_python(specifiers: str, python: str) -> bool:
+    """Whether any patch release of `python`, such as 3.11, meets `specifiers`."""
+    parsed = SpecifierSet(specifiers)
+    return any(f"{python}.{patch}" in parsed for patch in range(_LAST_PATCH, -1, -1))
 
 
 def specifier(pythons: Pythons) -> str | None:
+    """The inverse of `allowed_by`."""
     if pythons == ALL:
         return None
     low, high = min(pythons), max(pythons)
@@ -67,24 +76,14 @@ def marker(pythons: Pythons, among: Pythons) -> str:
     return " or ".join(clauses)
 
 
-def _standard(constraint: str) -> str:
-    parts = re.findall(r"([<>=!~^]*)\s*([^\s,<>=!~^]+)", constraint)
-    return ",".join(_clause(operator, version) for operator, version in parts if version != "*")
-
-
-def _clause(operator: str, version: str) -> str:
-    major_minor = ".".join(version.split(".")[:2])
-    if operator == "^":
-        return f">={version},=={version.partition('.')[0]}.*"
-    if operator == "~":
-        return f">={version},=={major_minor}.*"
-    if operator in ("", "=", "=="):
-        return f"=={major_minor.removesuffix('.*')}.*"
-    return operator + (version if operator == "!=" else version.removesuffix(".*"))
+def _as_pep_440(constraint: str) -> str:
+    if not re.fullmatch(r"[\s,]*(?:(?:\*|[<>=!~^]*\s*\d[\w.*+]*+)[\s,]*)*", constraint):
+        raise ValueError(f"'{constraint}' is not a range of Pythons")
+    return poetry_range(re.sub(r"([<>]=?\s*[\d.]+)\.\*", r"\1", constraint))  # old releases wrote >=3.6.*
 
 
 def _linux(minor: int, extra: str) -> dict[str, str]:
-    full = f"3.{minor}.{_PATCHES[0]}"
+    full = f"3.{minor}.{_LAST_PATCH}"
     return {
         "python_version": f"3.{minor}",
         "python_full_version": full,

@@ -1,4 +1,7 @@
-"""What the index says of a release: the Pythons that can install it, and its day."""
+"""What the index says of a release: the Pythons that can install it, and when it was uploaded.
+
+Times are UTC, in ISO 8601, and are compared as text.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -18,28 +21,28 @@ GRACE = timedelta(days=2)
 
 
 def known(index: Index, catalog: Catalog, name: str) -> Releases:
+    """Raises UsageError, with the nearest name, for a package that no source has."""
     if releases := index.releases(name):
         return releases
     where = "in --find-links or the cache (offline)" if index.sources.offline else "on the index or in --find-links"
     providers = [other for other in catalog.providers(name.replace("-", "_")) if other != name]
-    choices = providers[:1] or {*catalog.package_names, *index.names(), "cuda", "cudnn", "rocm", "python"} - {name}
-    raise UsageError(f"there is no package '{name}' {where}", did_you_mean(name, choices, 0.0 if providers else 0.5))
+    if providers:  # it is the name of a module
+        hint = did_you_mean(name, providers[:1])
+    else:
+        choices = {*catalog.package_names, *index.names(), "cuda", "cudnn", "rocm", "python"} - {name}
+        hint = did_you_mean(name, choices, 0.5)
+    raise UsageError(f"there is no package '{name}' {where}", hint)
 
 
-def wanted(index: Index, name: str, requirements_: Sequence[str]) -> Releases:
-    """The releases that a resolver could pick for `name`."""
-    limits = [each.specifier for each in requirements.named(requirements_, name)]
-    inside = {
-        version: files
-        for version, files in index.releases(name).items()
-        if all(limit.contains(version, prereleases=True) for limit in limits)
-    }
-    sound = {each: files for each, files in inside.items() if not each.is_prerelease and not is_yanked(files)}
-    return sound or inside
+def candidates(index: Index, name: str, wanted: Sequence[str]) -> Releases:
+    """The releases that a resolver could pick for `name`: yanked ones and pre-releases only if no other fits."""
+    inside = {each: files for each, files in index.releases(name).items() if requirements.accept(wanted, name, each)}
+    regular = {each: files for each, files in inside.items() if not each.is_prerelease and not is_yanked(files)}
+    return regular or inside
 
 
-def impostors(index: Index, pins: Mapping[str, str], solved: Mapping[str, str]) -> list[str]:
-    """uv meets ==1.0 with 1.0+mine where it can. These constraints rule that out, where 1.0 itself is to be had."""
+def constraints_against_local_builds(index: Index, pins: Mapping[str, str], solved: Mapping[str, str]) -> list[str]:
+    """uv meets ==1.0 with 1.0+mine where it can. These constraints rule that out, where 1.0 itself exists."""
     found = []
     for name in sorted(pins.keys() & solved.keys()):
         meant = Version(pins[name])
@@ -61,15 +64,18 @@ def by_python(files: Sequence[File], allowed: Iterable[str], target: Target) -> 
     return {python: usable for python, usable in found.items() if usable}
 
 
-def is_timely(catalog: Catalog, python: str, files: Sequence[File]) -> bool:
-    """A pure wheel installs on any Python, but it was not written for later ones, nor were its dependencies."""
+def is_contemporary(catalog: Catalog, python: str, files: Sequence[File]) -> bool:
+    """Whether `python` was out when the files were uploaded.
+
+    A pure wheel installs on any Python, but it was not written for later ones, nor were its dependencies.
+    """
     first = min(files, key=lambda file: file.uploaded or "")
     if first.uploaded is None:
         return not wheels.fits_any_python(first) or Version(python) <= Version(pythons.RUNNING)
-    return existed(catalog, python, first.uploaded)
+    return python_existed(catalog, python, first.uploaded)
 
 
-def existed(catalog: Catalog, python: str, moment: str) -> bool:
+def python_existed(catalog: Catalog, python: str, moment: str) -> bool:
     return python not in catalog.pythons or catalog.pythons[python].isoformat() <= moment
 
 
@@ -78,9 +84,15 @@ def uploaded(files: Iterable[File]) -> str | None:
 
 
 def cutoff(files: Iterable[File]) -> str | None:
+    """The time after which uploads do not count as dependencies of this release."""
     first = uploaded(files)
-    return first and (datetime.fromisoformat(first) + GRACE).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return first and shifted(first, GRACE)
+
+
+def shifted(moment: str, by: timedelta) -> str:
+    return (datetime.fromisoformat(moment) + by).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def as_of(releases: Releases, moment: str | None) -> list[Version]:
+    """Those that had been uploaded by then. One with no upload time counts."""
     return [version for version, files in releases.items() if not moment or (uploaded(files) or "") <= moment]

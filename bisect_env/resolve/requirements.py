@@ -1,4 +1,4 @@
-"""Small questions about PEP 508 requirements."""
+"""Reads and writes PEP 508 requirements, which are passed around as text, and versions."""
 
 import functools
 from collections.abc import Collection, Iterable
@@ -8,18 +8,17 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from bisect_env.resolve import markers
-from bisect_env.settings import layers
+from bisect_env.settings.layers import package_name
 
-package_name = functools.lru_cache(maxsize=4096)(layers.package_name)
 _parsed = functools.lru_cache(maxsize=4096)(Requirement)
 
 
 def exact_version(text: str) -> str | None:
     exact = (each.version for each in _parsed(text).specifier if each.operator in ("==", "==="))
-    return next(filter(_is_version, exact), None)
+    return next(filter(is_version, exact), None)
 
 
-def _is_version(text: str) -> bool:
+def is_version(text: str) -> bool:
     try:
         Version(text)
     except InvalidVersion:
@@ -38,21 +37,34 @@ def on_python(requirements: Iterable[str], python: str) -> tuple[str, ...]:
     return tuple(found)
 
 
+def names(requirements: Iterable[str]) -> set[str]:
+    return set(map(package_name, requirements))
+
+
 def pins(requirements: Iterable[str]) -> dict[str, str]:
+    """The version of each package that is pinned exactly."""
     return {package_name(text): version for text in requirements if (version := exact_version(text))}
 
 
 def pin(name: str, version: object, extras: Iterable[str] = ()) -> str:
+    return f"{with_extras(name, extras)}=={version}"
+
+
+def with_extras(name: str, extras: Iterable[str]) -> str:
     listed = ",".join(sorted(extras))
-    return f"{name}[{listed}]=={version}" if listed else f"{name}=={version}"
+    return f"{name}[{listed}]" if listed else name
 
 
 def named(requirements: Iterable[str], name: str) -> list[Requirement]:
     return [_parsed(text) for text in requirements if package_name(text) == name]
 
 
-def without(requirements: Iterable[str], names: Collection[str]) -> tuple[str, ...]:
-    return tuple(text for text in requirements if package_name(text) not in names)
+def has_url(requirements: Iterable[str], name: str) -> bool:
+    return any(each.url for each in named(requirements, name))
+
+
+def without(requirements: Iterable[str], packages: Collection[str]) -> tuple[str, ...]:
+    return tuple(text for text in requirements if package_name(text) not in packages)
 
 
 def extras_of(requirements: Iterable[str], name: str) -> set[str]:
@@ -64,6 +76,7 @@ def accept(requirements: Iterable[str], name: str, version: Version | str) -> bo
 
 
 def public(version: Version | str) -> Version:
+    """Without its local tag, such as +cu121."""
     return Version(Version(str(version)).public)
 
 

@@ -1,20 +1,23 @@
-"""One call of uv's resolver."""
+"""One call of uv's resolver: a `Problem` in, packages out."""
 
+import contextlib
 import re
 import tomllib
+import zipfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from bisect_env.errors import NoSolution, UsageError
 from bisect_env.host import files
 from bisect_env.host.cache import Cache
 from bisect_env.model.environment import Distribution, Package, Target
-from bisect_env.resolve import requirements, stubs
+from bisect_env.resolve import requirements
 from bisect_env.supply import uv
 from bisect_env.supply.sources import local_path
 
@@ -23,9 +26,12 @@ _LACKING = re.compile(r"(?:no versions? of|only(?: the following versions of)?) 
 
 @dataclass(frozen=True)
 class Problem:
+    """All that uv is told. It is built up step by step, as changed copies."""
+
     requirements: tuple[str, ...]
     python: str
     cutoff: str | None
+    """Uploads after this time do not count, unless they are pinned exactly."""
     cutoffs: Mapping[str, str | None] = field(default_factory=dict)
     """Packages with a cutoff of their own; None for none."""
     from_source: tuple[str, ...] = ()
@@ -38,16 +44,16 @@ class Problem:
     find_links: tuple[str, ...] = ()
     """A vendor's pages. Unlike an index, a page supplies no other package and is not subject to the cutoff."""
     given: Mapping[str, Distribution] = field(default_factory=dict)
-    """Packages that count as there already, in that version only."""
+    """Packages that count as installed already, in that version only."""
     movable: frozenset[str] = frozenset()
-    """Those of `given` that may make way for another version."""
+    """Those of `given` that may be replaced by another version."""
     target: Target | None = None
     """In place of the solver's."""
 
     def requiring(self, *more: str) -> "Problem":
         return replace(self, requirements=tuple(dict.fromkeys((*self.requirements, *more))))
 
-    def within(self, *more: str) -> "Problem":
+    def constrained(self, *more: str) -> "Problem":
         return replace(self, constraints=(*self.constraints, *more))
 
     def not_given(self, names: Collection[str]) -> "Problem":
@@ -66,10 +72,8 @@ class Solver:
         sources = self._uv.sources
         if sources.offline and sources.folders:
             # The cache knows of wheels that it does not hold; the folders hold all that they list.
-            try:
+            with contextlib.suppress(NoSolution):
                 return self._solve(problem, local=True)
-            except NoSolution:
-                pass
         refreshed = self._refreshed
         try:
             return self._solve(problem)
@@ -96,7 +100,7 @@ class Solver:
             arguments += [f"--exclude-newer-package={name}={cutoff or 'false'}" for name, cutoff in own.items()]
         with self._cache.scratch() as folder:
             (folder / "requirements.in").write_text("\n".join(problem.requirements), encoding="utf-8")
-            given = [f"{name} @ {stubs.write(each, folder).as_uri()}" for name, each in problem.given.items()]
+            given = [f"{name} @ {_write_stub_wheel(each, folder).as_uri()}" for name, each in problem.given.items()]
             lists = {
                 "constraints": (*problem.constraints, *given),
                 "overrides": problem.overrides,
@@ -110,26 +114,45 @@ class Solver:
             return tuple(_package(entry, folder, problem) for entry in lock.get("packages", []))
 
 
+def _write_stub_wheel(distribution: Distribution, folder: Path) -> Path:
+    """A wheel that holds only metadata, through which uv learns of a package that is installed already."""
+    version = Version(distribution.version)
+    stem = f"{distribution.name.replace('-', '_')}-{version}"
+    metadata = [
+        "Metadata-Version: 2.1",
+        f"Name: {distribution.name}",
+        f"Version: {version}",
+        *(f"Provides-Extra: {extra}" for extra in distribution.extras),
+        *(f"Requires-Dist: {requirement}" for requirement in distribution.requires),
+    ]
+    path = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(f"{stem}.dist-info/METADATA", "\n".join(metadata) + "\n")
+        archive.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(f"{stem}.dist-info/RECORD", "")
+    return path
+
+
 def _package(entry: dict[str, Any], folder: Path, problem: Problem) -> Package:
+    """`entry` is one of the packages of the pylock.toml that uv wrote in `folder`."""
     name, version = canonicalize_name(entry["name"]), entry.get("version", "0")
     if name in problem.given:
         return Package(name, problem.given[name].version)
     if "directory" in entry:
         raise UsageError(f"{name} is a folder, whose changes could not be tracked", "Build a wheel, and name that.")
     if vcs := entry.get("vcs"):
-        return Package(
-            name, version, url=f"{vcs['type']}+{vcs['url']}@{vcs['commit-id']}{_below(vcs)}", from_source=True
-        )
+        url = f"{vcs['type']}+{vcs['url']}@{vcs['commit-id']}{_subdirectory(vcs)}"
+        return Package(name, version, url=url, from_source=True)
     if archive := entry.get("archive"):
         url = archive.get("url") or (folder / archive["path"]).resolve().as_uri()
-        return Package(name, version, _hashes([archive], folder), url + _below(archive), not url.endswith(".whl"))
+        is_wheel = urlsplit(url).path.endswith(".whl")
+        return Package(name, version, _hashes([archive], folder), url + _subdirectory(archive), not is_wheel)
     from_source = name in problem.from_source or not entry.get("wheels")
-    return Package(
-        name, version, _hashes([entry["sdist"]] if from_source else entry["wheels"], folder), None, from_source
-    )
+    hashes = _hashes([entry["sdist"]] if from_source else entry["wheels"], folder)
+    return Package(name, version, hashes, from_source=from_source)
 
 
-def _below(source: dict[str, Any]) -> str:
+def _subdirectory(source: dict[str, Any]) -> str:
     return f"#subdirectory={source['subdirectory']}" if "subdirectory" in source else ""
 
 

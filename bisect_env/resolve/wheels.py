@@ -1,7 +1,7 @@
-"""Which files of a release a given Python can install, and which Python to give each release."""
+"""Which files of a release a given Python can install."""
 
 import functools
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -12,38 +12,23 @@ from bisect_env.model.environment import Target
 from bisect_env.supply import uv
 from bisect_env.supply.pages import File
 
-_LEGACY = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+_LEGACY_PLATFORMS = ("manylinux2014", "manylinux2010", "manylinux1")
 
 
 def usable(files: Iterable[File], python: str, target: Target) -> list[File]:
     """The wheels that `python` can install on `target`."""
-    accepted = _accepted(python, target)
+    accepted = _accepted_tags(python, target)
     return [file for file in files if file.is_wheel and _tags(file.filename) & accepted and allows(file, python)]
 
 
 def allows(file: File, python: str) -> bool:
+    """By its Requires-Python."""
     return _allows(file.requires_python or "", python)
 
 
 def fits_any_python(file: File) -> bool:
     """Its tags say nothing of which Pythons existed when it was made."""
     return not file.is_wheel or any(tag.abi in ("none", "abi3") for tag in _tags(file.filename))
-
-
-def hold_python(fitting: Sequence[Collection[str]], favourite: str) -> list[str | None]:
-    """One Python for each release, changing as seldom as can be. `fitting` is oldest release first."""
-    chosen: list[str | None] = [None] * len(fitting)
-    waiting = [at for at in reversed(range(len(fitting))) if fitting[at]]
-    while waiting:
-        reach = {
-            python: next((step for step, at in enumerate(waiting) if python not in fitting[at]), len(waiting))
-            for python in fitting[waiting[0]]
-        }
-        best = max(reach, key=lambda python: (reach[python], python == favourite, Version(python)))
-        for at in waiting[: reach[best]]:
-            chosen[at] = best
-        waiting = waiting[reach[best] :]
-    return chosen
 
 
 @functools.cache
@@ -60,10 +45,10 @@ def _tags(filename: str) -> frozenset[tags.Tag]:
 
 
 @functools.cache
-def _accepted(python: str, target: Target) -> frozenset[tags.Tag]:
+def _accepted_tags(python: str, target: Target) -> frozenset[tags.Tag]:
     version = Version(python).release
     minors = range(uv.glibc_minor(target), 4, -1)
-    levels = [*(f"manylinux_2_{minor}" for minor in minors), *_LEGACY.values(), "linux"]
+    levels = [*(f"manylinux_2_{minor}" for minor in minors), *_LEGACY_PLATFORMS, "linux"]
     platforms = [f"{level}_{target.machine}" for level in levels]
     interpreter = f"cp{version[0]}{version[1]}"
     abi = interpreter + ("m" if version < (3, 8) else "")

@@ -14,13 +14,30 @@ from pydantic import AfterValidator, Field
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.host import bundled
 from bisect_env.settings import layers, values, yamlfile
-from bisect_env.settings.facts import Architecture, Cuda, Cudnn, Entry, Framework, GpuRange, Many, Name, within
-from bisect_env.settings.vendors import Deliberate, Maker
+from bisect_env.settings.facts import (
+    Architecture,
+    Cuda,
+    Cudnn,
+    DeliberateChange,
+    Entry,
+    Framework,
+    GpuRange,
+    Images,
+    Many,
+    Name,
+    Stack,
+    VendorInfo,
+    within,
+)
+
+__all__ = ["Catalog", "Images", "Matrix", "Switch", "load"]
 
 FORMAT = 1
 _STACK_KEYS = ("imports", "prefers", "brings", "description")
 _ADDED_TO = ("same-name", "several-gpus", "builds", "rules", "switches", "deliberate")
 """Lists to whose front a user's entries go. Any other list is replaced."""
+_BY_PACKAGE = ("frameworks", "vendors")
+"""Sections whose keys may be spelt in any way that a package's name may, and whose entries are merged."""
 
 
 @dataclass(frozen=True)
@@ -31,24 +48,6 @@ class Switch:
     env: Mapping[str, str] = field(default_factory=dict)
     after_import: Mapping[str, str] = field(default_factory=dict)
     """A module, and the statement to run as soon as it has been imported."""
-
-
-class Stack(Entry):
-    description: str = ""
-    imports: Many[str] = ()
-    """A probe that imports all of these fits the stack."""
-    prefers: Many[str] = ()
-    """Among stacks that fit, these imports speak for this one."""
-    brings: Many[str] = ()
-    """Modules that come with its package, in the version that that chooses."""
-    settings: Mapping[str, Any] = Field(default_factory=dict)
-
-
-class Images(Entry):
-    base: Annotated[str, AfterValidator(values.image)]
-    glibc: Mapping[str, str]
-    micromamba: Annotated[str, AfterValidator(values.matching(r"[\w.-]+", "a version and build"))]
-    uv: Annotated[str, AfterValidator(values.matching(r"[\d.]+", "a version"))]
 
 
 class Catalog(Entry):
@@ -69,24 +68,24 @@ class Catalog(Entry):
     several_gpus: Many[Annotated[str, AfterValidator(values.pattern)]] = Field(exclude=True)
     conda_names: Mapping[Name, str] = Field(exclude=True)
     """conda-forge's, where they differ from the index's."""
-    vendors: Mapping[Name, Maker] = Field(exclude=True)
+    vendors: Mapping[Name, VendorInfo] = Field(exclude=True)
     plain_form: Mapping[str, str] = Field(exclude=True)
     """For a package whose vendor has none."""
     tags: Mapping[Name, str] = Field(exclude=True)
     """How each package's repository names a release."""
-    deliberate: tuple[Deliberate, ...] = Field(exclude=True)
+    deliberate: tuple[DeliberateChange, ...] = Field(exclude=True)
 
     def vendor_of(self, package: str) -> str | None:
-        fitting = (
-            name
-            for name, maker in self.vendors.items()
-            for each in maker.packages
-            if fnmatch.fnmatchcase(package, each)
-        )
-        return next(fitting, None)
+        for name, vendor in self.vendors.items():
+            if any(fnmatch.fnmatchcase(package, pattern) for pattern in vendor.packages):
+                return name
+        return None
 
     def providers(self, module: str) -> tuple[str, ...]:
-        return self.imports.get(module) or ((canonicalize_name(module),) if module in self.same_name else ())
+        """The packages that provide `module`, the usual one first."""
+        if listed := self.imports.get(module):
+            return listed
+        return (canonicalize_name(module),) if module in self.same_name else ()
 
     def alternatives(self, package: str) -> set[str]:
         """`package`, and those that provide the same module."""
@@ -100,7 +99,7 @@ class Catalog(Entry):
         return next((name for name, each in self.frameworks.items() if package in (name, *each.packages)), None)
 
     def frameworks_among(self, package_names: Collection[str]) -> dict[str, str]:
-        """Each framework with the package that supplies it. Another name than its own is the more deliberate."""
+        """Each framework with the package that supplies it. Of tensorflow and tensorflow-cpu, the latter is meant."""
         found: dict[str, str] = {}
         for package in sorted(package_names, key=lambda name: (name in self.frameworks, name)):
             if framework := self.framework_of(package):
@@ -113,10 +112,12 @@ class Catalog(Entry):
 
     def environment(self, versions: Mapping[str, str], device_kind: str) -> Mapping[str, str]:
         """The variables that the installed frameworks need on that kind of device. None of them changes numbers."""
-        tables = (self.frameworks[name].environment.items() for name in self.frameworks_among(versions))
-        return {
-            name: value for table in tables for kind, env in table if kind == device_kind for name, value in env.items()
-        }
+        variables: dict[str, str] = {}
+        for name in self.frameworks_among(versions):
+            for device, own in self.frameworks[name].environment.items():
+                if device == device_kind:
+                    variables.update(own)
+        return variables
 
     def switches(self, versions: Mapping[str, str], device_kind: str) -> list[Switch]:
         found: dict[str, Switch] = {}
@@ -140,23 +141,28 @@ class Matrix:
 
 
 def load(user_file: Path | None) -> Matrix:
+    """The bundled matrix.yaml, with the user's file laid over it."""
     documents = [yamlfile.load(path) for path in (bundled.MATRIX, user_file) if path]
     sections: dict[str, Any] = {}
     settings = []
     for document in documents:
-        content = _migrated(document)
+        content = _without_format(document)
         own = {key: value for key in _SECTIONS if (value := content.pop(key, None)) is not None}
         if isinstance(own.get("stacks"), dict):
             own["stacks"] = {name: _stack(document, name, entry) for name, entry in own["stacks"].items()}
+        for key in _BY_PACKAGE:
+            if isinstance(own.get(key), dict):
+                own[key] = {canonicalize_name(name): entry for name, entry in own[key].items()}
         sections = _overlaid(sections, own)
         settings.append(layers.parse(content, document.place, document.path.parent, _SECTIONS))
     try:
         return Matrix(Catalog.model_validate(sections), settings[0], settings[1] if user_file else {})
     except pydantic.ValidationError as error:
-        raise _explained(error, documents[-1]) from None
+        raise _as_usage_error(error, documents[-1]) from None
 
 
-def _migrated(document: yamlfile.Document) -> dict[str, Any]:
+def _without_format(document: yamlfile.Document) -> dict[str, Any]:
+    """Its content, once its format is known to be readable."""
     content = dict(document.content)
     version = content.pop("format", None) or str(FORMAT)
     if version != str(FORMAT):
@@ -178,12 +184,13 @@ def _overlaid(under: Any, over: Any) -> Any:
         return over
     merged = {**under, **{key: _overlaid(under.get(key), value) for key, value in over.items()}}
     for key in _ADDED_TO:
-        if isinstance(under.get(key), list) and isinstance(over.get(key), list):
-            merged[key] = over[key] + under[key]
+        added = [over[key]] if isinstance(over.get(key), str) else over.get(key)
+        if isinstance(under.get(key), list) and isinstance(added, list):
+            merged[key] = added + under[key]
     return merged
 
 
-def _explained(error: pydantic.ValidationError, document: yamlfile.Document) -> UsageError:
+def _as_usage_error(error: pydantic.ValidationError, document: yamlfile.Document) -> UsageError:
     first = error.errors()[0]
     keys = [str(key) for key in first["loc"]]
     if first["type"] != "extra_forbidden":

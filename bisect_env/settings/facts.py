@@ -1,27 +1,32 @@
-"""The shape of what matrix.yaml says about frameworks, their builds and the GPU libraries below them."""
+"""The entries of matrix.yaml, as models that check them. docs/matrix.md describes their keys."""
 
 import fnmatch
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from bisect_env.model.finding import SYMPTOMS, Symptom
 from bisect_env.settings import values
 
 T = TypeVar("T")
 Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])]
+"""A list, for which one value may stand."""
 Name = Annotated[str, AfterValidator(lambda name: str(canonicalize_name(name, validate=True)))]
 Range = Annotated[str, AfterValidator(lambda text: str(SpecifierSet(text)))]
 Variables = Mapping[Annotated[str, AfterValidator(values.name)], Annotated[str, AfterValidator(values.variable_value)]]
 Device = Literal["cpu", "cuda", "rocm"]
 Number = Annotated[str, AfterValidator(values.matching(r"\d+(\.\d+)*", "a version such as 12.4"))]
 Architecture = Annotated[str, AfterValidator(values.architecture)]
+Page = Annotated[str, AfterValidator(values.matching(r"https?://[\w./:%~+=?&-]+", "a web address"))]
 
 
 def _template(check: values.Parser, *fields: str) -> AfterValidator:
+    """For text that passes `check` once each of `fields`, written as {field}, is filled in."""
+
     def validate(text: str) -> str:
         try:
             check(text.format(**dict.fromkeys(fields, "1")))
@@ -32,8 +37,8 @@ def _template(check: values.Parser, *fields: str) -> AfterValidator:
     return AfterValidator(validate)
 
 
-Wanted = Annotated[str, _template(values.requirement, "version")]
-Address = Annotated[str, _template(values.matching(r"(https?|file)://\S+", "an address"), "local", "rocm")]
+RequirementTemplate = Annotated[str, _template(values.requirement, "version")]
+AddressTemplate = Annotated[str, _template(values.matching(r"(https?|file)://\S+", "an address"), "local", "rocm")]
 
 
 def within(version: str | Version, versions: str) -> bool:
@@ -50,7 +55,33 @@ class Entry(BaseModel):
     )
 
 
+class Stack(Entry):
+    """Settings that a probe's imports select."""
+
+    description: str = ""
+    imports: Many[str] = ()
+    """A probe that imports all of these fits the stack."""
+    prefers: Many[str] = ()
+    """Among stacks that fit, these imports break the tie."""
+    brings: Many[str] = ()
+    """Modules that come as dependencies of its package, as keras does with tensorflow."""
+    settings: Mapping[str, Any] = Field(default_factory=dict)
+
+
+class Images(Entry):
+    base: Annotated[str, AfterValidator(values.image)]
+    glibc: Mapping[str, str]
+    micromamba: Annotated[str, AfterValidator(values.matching(r"[\w.-]+", "a version and build"))]
+    uv: Annotated[str, AfterValidator(values.matching(r"[\d.]+", "a version"))]
+
+    def glibc_of(self, image: str) -> str:
+        """An entry without a tag holds for every tag."""
+        return self.glibc.get(image) or self.glibc.get(image.rpartition(":")[0]) or self.glibc["other"]
+
+
 class SwitchEntry(Entry):
+    """Something to set that might make a symptom go away, and where it applies."""
+
     name: str = ""
     """By default, its variables as NAME=value."""
     versions: Range = ""
@@ -67,7 +98,7 @@ class Build(Entry):
 
     versions: Range = ""
     releases: Many[Number] = ()
-    """Of `package`, where it has numbers of its own. Each stands for the release with the same first three."""
+    """Of `package`, where it has its own numbers. Each stands for the framework's with the same first three."""
     cuda: Number | None = None
     cudnn: Number | None = None
     rocm: Number | None = None
@@ -81,12 +112,12 @@ class Build(Entry):
     package: Name | None = None
     """Installed in place of the framework's own name."""
     extras: Many[Name] = ()
-    with_: Many[Wanted] = ()
-    constraints: Many[Wanted] = ()
+    with_: Many[RequirementTemplate] = ()
+    constraints: Many[RequirementTemplate] = ()
     without: Many[Name] = ()
     image: Annotated[str, _template(values.image, "rocm")] | None = None
-    index: Address | None = None
-    find_links: Address | None = None
+    index: AddressTemplate | None = None
+    find_links: AddressTemplate | None = None
     binary: Name | None = None
     """The package that comes from the vendor, if that is not the framework's own."""
     local: Annotated[str, _template(values.matching(r"[a-z0-9.]+", "a local version"), "rocm")] | None = None
@@ -101,14 +132,17 @@ class Build(Entry):
         return "rocm" if self.rocm else "cuda" if self.cuda else "cpu"
 
     @property
-    def is_vendors(self) -> bool:
+    def from_vendor(self) -> bool:
+        """It is not on the package index."""
         return bool(self.index or self.find_links)
 
     @property
     def tag(self) -> str | None:
+        """Its local version, such as cu121."""
         return self.local and self.local.format(rocm=self.rocm)
 
     def flattened(self) -> Iterator["Build"]:
+        """Each row, with the keys that it shares."""
         if not self.rows:
             yield self
         for row in self.rows:
@@ -120,7 +154,7 @@ class Rule(Entry):
     """What some releases need on any device."""
 
     versions: Range = ""
-    constraints: Many[Wanted] = ()
+    constraints: Many[RequirementTemplate] = ()
     apt: Many[Annotated[str, AfterValidator(values.apt_package)]] = ()
     without: Many[Name] = ()
     """Dependencies that are left out unless they are asked for."""
@@ -179,3 +213,40 @@ class Cudnn(Entry):
     conda_package: str
     conda: Mapping[Number, Range]
     """Each release with the CUDA releases that it goes with."""
+
+
+class VendorInfo(Entry):
+    """Who takes bug reports for some packages, and in what form."""
+
+    title: str
+    packages: Many[str] = ()
+    """Patterns for the packages and GPU libraries that it answers for."""
+    devices: Many[Device] = ()
+    """Its report is taken on these, whatever is installed."""
+    issues: Page | None = None
+    report: str = ""
+    """Python statements that print its own description of an environment."""
+    form: Mapping[str, str] = Field(default_factory=dict)
+    """Each heading of its bug form, with the text below it. `{name}` is filled in."""
+    on_numbers: str = ""
+    """What it promises of results, which bears on whether a difference is a bug."""
+    source: str = ""
+
+
+class DeliberateChange(Entry):
+    """A change of results that was meant."""
+
+    packages: Many[Name]
+    version: Number
+    """The first release that has it."""
+    what: str
+    devices: Many[Device] = ("cpu", "cuda", "rocm")
+    symptoms: Many[Symptom] = SYMPTOMS
+    source: str = ""
+
+    def lies_between(self, one: str | None, other: str | None) -> bool:
+        try:
+            low, high = sorted(Version(Version(end or "").base_version) for end in (one, other))
+        except InvalidVersion:
+            return False
+        return low < Version(self.version) <= high

@@ -11,10 +11,16 @@ Shape = Literal["one", "switch", "many", "pairs", "lists"]
 """`pairs` are NAME=VALUE; `lists` are NAME=A,B."""
 _EMPTY: dict[Shape, type] = {"switch": bool, "many": tuple, "pairs": dict, "lists": dict}
 
-VARIES, HELD, KINDS, WHERE, PLANNING, SOURCES, JUDGING, BUDGET, OUTPUT = (
-    "what varies", "what is held", "other kinds of probe", "where it runs", "planning for another host",
-    "sources", "judging", "budget", "output",
-)  # fmt: skip
+# The groups of --help.
+VARIES = "what varies"
+HELD = "what is held"
+KINDS = "other kinds of probe"
+WHERE = "where it runs"
+PLANNING = "planning for another host"
+SOURCES = "sources"
+JUDGING = "judging"
+BUDGET = "budget"
+OUTPUT = "output"
 
 
 @dataclass(frozen=True)
@@ -138,4 +144,6 @@ def key_of(attribute: str) -> str:
 
 
 OPTIONS: Mapping[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
+"""By attribute of `Settings`."""
 ATTRIBUTES: Mapping[str, str] = {key_of(attribute): attribute for attribute in OPTIONS}
+"""By key."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bisect_env.errors import UsageError
+from bisect_env.settings.textfile import line_of
 
 MAX_KEY_PARTS = 100
 # tomllib takes time and memory by the square of a dotted key's length.
@@ -15,7 +16,7 @@ _LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*
 def loads(text: str, subject: str, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
     """`subject` names the text in an error."""
     if long_key := _LONG_KEY.search(text):
-        line = text.count("\n", 0, long_key.start()) + 1
+        line = line_of(text, long_key.start())
         raise UsageError(f"{subject}, line {line}: a key has more than the limit of {MAX_KEY_PARTS} parts")
     try:
         return tomllib.loads(text, parse_float=parse_float)

@@ -21,7 +21,7 @@ class Quoted(str):
 
 
 def text(value: str) -> str:
-    if not value.strip() or not value.isprintable():
+    if not value.strip() or not value.strip().isprintable():
         raise ValueError("expected one line of text")
     return value.strip()
 
@@ -131,7 +131,7 @@ def literal(value: str) -> Any:
     """A number, boolean, None or list where the text spells one; else the text."""
     if isinstance(value, Quoted):
         return str(value)
-    words = {"true": True, "false": False, "null": None}
+    words = {"true": True, "TRUE": True, "false": False, "FALSE": False, "null": None}
     try:
         parsed = words[value] if value in words else ast.literal_eval(value)
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

@@ -1,19 +1,20 @@
 """Reads YAML with every scalar as text, so that `3.10` stays `3.10`, and with limits on its size."""
 
-import codecs
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.errors import UsageError
+from bisect_env.settings.textfile import line_of
+from bisect_env.settings.textfile import read_text as read_text
 from bisect_env.settings.values import Quoted
 
 MAX_VALUES = 100_000
 MAX_DEPTH = 32
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_QUOTE = "Indent with spaces, and put quotes around text that has a colon or a bracket, or begins with a sign."
+_SYNTAX_HINT = "Indent with spaces, and put quotes around text that has a colon or a bracket, or begins with a sign."
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -22,34 +23,12 @@ class Document:
     path: Path
     content: dict[str, Any]
     lines: dict[tuple[str, ...], int]
+    """The line of each key, by the keys that lead to it."""
 
     def place(self, *keys: str) -> str:
         """The file, the line of the deepest of `keys` that it has, and the keys."""
         known = next((keys[:size] for size in range(len(keys), 0, -1) if keys[:size] in self.lines), None)
         return f"{self.path}, line {self.lines[known]}, {'.'.join(keys)}" if known else str(self.path)
-
-
-def read_text(path: Path, max_mib: int = 1) -> str:
-    """UTF-8, or UTF-16 as PowerShell writes it."""
-    try:
-        with path.open("rb") as stream:
-            data = stream.read((max_mib << 20) + 1)
-    except OSError as error:
-        beside = [str(other) for other in path.parent.glob("*") if other != path and other.suffix == path.suffix]
-        raise UsageError(f"cannot read {path}: {error.strerror}", did_you_mean(str(path), beside, 0.6)) from None
-    if len(data) > max_mib << 20:
-        raise UsageError(f"{path} is larger than the limit of {max_mib} MiB")
-    try:
-        return data.decode(_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data[: error.start].count(b"\n") + 1
-        raise UsageError(f"{path}, line {line}: not UTF-8 text", "Save the file as UTF-8.") from None
-
-
-def _encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return "utf-16-le" if data[1:2] == b"\0" else "utf-16-be" if data[:1] == b"\0" else "utf-8-sig"
 
 
 def load(path: Path) -> Document:
@@ -59,10 +38,10 @@ def load(path: Path) -> Document:
         root = yaml.compose(text, _LOADER)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{path}{line}: not valid YAML: {error.problem}", _QUOTE) from None
+        raise UsageError(f"{path}{line}: not valid YAML: {error.problem}", _SYNTAX_HINT) from None
     except yaml.YAMLError as error:
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
-        line = f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""
+        line = f", line {line_of(text, found.start())}" if found else ""
         raise UsageError(f"{path}{line}: not valid YAML: {str(error).splitlines()[0]}") from None
     reader = _Reader(path)
     content = None if root is None else reader.value(root, ())
@@ -82,6 +61,8 @@ def _check_depth(path: Path, text: str) -> None:
 
 
 class _Reader:
+    """Turns nodes into dicts, lists and text, and notes each key's line."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.lines: dict[tuple[str, ...], int] = {}

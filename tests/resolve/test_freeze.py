@@ -167,7 +167,7 @@ def test_a_missing_file_gets_the_nearest_name(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_as_any_shell_saves_it(read, encoding, newline):
-    assert read(HASHED.replace("\n", newline).encode(encoding)) == freeze.Frozen(PINS)
+    assert read(HASHED.replace("\n", newline).encode(encoding)) == freeze.FrozenEnvironment(PINS)
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_what_cannot_be_installed_is_named(read, text):
 
 def test_a_verbose_tables_locations_are_not_editable_installs(read):
     table = "Package Version Editable project location Location\nnumpy   1.26.4" + " " * 28 + "/site-packages"
-    assert read(table) == freeze.Frozen(("numpy==1.26.4",))
+    assert read(table) == freeze.FrozenEnvironment(("numpy==1.26.4",))
 
 
 def test_extras_builds_and_addresses_are_held(read):
@@ -215,7 +215,7 @@ def test_extras_builds_and_addresses_are_held(read):
     "line", ["Python 3.10.4", "Using Python 3.10.4 environment at: .venv", "# made by pip-compile with Python 3.10"]
 )
 def test_a_stated_python(read, line):
-    assert read(f"{line}\nnumpy==1.26.4") == freeze.Frozen(("numpy==1.26.4",), "==3.10.*")
+    assert read(f"{line}\nnumpy==1.26.4") == freeze.FrozenEnvironment(("numpy==1.26.4",), "==3.10.*")
 
 
 def test_a_chain_of_included_files_has_a_limit(read, tmp_path):

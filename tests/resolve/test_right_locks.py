@@ -7,7 +7,7 @@ import pytest
 from support.wheels import make_wheel
 
 from bisect_env.errors import NoSolution, Untestable
-from bisect_env.resolve.frozen import FilePlanner
+from bisect_env.resolve.plan.files import FilePlanner
 from bisect_env.settings import layers
 from bisect_env.supply.index import Index
 from bisect_env.supply.unpack import requirement_line

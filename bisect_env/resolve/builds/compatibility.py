@@ -10,11 +10,12 @@ from bisect_env.resolve.requirements import series
 from bisect_env.settings.catalog import Catalog
 from bisect_env.settings.facts import Build, GpuRange, within
 
-NAMES = {"cuda": "CUDA", "cudnn": "cuDNN", "rocm": "ROCm"}
-_FAR_AHEAD = "999"
+LIBRARY_NAMES = {"cuda": "CUDA", "cudnn": "cuDNN", "rocm": "ROCm"}
+_FAR_FUTURE_VERSION = "999"
 
 
 def ranges(catalog: Catalog, gpu: Gpu) -> GpuRange:
+    """An entry for an NVIDIA architecture holds up to the next one."""
     architecture = gpu.architecture or ""
     if not architecture.startswith("sm_"):
         return catalog.gpus.get(architecture, GpuRange())
@@ -22,10 +23,10 @@ def ranges(catalog: Catalog, gpu: Gpu) -> GpuRange:
     return catalog.gpus[max(earlier, key=_number)] if earlier else GpuRange()
 
 
-def compiles_first(catalog: Catalog, gpu: Gpu, build: Build, cuda: str) -> bool:
+def needs_jit(catalog: Catalog, gpu: Gpu, build: Build, cuda: str) -> bool:
     """The GPU is newer than that CUDA, and the build gets by on kernels that the driver compiles."""
     wanted = ranges(catalog, gpu).cuda
-    return build.ptx and not within(cuda, wanted) and within(_FAR_AHEAD, wanted)
+    return build.ptx and not within(cuda, wanted) and within(_FAR_FUTURE_VERSION, wanted)
 
 
 def obstacle(catalog: Catalog, gpu: Gpu, build: Build, libraries: Mapping[str, str]) -> str | None:
@@ -35,8 +36,8 @@ def obstacle(catalog: Catalog, gpu: Gpu, build: Build, libraries: Mapping[str, s
         return f"has no code for {architecture}: it starts at {build.oldest_gpu}"
     for library, version in libraries.items():
         wanted = getattr(allowed, library)
-        if not within(version, wanted) and not (library == "cuda" and compiles_first(catalog, gpu, build, version)):
-            name = NAMES[library]
+        if not within(version, wanted) and not (library == "cuda" and needs_jit(catalog, gpu, build, version)):
+            name = LIBRARY_NAMES[library]
             return f"has no code for {architecture}, which needs {name} {wanted}: it has {name} {series(version)}"
     if "cuda" in libraries and (floor := _missing_driver(catalog, gpu, libraries["cuda"])):
         return f"has CUDA {series(libraries['cuda'])}, which needs driver {floor} or later, not {gpu.driver}"
@@ -44,6 +45,7 @@ def obstacle(catalog: Catalog, gpu: Gpu, build: Build, libraries: Mapping[str, s
 
 
 def _missing_driver(catalog: Catalog, gpu: Gpu, cuda: str) -> str | None:
+    """The oldest driver for that CUDA, if the GPU's is older."""
     earlier = [release for release in catalog.cuda.drivers if Version(release) <= Version(cuda)]
     driver = [int(part) for part in re.findall(r"\d+", gpu.driver or "")]
     if not earlier or not driver:

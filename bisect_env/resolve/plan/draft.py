@@ -1,11 +1,10 @@
-"""A cell in the making, which each axis changes in turn."""
+"""What one cell asks for, before the index is consulted. Each axis changes it in turn."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from bisect_env.model.environment import Gpu
 from bisect_env.resolve import requirements
-from bisect_env.resolve.requirements import package_name
 
 
 @dataclass(frozen=True)
@@ -15,21 +14,28 @@ class Draft:
     """Those that are allowed, oldest first."""
     gpu: Gpu | None = None
     varied: tuple[str, ...] = ()
+    """Packages that are on an axis."""
     anchors: tuple[str, ...] = ()
-    """Pinned packages, the latest of whose days dates all others."""
+    """Pinned packages that date the rest: the newest of them sets the cutoff for all dependencies."""
     earliest: str | None = None
     latest: str | None = None
-    """Bounds on that day, as UTC times."""
+    """Bounds on that cutoff, from a date axis."""
     libraries: Mapping[str, str] = field(default_factory=dict)
+    """Version specifiers for `cuda`, `cudnn` and `rocm`."""
     image: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     excluded: str | None = None
 
     @property
     def names(self) -> set[str]:
-        return set(map(package_name, self.requirements))
+        return requirements.names(self.requirements)
 
     def pinning(self, name: str, version: object, extras: Iterable[str] = ()) -> "Draft":
+        """With `name` pinned, in place of any other requirement of it, and as an anchor."""
         pin = requirements.pin(name, version, {*extras, *requirements.extras_of(self.requirements, name)})
         rest = requirements.without(self.requirements, [name])
         return replace(self, requirements=(pin, *rest), anchors=tuple(sorted({*self.anchors, name})))
+
+
+Drafts = Mapping[str, Draft]
+"""By value of the axis, oldest first."""

@@ -1,4 +1,4 @@
-"""Where cuDNN and CUDA can be had, and which of them a set of packages holds."""
+"""Which releases of CUDA, cuDNN and ROCm are available, and which of them a set of packages holds."""
 
 import fnmatch
 from collections.abc import Iterable, Mapping
@@ -28,10 +28,11 @@ class Libraries:
         self._wheels: dict[str, list[Version]] = {}
 
     def cudnn_wheel(self, cuda: str) -> str:
+        """The name of the package that holds cuDNN for that CUDA."""
         return self._catalog.cudnn.wheel.format(cuda=Version(cuda).major)
 
     def cudnn_releases(self, build: Build) -> list[Version]:
-        """Those that can be had for its CUDA. Only a build that looks on the system can use conda-forge's."""
+        """Those that are available for its CUDA. Only a build that looks on the system can use conda-forge's."""
         assert build.cuda
         conda = self._catalog.cudnn.conda if build.libraries == "system" else {}
         from_conda = [Version(release) for release, cuda in conda.items() if within(build.cuda, cuda)]
@@ -51,9 +52,11 @@ class Libraries:
         return sorted(set(map(Version, named)))
 
     def toolkit_series(self) -> list[str]:
+        """The CUDA releases, such as 12.4, that can be installed from wheels."""
         return list(dict.fromkeys(map(series, self.releases(self._catalog.cuda.toolkit_wheel))))
 
     def releases(self, wheel: str) -> list[Version]:
+        """Those that can be installed. NVIDIA's 0.x releases are placeholders."""
         if wheel not in self._wheels:
             self._wheels[wheel] = [
                 version
@@ -67,7 +70,7 @@ class Libraries:
         return _matching(names, [self._catalog.cudnn.wheel.format(cuda="[0-9]*")])
 
     def found_in(self, versions: Mapping[str, str]) -> dict[str, str]:
-        """Of a library that is there twice, nothing can be said."""
+        """The versions of `cuda` and `cudnn` among these packages. One that is there twice is left out."""
         found = {"cuda": _matching(versions, self._catalog.cuda.runtime_wheels), "cudnn": self.cudnn_among(versions)}
         return {library: versions[names[0]] for library, names in found.items() if len(names) == 1}
 

@@ -1,4 +1,4 @@
-"""Reads what `pip freeze`, `pip list` and the compilers of requirements write."""
+"""Reads what `pip freeze`, `pip list` and `pip-compile` write, also as pasted from a terminal."""
 
 import json
 import os
@@ -9,28 +9,29 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
-from packaging.version import InvalidVersion
 
 from bisect_env.errors import UsageError
 from bisect_env.resolve import markers
-from bisect_env.resolve.listing import EDITABLE, LOCAL, Listing
-from bisect_env.settings.yamlfile import read_text
+from bisect_env.resolve.freeze.package_list import EDITABLE, LOCAL, PackageList
+from bisect_env.resolve.requirements import is_version
+from bisect_env.settings.textfile import read_text
 from bisect_env.supply.sources import local_path, redact
 
 MAX_MIB = 16
-_MOST_LINES = 200_000
-_MOST_FILES = 50
-_LONGEST_LINE = 4000
+_MAX_LINES = 200_000
+_MAX_FILES = 50
+_MAX_LINE_LENGTH = 4000
 _ADVICE = "Write the file with `pip freeze` or, in a conda environment, `pip list --format=freeze`."
 _CONDA = "installed by conda or from a local path (`pip list --format=freeze` gives their versions)"
 _SYSTEM = "packages of the system, with a version that no index has"
 _OPTIONS = "options (give --index-url, --extra-index-url or --find-links to bisect-env itself)"
 _NAME = r"[A-Za-z0-9][\w.-]*"
-_PYTHON = re.compile(r"(?i)(?:using )?python[ =]+(3\.\d+)(?:\.\w+)?(?: environment at\b.*)?$")
+_PYTHON_VERSION = re.compile(r"(?i)(?:using )?python[ =]+(3\.\d+)(?:\.\w+)?(?: environment at\b.*)?$")
 _COMPILED_FOR = re.compile(r"(?i)#.*(?:pip-compile with python |uv pip compile.* --python(?:-version)?[ =])(3\.\d+)")
-_CHATTER = re.compile(r"\[notice\]|(?:WARNING|DEPRECATION|Note|warning):|You (?:should|are using)|-+(?:\s+-+)+$")
+_PIP_MESSAGE = re.compile(r"\[notice\]|(?:WARNING|DEPRECATION|Note|warning):|You (?:should|are using)|-+(?:\s+-+)+$")
 _PROMPT = re.compile(r"(?:.*[$>%!] ?)?(?:uv |python3? -m )?pip3? (?:freeze|list)\b")
-_ROW = re.compile(rf"({_NAME})\s+\(?(\d[^\s,)]*)(?:\)|, (.+)\)|\s+(.*))?$")
+_TABLE_ROW = re.compile(rf"(?P<name>{_NAME})\s+\(?(?P<version>\d[^\s,)]*)(?:\)|, (?P<source>.+)\)|\s+.*)?$")
+"""`numpy  1.26.4  ...`, or as old pips write it: `numpy (1.26.4)` and `mine (0.1, /src/mine)`."""
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
 _KNOWN_OPTIONS = re.compile(
     r"-[cif]|--(constraint|(extra-)?index-url|find-links|no-index|trusted-host|pre|(no|only|prefer)-binary|require-hashes)"
@@ -38,28 +39,28 @@ _KNOWN_OPTIONS = re.compile(
 _PATH = re.compile(r"file:|[./~\\]|[A-Za-z]:[\\/]|[^\s@]+\.(?:whl|zip|tar\.gz)$")
 
 
-def read(path: Path, text: str) -> Listing:
-    listing = Listing()
+def read(path: Path, text: str) -> PackageList:
+    listed = PackageList()
     if re.match(r"\s*(\{|\[\s*[{\]])", text):
-        _read_json(path, text, listing)
+        _read_json(path, text, listed)
     else:
-        _Reader(listing).read(path, text)
-    return listing
+        _Reader(listed).read(path, text)
+    return listed
 
 
 class _Reader:
-    def __init__(self, listing: Listing) -> None:
-        self._listing = listing
+    def __init__(self, listed: PackageList) -> None:
+        self._listed = listed
         self._seen: set[Path] = set()
-        self._lines = 0
+        self._line_count = 0
         self._editable_column: slice | None = None
 
     def read(self, path: Path, text: str) -> None:
         self._seen.add(path.resolve())
-        self._lines += max(text.count("\n"), text.count("\r"))
-        if self._lines > _MOST_LINES:
-            raise UsageError(f"{path} is longer than the limit of {_MOST_LINES} lines")
-        for number, line in _lines(text):
+        self._line_count += max(text.count("\n"), text.count("\r"))
+        if self._line_count > _MAX_LINES:
+            raise UsageError(f"{path} is longer than the limit of {_MAX_LINES} lines")
+        for number, line in _logical_lines(text):
             place = f"{path}, line {number}"
             try:
                 self._line(line, path, place)
@@ -69,22 +70,21 @@ class _Reader:
 
     def _line(self, whole: str, path: Path, place: str) -> None:
         line = re.split(r"(?:^|\s)#|\s--(?:hash|config-settings)[ =]", whole, maxsplit=1)[0].strip()
-        if len(line) > _LONGEST_LINE:
-            raise ValueError(f"is longer than the limit of {_LONGEST_LINE} characters")
-        if stated := _PYTHON.match(line) or _COMPILED_FOR.match(whole[:_LONGEST_LINE]):
-            self._listing.pythons = markers.allowed_by(stated[1]) or markers.ALL
+        if len(line) > _MAX_LINE_LENGTH:
+            raise ValueError(f"is longer than the limit of {_MAX_LINE_LENGTH} characters")
+        if stated := _PYTHON_VERSION.match(line) or _COMPILED_FOR.match(whole[:_MAX_LINE_LENGTH]):
+            self._listed.pythons = markers.allowed_by(stated[1]) or markers.ALL
         elif re.match(r"#\s*Name\s+Version\s+Build", whole):
             raise ValueError("starts a `conda list`, whose names are not those of an index")
         elif re.match(r"(?i)Package\s+Version\b", line):
-            column = re.search(r"Editable project location( +(?=\S))?", whole.expandtabs())
-            self._editable_column = column and slice(column.start(), column.end() if column[1] else None)
-        elif not line or _CHATTER.match(line) or _PROMPT.match(line):
+            self._editable_column = _editable_column(whole.expandtabs())
+        elif not line or _PIP_MESSAGE.match(line) or _PROMPT.match(line):
             return
         elif option := _OPTION.match(line):
             self._option(option[1], option[2], path)
-        elif row := _ROW.match(line):
-            is_editable = row[3] or (self._editable_column and whole.expandtabs()[self._editable_column].strip())
-            _add_installed(self._listing, row[1], row[2], place, bool(is_editable))
+        elif row := _TABLE_ROW.match(line):
+            is_editable = row["source"] or (self._editable_column and whole.expandtabs()[self._editable_column].strip())
+            _add_installed(self._listed, row["name"], row["version"], place, bool(is_editable))
         elif re.match(r"[\w+]+://|file:", line) or _PATH.match(line):
             self._address(line, place)
         else:
@@ -92,11 +92,11 @@ class _Reader:
 
     def _option(self, option: str, value: str, path: Path) -> None:
         if option in ("-e", "--editable"):
-            self._listing.leave_out(_named_in(value) or value, EDITABLE)
+            self._listed.leave_out(_named_in(value) or value, EDITABLE)
         elif option in ("-r", "--requirement"):
             self._include(path.parent / value)
         elif _KNOWN_OPTIONS.fullmatch(option):
-            self._listing.leave_out(f"{option} {value}".strip(), _OPTIONS)
+            self._listed.leave_out(f"{option} {value}".strip(), _OPTIONS)
         else:
             raise ValueError("is no option of a requirements file")
 
@@ -104,41 +104,45 @@ class _Reader:
         if not os.path.isfile(path):  # a pipe could keep the reader waiting
             raise ValueError("names no file")
         if path.resolve() not in self._seen:
-            if len(self._seen) >= _MOST_FILES:
-                raise ValueError(f"is past the limit of {_MOST_FILES} included files")
+            if len(self._seen) >= _MAX_FILES:
+                raise ValueError(f"is past the limit of {_MAX_FILES} included files")
             self.read(path, read_text(path, MAX_MIB))
 
     def _address(self, line: str, place: str) -> None:
         url, _, marker = line.partition(" ;")
         if url.startswith("file:") or "://" not in url:
-            self._listing.leave_out(line, LOCAL)
+            self._listed.leave_out(line, LOCAL)
         elif name := _named_in(url):
-            self._listing.add_url(name, url.strip(), place, markers.holds_on(marker.strip()))
+            self._listed.add_url(name, url.strip(), place, markers.holds_on(marker.strip()))
         else:
             raise ValueError("does not name its package; write it as 'name @ URL'")
 
     def _requirement(self, line: str, place: str) -> None:
         local = re.match(rf"({_NAME})(?:\[.*\])?\s*@\s*((?:\w+\+)?file:\S*|[./].*)", line)
-        if local and not _is_a_wheel_at_hand(local[2]):
-            self._listing.leave_out(local[1], _CONDA)
+        if local and not _is_existing_wheel(local[2]):
+            self._listed.leave_out(local[1], _CONDA)
             return
         parsed = Requirement(line)
         pythons = markers.holds_on(str(parsed.marker or ""))
         exact = [each for each in parsed.specifier if each.operator in ("==", "===") and "*" not in each.version]
         if parsed.url:
-            self._listing.add_url(parsed.name, parsed.url, place, pythons, parsed.extras)
+            self._listed.add_url(parsed.name, parsed.url, place, pythons, parsed.extras)
         elif len(exact) != 1:
             raise ValueError("is not one exact version, so the file does not say what was installed")
-        elif _is_debians(parsed.name, exact[0].version):
-            self._listing.leave_out(line, _SYSTEM)
+        elif _is_system_package(parsed.name, exact[0].version):
+            self._listed.leave_out(line, _SYSTEM)
         else:
-            try:
-                self._listing.add_version(parsed.name, exact[0].version, place, pythons, parsed.extras)
-            except InvalidVersion:  # only `===` lets one through
-                self._listing.leave_out(line, _SYSTEM)
+            self._listed.add_version(parsed.name, exact[0].version, place, pythons, parsed.extras)
 
 
-def _lines(text: str) -> Iterator[tuple[int, str]]:
+def _editable_column(heading: str) -> slice | None:
+    """Before pip 21.3 it is called Location, as is the column that `--verbose` adds for every package."""
+    title = "Editable project location" if re.search("Editable|Installer", heading) else "Location"
+    found = re.search(rf"{title}(?P<gap> +(?=\S))?", heading)
+    return slice(found.start(), found.end() if found["gap"] else None) if found else None
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
     """With continued lines joined, and the number of the first."""
     first, parts = 1, list[str]()
     for number, line in enumerate([*re.split(r"\r\n|\r|\n", text), ""], 1):
@@ -151,29 +155,28 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
             parts.clear()
 
 
-def _read_json(path: Path, text: str, listing: Listing) -> None:
+def _read_json(path: Path, text: str, listed: PackageList) -> None:
     try:
         for row in json.loads(text):
-            _add_installed(listing, row["name"], row["version"], str(path), "editable_project_location" in row)
+            _add_installed(listed, row["name"], row["version"], str(path), "editable_project_location" in row)
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         raise UsageError(f"{path}: this JSON is not what `pip list --format=json` writes", _ADVICE) from None
 
 
-def _add_installed(listing: Listing, name: str, version: str, place: str, is_editable: bool) -> None:
-    if is_editable or _is_debians(name, version):
-        listing.leave_out(name, EDITABLE if is_editable else _SYSTEM)
-        return
-    try:
-        listing.add_version(name, version, place)
-    except InvalidVersion:
-        listing.leave_out(f"{name} {version}", _SYSTEM)
+def _add_installed(listed: PackageList, name: str, version: str, place: str, is_editable: bool) -> None:
+    if is_editable:
+        listed.leave_out(name, EDITABLE)
+    elif _is_system_package(name, version):
+        listed.leave_out(f"{name} {version}", _SYSTEM)
+    else:
+        listed.add_version(name, version, place)
 
 
-def _is_debians(name: str, version: str) -> bool:
-    """Debian's pip lists a part of setuptools as a package."""
-    return canonicalize_name(name) == "pkg-resources" and version == "0.0.0"
+def _is_system_package(name: str, version: str) -> bool:
+    """Debian has versions such as 0.23ubuntu1, and its pip lists a part of setuptools as a package."""
+    return not is_version(version) or (canonicalize_name(name), version) == ("pkg-resources", "0.0.0")
 
 
 def _named_in(url: str) -> str | None:
@@ -184,11 +187,12 @@ def _named_in(url: str) -> str | None:
 
 
 def _complaint(error: ValueError) -> str:
+    """Words that follow the line. A plain ValueError is this reader's own, and is worded so already."""
     if isinstance(error, InvalidRequirement):
         return "is not a requirement such as numpy==1.26.4"
     return str(error) if type(error) is ValueError else f"is not valid: {str(error).splitlines()[0]}"
 
 
-def _is_a_wheel_at_hand(url: str) -> bool:
+def _is_existing_wheel(url: str) -> bool:
     path = local_path(url) if url.startswith("file:") else None
     return path is not None and path.suffix == ".whl" and os.path.isfile(path)

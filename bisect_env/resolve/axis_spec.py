@@ -18,6 +18,8 @@ _FORMS = "Write NAME, 'NAME>=1,<2' or NAME=1.0,1.1."
 
 @dataclass(frozen=True)
 class AxisSpec:
+    """`NAME`, `NAME>=1,<2` (a `range`) or `NAME=1.0,1.1` (`listed`)."""
+
     name: str
     extras: frozenset[str] = frozenset()
     range: SpecifierSet = field(default_factory=SpecifierSet)
@@ -29,11 +31,11 @@ class AxisSpec:
             return sorted({self.find(text, known) for text in self.listed})
         named = {self.find(text, known) for text in also}
         inside = [version for version in known if self.range.contains(version, prereleases=True)]
-        chosen = [each for each in inside if pre or self.range.prereleases or not each.is_prerelease or each in named]
-        if chosen:
+        with_prereleases = pre or self.range.prereleases
+        if chosen := [each for each in inside if with_prereleases or not each.is_prerelease or each in named]:
             return chosen
         bound = next((specifier.version.removesuffix(".*") for specifier in self.range), "")
-        hint = "Only pre-releases do: add --pre." if inside else _nearest(bound, known)
+        hint = "Only pre-releases do: add --pre." if inside else _name_the_nearest(bound, known)
         raise UsageError(f"no release of {self.name} matches '{self.range}'", hint)
 
     def widened(self) -> "AxisSpec":
@@ -41,12 +43,13 @@ class AxisSpec:
         return replace(self, range=SpecifierSet(",".join(map(_widened, self.range))))
 
     def find(self, text: str, known: Sequence[Version]) -> Version:
+        """The version that `text` names; failing that, a local build of it."""
         try:
             wanted = Version(text)
             exact = [version for version in known if version == wanted]
             return (exact or [version for version in known if Version(version.public) == wanted])[0]
         except (ValueError, IndexError):
-            raise UsageError(f"{self.name} has no version {text}", _nearest(text, known)) from None
+            raise UsageError(f"{self.name} has no version {text}", _name_the_nearest(text, known)) from None
 
 
 def parse(text: str) -> AxisSpec:
@@ -72,7 +75,7 @@ def _widened(bound: Specifier) -> str:
     return forms.get(bound.operator, str(bound))
 
 
-def _nearest(text: str, known: Sequence[Version]) -> str | None:
+def _name_the_nearest(text: str, known: Sequence[Version]) -> str | None:
     finals = [version for version in known if not version.is_prerelease] or list(known)
     try:
         at = bisect.bisect(finals, Version(text))

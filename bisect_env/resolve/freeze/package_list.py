@@ -24,16 +24,19 @@ class Pin:
     target: str
     """`==1.2` or ` @ URL`."""
     pythons: markers.Pythons
+    """Those on which it is installed."""
     place: str
+    """The file and line."""
     extras: frozenset[str] = frozenset()
 
 
 @dataclass
-class Listing:
-    """Its methods raise ValueError on a name, version or URL that is none."""
+class PackageList:
+    """Its methods raise ValueError on an invalid name, version or URL."""
 
     pins: list[Pin] = field(default_factory=list)
     pythons: markers.Pythons = markers.ALL
+    """Those that the file is for."""
     left_out: dict[str, list[str]] = field(default_factory=dict)
     """Names, by the reason."""
 

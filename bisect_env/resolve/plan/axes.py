@@ -1,6 +1,5 @@
 """The kinds of axis. Each has its values in order, and the change that a value makes to a draft."""
 
-import functools
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -8,78 +7,83 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from bisect_env.errors import UsageError, did_you_mean
-from bisect_env.resolve import releases, requirements
-from bisect_env.resolve.draft import Draft
-from bisect_env.resolve.spec import AxisSpec
+from bisect_env.model.environment import Installation
+from bisect_env.resolve import markers, releases, requirements
+from bisect_env.resolve.axis_spec import AxisSpec
+from bisect_env.resolve.plan.draft import Draft
 from bisect_env.settings import values
 from bisect_env.settings.catalog import Catalog
 from bisect_env.settings.schema import Settings
 from bisect_env.supply.index import Index
 
 
-def allowed_pythons(catalog: Catalog, settings: Settings, oldest: str) -> list[str]:
+def allowed_pythons(
+    catalog: Catalog, settings: Settings, oldest: str, inherited: Installation | None
+) -> tuple[str, ...]:
     """Oldest first. `oldest` is the first that parses the probe."""
+    if inherited:
+        return (inherited.python,)
     known = sorted(catalog.pythons, key=Version)
-    allowed = [python for python in known if has_release_in(python, settings.python or f">={oldest}")]
+    allowed = tuple(python for python in known if markers.allows_python(settings.python or f">={oldest}", python))
     if not allowed:
         raise UsageError(f"no known Python matches '{settings.python}'", f"Choose from {', '.join(known)}.")
     return allowed
 
 
-@functools.cache
-def has_release_in(python: str, wanted: str) -> bool:
-    specifiers = SpecifierSet(wanted)
-    return any(f"{python}.{patch}" in specifiers for patch in range(100))
-
-
-class Kind(ABC):
+class AxisKind(ABC):
     name: str
+    is_listed: bool
+    """Its values were given one by one, and not as a range."""
 
     @abstractmethod
-    def values(self, labels: Sequence[str]) -> list[str]:
+    def values(self, labels: Sequence[str] = ()) -> list[str]:
         """Oldest first. `labels` are values that the user has named."""
 
     @abstractmethod
-    def at(self, draft: Draft, value: str) -> Draft: ...
+    def at(self, draft: Draft, value: str) -> Draft:
+        """`draft`, with this axis at `value`."""
 
     def find(self, text: str) -> str:
         """The value that the user means."""
-        if text not in (known := self.values(())):
+        if text not in (known := self.values()):
             raise UsageError(f"{text} is not on the axis {self.name}", did_you_mean(text, known))
         return text
 
     def following(self, draft: Draft) -> Draft:
-        """While another axis is searched."""
-        return self.at(draft, self.values(())[0])
+        """`draft` while another axis is searched: at the first value of a list, or anywhere inside a range."""
+        return self.at(draft, self.values()[0]) if self.is_listed else self._in_range(draft)
+
+    def _in_range(self, draft: Draft) -> Draft:
+        raise NotImplementedError
 
 
-class PackageKind(Kind):
+class PackageKind(AxisKind):
     def __init__(self, spec: AxisSpec, index: Index, catalog: Catalog, pre: bool) -> None:
-        self.name, self.spec = spec.name, spec
-        self._index, self._catalog, self._pre = index, catalog, pre
+        self.name = spec.name
+        self.is_listed = bool(spec.listed)
+        self._spec = spec
+        self._index = index
+        self._catalog = catalog
+        self._pre = pre
 
-    def values(self, labels: Sequence[str]) -> list[str]:
-        return list(map(str, self.spec.select(self._known(), self._pre, labels)))
+    def values(self, labels: Sequence[str] = ()) -> list[str]:
+        return list(map(str, self._spec.select(self._known(), self._pre, labels)))
 
     def find(self, text: str) -> str:
-        return str(self.spec.find(text, self._known()))
+        return str(self._spec.find(text, self._known()))
 
     def at(self, draft: Draft, value: str) -> Draft:
-        return replace(
-            self._alone(draft).pinning(self.name, value, self.spec.extras), varied=(*draft.varied, self.name)
-        )
+        pinned = self._without_alternatives(draft).pinning(self.name, value, self._spec.extras)
+        return replace(pinned, varied=(*draft.varied, self.name))
 
-    def following(self, draft: Draft) -> Draft:
-        if self.spec.listed:
-            return super().following(draft)
-        extras = f"[{','.join(sorted(self.spec.extras))}]" if self.spec.extras else ""
-        return replace(draft, requirements=(*self._alone(draft).requirements, f"{self.name}{extras}{self.spec.range}"))
+    def _in_range(self, draft: Draft) -> Draft:
+        wanted = f"{requirements.with_extras(self.name, self._spec.extras)}{self._spec.range}"
+        return replace(draft, requirements=(*self._without_alternatives(draft).requirements, wanted))
 
-    def _alone(self, draft: Draft) -> Draft:
+    def _without_alternatives(self, draft: Draft) -> Draft:
         """Without the other packages that provide its module."""
         others = self._catalog.alternatives(self.name) - {self.name}
         return replace(draft, requirements=requirements.without(draft.requirements, others))
@@ -88,19 +92,25 @@ class PackageKind(Kind):
         return list(releases.known(self._index, self._catalog, self.name))
 
 
-class NumberedKind(Kind):
+class NumberedKind(AxisKind):
     """Versions that people write short: 8.1 means the newest 8.1.x, and <=8.1 takes it in."""
 
     def __init__(self, spec: AxisSpec, known: Sequence[Version]) -> None:
         """Where `known` repeats a version, a short form prefers it."""
-        self.name, self.spec = spec.name, spec.widened()
+        self.name = spec.name
+        self.is_listed = bool(spec.listed)
+        self._spec = spec.widened()
         self._counts = Counter(known)
         self._known = list(self._counts)
 
-    def values(self, labels: Sequence[str]) -> list[str]:
-        if self.spec.listed:
-            return sorted(set(map(self.find, self.spec.listed)), key=Version)
-        return list(map(str, self.spec.select(self._known, pre=False)))
+    @property
+    def has_lower_end(self) -> bool:
+        return self.is_listed or any(bound.operator not in ("<", "!=") for bound in self._spec.range)
+
+    def values(self, labels: Sequence[str] = ()) -> list[str]:
+        if self.is_listed:
+            return sorted(set(map(self.find, self._spec.listed)), key=Version)
+        return list(map(str, self._spec.select(self._known, pre=False)))
 
     def find(self, text: str) -> str:
         if re.fullmatch(r"\d{1,99}(\.\d{1,99})*", text, re.ASCII) and Version(text) not in self._known:
@@ -109,7 +119,7 @@ class NumberedKind(Kind):
             shorter = [each for each in self._known if len(each.release) == 2 and digits[:2] == each.release]
             if longer or shorter:
                 return str(max(longer or shorter, key=lambda each: (self._counts[each], each)))
-        return str(self.spec.find(text, self._known))
+        return str(self._spec.find(text, self._known))
 
 
 class PythonKind(NumberedKind):
@@ -118,28 +128,30 @@ class PythonKind(NumberedKind):
             return replace(draft, excluded=f"the probe or --python rules out Python {value}")
         return replace(draft, pythons=(value,))
 
-    def following(self, draft: Draft) -> Draft:
-        if self.spec.listed:
-            return super().following(draft)
-        if not (inside := [python for python in self.values(()) if python in draft.pythons]):
-            raise UsageError(f"the probe or --python rules out every Python{self.spec.range}")
+    def _in_range(self, draft: Draft) -> Draft:
+        if not (inside := [python for python in self.values() if python in draft.pythons]):
+            raise UsageError(f"the probe or --python rules out every Python{self._spec.range}")
         return replace(draft, pythons=tuple(inside))
 
 
 class LibraryKind(NumberedKind):
+    """CUDA, cuDNN or ROCm."""
+
     def at(self, draft: Draft, value: str) -> Draft:
         wanted = f"=={value}.*" if self.name == "cuda" else f"=={value}"
         return replace(draft, libraries={**draft.libraries, self.name: wanted})
 
-    def following(self, draft: Draft) -> Draft:
-        if self.spec.listed:
-            return super().following(draft)
-        return (
-            replace(draft, libraries={**draft.libraries, self.name: str(self.spec.range)}) if self.spec.range else draft
-        )
+    def _in_range(self, draft: Draft) -> Draft:
+        if not self._spec.range:
+            return draft
+        return replace(draft, libraries={**draft.libraries, self.name: str(self._spec.range)})
 
 
-class ListedKind(Kind):
+class ListedKind(AxisKind):
+    """Values that have no order but the one in which they are given."""
+
+    is_listed = True
+
     def __init__(self, name: str, text: str, check: values.Parser) -> None:
         self.name = name
         try:
@@ -147,7 +159,7 @@ class ListedKind(Kind):
         except ValueError as error:
             raise UsageError(f"cannot read the axis '{name}={text}': {error}") from None
 
-    def values(self, labels: Sequence[str]) -> list[str]:
+    def values(self, labels: Sequence[str] = ()) -> list[str]:
         return self._values
 
 
@@ -161,16 +173,17 @@ class ImageKind(ListedKind):
         return replace(draft, image=value)
 
 
-class DateKind(Kind):
+class DateKind(AxisKind):
     name = "date"
 
     def __init__(self, text: str) -> None:
         first, dots, last = text.partition("..")
-        self._is_range = bool(dots)
-        if not dots:
+        self.is_listed = not dots
+        if self.is_listed:
             self._days = sorted({_day(each) for each in text.split(",")})
             return
-        start, end = _day(first), _day(last) if last.strip() else _today()
+        start = _day(first)
+        end = _day(last) if last.strip() else _today()
         if start > end:
             raise UsageError(
                 f"the axis date={text} runs backwards",
@@ -178,15 +191,13 @@ class DateKind(Kind):
             )
         self._days = [start + timedelta(days=step) for step in range((end - start).days + 1)]
 
-    def values(self, labels: Sequence[str]) -> list[str]:
+    def values(self, labels: Sequence[str] = ()) -> list[str]:
         return [day.isoformat() for day in self._days]
 
     def at(self, draft: Draft, value: str) -> Draft:
         return replace(draft, earliest=_end_of(value), latest=_end_of(value))
 
-    def following(self, draft: Draft) -> Draft:
-        if not self._is_range:
-            return super().following(draft)
+    def _in_range(self, draft: Draft) -> Draft:
         return replace(draft, earliest=_end_of(self._days[0]), latest=_end_of(self._days[-1]))
 
 
@@ -195,8 +206,10 @@ def _day(text: str) -> date:
         day = date.fromisoformat(text.strip())
     except ValueError:
         raise UsageError(f"'{text}' is not a date", "Write date=2024-01-01..2024-09-01.") from None
-    if not day.year >= 2000 or day > _today():
-        raise UsageError(f"{day} is {'in the future' if day > _today() else 'before any index'}")
+    if day > _today():
+        raise UsageError(f"{day} is in the future")
+    if day.year < 2000:
+        raise UsageError(f"{day} is before any index")
     return day
 
 
@@ -204,5 +217,5 @@ def _today() -> date:
     return datetime.now(UTC).date()
 
 
-def _end_of(day: object) -> str:
+def _end_of(day: date | str) -> str:
     return f"{day}T23:59:59Z"

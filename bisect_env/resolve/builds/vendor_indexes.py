@@ -1,0 +1,92 @@
+"""Finds a build on its vendor's own index."""
+
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from bisect_env.errors import InfrastructureError, NoSolution, Untestable
+from bisect_env.model.environment import Target
+from bisect_env.resolve import wheels
+from bisect_env.resolve.builds import Choice
+from bisect_env.resolve.requirements import public
+from bisect_env.settings.catalog import Catalog
+from bisect_env.settings.facts import Build
+from bisect_env.supply.index import Index, Releases
+
+
+def are_allowed(index: Index) -> bool:
+    return index.sources.vendor_indexes and not index.sources.offline
+
+
+@dataclass(frozen=True)
+class VendorPackage:
+    name: str
+    version: Version
+    pages: tuple[str, ...]
+    """The vendor's pages that list it and its dependencies."""
+
+
+class VendorIndexes:
+    def __init__(self, catalog: Catalog, index: Index) -> None:
+        self._catalog = catalog
+        self._index = index
+        self._failures: dict[str, str] = {}
+        self._lock = threading.Lock()
+
+    def expected(self, choice: Choice, others: Collection[str] = ()) -> VendorPackage:
+        """By matrix.yaml alone, with no request to the vendor. `others` are the environment's other packages."""
+        build = choice.build
+        name, version = choice.installed
+        name = build.binary or name
+        if build.tag:
+            version = Version(f"{public(version)}+{build.tag}")
+        built_with = [each for each in self._catalog.frameworks[choice.framework].built_with if each in others]
+        return VendorPackage(name, version, _pages(build, [name, *build.also, *built_with]))
+
+    def confirmed(self, choice: Choice, python: str, target: Target) -> VendorPackage:
+        """As the vendor lists it."""
+        build, expected = choice.build, self.expected(choice)
+        name, address = expected.name, _address(build)
+        if not are_allowed(self._index):
+            why = "this run is offline" if self._index.sources.offline else "BISECT_ENV_NO_VENDOR_INDEXES is set"
+            raise Untestable(f"{name} {expected.version} is only at {address}, and {why}")
+        releases = self._releases(build, name)
+        if not releases:  # a proxy that bars the vendor answers as a missing page does, so this is not remembered
+            raise Untestable(f"{address} lists no {name}")
+        # A separate binary is not made for every release of its framework.
+        fitting = [
+            version
+            for version, files in releases.items()
+            if version == expected.version or (build.binary and not version.local and version < expected.version)
+            if wheels.usable(files, python, target)
+        ]
+        if not fitting:
+            raise NoSolution(f"{address} has no {name} {expected.version} for Python {python}")
+        built_with = self._catalog.frameworks[choice.framework].built_with
+        listed = [each for each in (name, *build.also, *built_with) if self._releases(build, each)]
+        return VendorPackage(name, max(fitting), _pages(build, listed))
+
+    def _releases(self, build: Build, name: str) -> Releases:
+        """A vendor that cannot be reached is not waited for again."""
+        address = _address(build)
+        with self._lock:
+            if address not in self._failures:
+                try:
+                    return self._index.releases_on(address, name, flat=not build.index)
+                except InfrastructureError as failure:
+                    self._failures[address] = str(failure)
+        hint = "Check the network, or set BISECT_ENV_NO_VENDOR_INDEXES=1 to keep to the configured indexes."
+        raise InfrastructureError(self._failures[address], hint)
+
+
+def _address(build: Build) -> str:
+    return (build.index or build.find_links or "").format(local=build.tag, rocm=build.rocm)
+
+
+def _pages(build: Build, names: list[str]) -> tuple[str, ...]:
+    """uv gets the pages of single packages: as an index, the vendor's would also supply stale copies of others."""
+    if not build.index:
+        return (_address(build),)
+    return tuple(f"{_address(build).rstrip('/')}/{name}/" for name in dict.fromkeys(names))
