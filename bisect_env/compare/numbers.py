@@ -26,6 +26,8 @@ class Tolerance:
     atol: float = 0.0
     slack: Array | None = None
     """A further absolute amount for each element, such as its last printed digit."""
+    peers: Array | None = None
+    """For each element, the largest magnitude of its own kind. What is huge beside that does not set its scale."""
 
 
 def is_residue(value: float, unit: float = 0.0) -> bool:
@@ -77,7 +79,9 @@ def _compare_finite(name: str, expected: Array, actual: Array, tolerance: Tolera
     for start, left, right in _chunks(expected, actual):
         left, right = _finite(left), _finite(right)
         error, size = np.minimum(abs(left - right), LARGEST_EXCESS), np.maximum(abs(left), abs(right))
-        allowed = tolerance.rtol * np.maximum(size, scale) + tolerance.atol
+        ceiling = np.inf if tolerance.peers is None else np.maximum(HUGE * tolerance.peers[start : start + CHUNK], 1)
+        scales = np.maximum(size, np.minimum(scale, ceiling))
+        allowed = tolerance.rtol * scales + tolerance.atol
         allowed += np.where(size < near_zero, 2 * near_zero, 0)
         if tolerance.slack is not None:
             allowed += tolerance.slack[start : start + CHUNK]
@@ -86,7 +90,7 @@ def _compare_finite(name: str, expected: Array, actual: Array, tolerance: Tolera
         abs_error = max(abs_error, float(error.max()))
         if excess.max() > worst:
             at = int(excess.argmax())
-            worst, where, rel_error = float(excess[at]), start + at, float(error[at] / max(size[at], scale))
+            worst, where, rel_error = float(excess[at]), start + at, float(error[at] / scales[at])
     if not worst:
         return None
     return replace(

@@ -33,10 +33,11 @@ def compare(
     `integers`: the tolerance holds for those too.
     """
     rtol = criteria.rtol_for("float32")
-    lefts, rights, slack, where = array("d"), array("d"), array("d"), array("q")
+    decimals, label = _Decimals(), _Label()
     for at, (left, right) in enumerate(zip_longest(expected.tokens, actual.tokens)):
         if left is None or right is None:
             return Difference(name, "text", _line(expected, left), _line(actual, right))
+        label.advance(left)
         is_masked = left.place in masked or right.place in masked
         if is_masked and left.place and right.place and left.is_finite == right.is_finite:
             continue
@@ -44,19 +45,57 @@ def compare(
             if left.text != right.text:
                 return Difference(name, "text", _line(expected, left), _line(actual, right))
         elif criteria.strict or not _are_residues(left, right):
-            has_slack = rounded and rtol and left.text != right.text
-            unit = finer_unit(last_digit(left.text), last_digit(right.text)) if has_slack else 0.0
-            slack.append(unit + rtol if has_slack and expected.measures_error(left) else unit)
-            lefts.append(float(left.text))
-            rights.append(float(right.text))
-            where.append(at)
-    found = compare_close(
-        name, np.array(lefts), np.array(rights), Tolerance(rtol, criteria.atol or 0.0, np.array(slack))
-    )
+            slack = 0.0
+            if rounded and rtol and left.text != right.text:
+                slack = finer_unit(last_digit(left.text), last_digit(right.text))
+                slack += rtol if expected.measures_error(left) else 0.0
+            decimals.add(at, left, right, label.words, slack)
+    found = decimals.compare(name, rtol, criteria.atol or 0.0)
     if found is None:
         return None
-    left, right = (next(islice(side.tokens, where[found.index[0]], None)) for side in (expected, actual))
+    left, right = (next(islice(side.tokens, decimals.where[found.index[0]], None)) for side in (expected, actual))
     return replace(found, expected=left.text, actual=right.text, index=(left.line + 1,))
+
+
+class _Label:
+    """Follows the words that come before a number. One without any, as in an array, has those of the number before."""
+
+    def __init__(self) -> None:
+        self.words = ""
+        self.line = 0
+        self._is_complete = False
+
+    def advance(self, token: Token) -> None:
+        if token.is_number:
+            self._is_complete = True
+        elif token.text[0].isalpha() and token.text != "j":  # that ends a complex number
+            before = "" if self._is_complete or token.line != self.line else self.words[-_LINE_LIMIT:]
+            self.words, self.line, self._is_complete = f"{before} {token.text}", token.line, False
+
+
+class _Decimals:
+    """The pairs of numbers in two texts, which are compared as two arrays."""
+
+    def __init__(self) -> None:
+        self.where = array("q")
+        """Each pair's index among all tokens."""
+        self._lefts, self._rights, self._slack, self._labels = array("d"), array("d"), array("d"), array("q")
+        self._label_ids: dict[str, int] = {}
+
+    def add(self, at: int, left: Token, right: Token, label: str, slack: float) -> None:
+        self.where.append(at)
+        self._lefts.append(float(left.text))
+        self._rights.append(float(right.text))
+        self._slack.append(slack)
+        self._labels.append(self._label_ids.setdefault(label, len(self._label_ids)))
+
+    def compare(self, name: str, rtol: float, atol: float) -> Difference | None:
+        lefts, rights, labels = np.array(self._lefts), np.array(self._rights), np.array(self._labels)
+        # However many losses of 1e8 a log has, they do not set the scale for its accuracy.
+        largest = np.zeros(len(self._label_ids))
+        np.maximum.at(largest, labels, np.nan_to_num(np.minimum(abs(lefts), abs(rights)), posinf=0))
+        tolerance = Tolerance(rtol, atol, np.array(self._slack), peers=largest[labels])
+        return compare_close(name, lefts, rights, tolerance)
 
 
 def _are_residues(left: Token, right: Token) -> bool:

@@ -124,3 +124,18 @@ def test_any_text_can_be_compared_and_equals_itself_but_for_spacing():
         assert differ(one, other) == differ(other, one)
         assert not differ(one, one + "  \n")
         judge([one, other], [other, one])
+
+
+@pytest.mark.parametrize("line", ["{}: {}\n", "{} tensor({}, grad_fn=<Mean>)\n", "{}\n{}\n", "'{}': {}, "])
+def test_large_numbers_do_not_hide_a_change_under_another_label(line):
+    def log(score, drift=1.0):
+        losses = (line.format("loss", f"{5e8 * drift / epoch:.1f}") for epoch in range(1, 20))
+        return "".join(losses) + line.format("r2", score)
+
+    assert differ(log("0.85"), log("0.83"))
+    assert not differ(log("0.850000"), log("0.850001", drift=1.000005))
+
+
+def test_the_lines_of_one_array_share_a_scale():
+    rows = "y [" + " ".join(f"{value}.5" for value in range(500, 520)) + "\n {}]"
+    assert not differ(rows.format("0.0100"), rows.format("0.0130"))
