@@ -4,22 +4,32 @@ import re
 from collections.abc import Iterable
 
 NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
-_DAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +)?"
-_CLOCK = r"\d{1,2}:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?(?:Z|[-+]\d\d:?\d\d| UTC| GMT)?"
+_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +)?"
+_DATE = rf"\d{{4}}[-/]\d\d[-/]\d\d|{_WEEKDAY}{_MONTH} +\d\d?,?(?: \d{{4}})?|{_WEEKDAY}\d\d? {_MONTH} \d{{4}}"
+_FRACTION = r"\.\d+|,(?:\d{3}){1,3}(?!\.?\d)"  # after a comma, anything else is a table's next cell
+_CLOCK = rf"\d{{1,2}}:\d\d:\d\d(?:{_FRACTION})?(?: ?[AP]M)?(?:Z|[-+]\d\d:?\d\d| UTC| GMT)?"
+_CTIME = rf"{_WEEKDAY}{_MONTH} +\d\d? {_CLOCK} \d{{4}}(?!\.?\d)"
+
 _UNIT = r"(?:[nuµμm]?s|m?secs?|(?:milli|micro|nano)?seconds?|minutes?)"
-_COUNTED = r"(?:iter|step|epoch|eval|call|tr[yi]|attempt|round|pass)"
-_DATE = rf"\d{{4}}[-/]\d\d[-/]\d\d|{_DAY}{_MONTH} +\d\d?,?(?: \d{{4}})?|{_DAY}\d\d? {_MONTH} \d{{4}}"
-# A date alone is left in: it is as likely to be a result as to be today's.
+_UNIT_OR_RATE = rf"(?:{_UNIT}(?:/\w+)?|(?:it|steps?|samples|batch|tokens|images)/s(?:ec)?)(?![\w=/])"
+# In "loss 0.53 it/s 12" and "first: 0.53 second: 0.11", what looks like the unit of 0.53 may label the next number.
+# Then both stay, and repeated runs show whether either is a timing.
+_NEXT_LABEL = rf"(?:[\w/]+ ?[:=][ \[(]*|(?:\w+/\w+|second) +){NUMBER}(?! ?{_UNIT_OR_RATE})"
+_WITH_A_UNIT = rf"(?<![\w.])(?:\d+h ?)?(?:\d+m(?:in)? ?)?{NUMBER}(?: (?!{_NEXT_LABEL}))?{_UNIT_OR_RATE}"
+_ACTIVITY = r"(?:wall|run|cpu|train(?:ing)?|inference|exec(?:ution)?|compil(?:e|ation))"
+_TIME_LABEL = rf"\b(?:took|elapsed(?:[ _]time)?|time[ _]taken|{_ACTIVITY}[ _-]?time)\b(?: \({_UNIT}\))?['\"]?[ :=]*"
+_COUNTED = r"(?:iter|step|epoch|eval|call|tr[yi]|attempt|round|pass)"  # as in "took 12 iterations"
+_WITH_A_LABEL = rf"(?i:{_TIME_LABEL}(?:{_WITH_A_UNIT}|{NUMBER}(?: ?{_UNIT}\b|(?![\w.]*\d| ?{_COUNTED}))))"
+_IN_A_PROGRESS_BAR = r"(?<=\[)\d\d:\d\d(?=<)|(?<=<)\d\d:\d\d(?=,)"  # tqdm's [00:03<00:00, ...]
+
 NOISE = {
-    "temporary paths": re.compile(r"(?:<(?:tmp|home)>|(?<![\w>])/(?:var/)?tmp|/dev/shm)/[^\s'\",;:)\]]+"),
-    "timestamps": re.compile(rf"\b(?:(?:{_DATE})[T ,]+)?{_CLOCK}(?: \d{{4}}\b)?"),
+    "temporary paths": re.compile(r"(?:<(?:tmp|home)>|(?<![\w>])/(?:var/)?tmp|/dev/shm)/[^\s'\",;:|)\]]+"),
+    # A date alone is left in: it is as likely to be a result as to be today's.
+    "timestamps": re.compile(rf"\b(?:{_CTIME}|(?:(?:{_DATE})[T ,]+)?{_CLOCK})"),
     "addresses": re.compile(r"(?<=at )0x[0-9a-fA-F]{6,}\b|\b0x[0-9a-f]{12}\b"),
-    "timings": re.compile(
-        rf"(?<![\w.]){NUMBER} ?(?:{_UNIT}(?:/\w+)?|(?:it|steps?|samples|batch|tokens|images)/s(?:ec)?)(?![\w=/])"
-        rf"|(?i:\b(?:took|elapsed(?:[ _]time)?|(?:wall|run|cpu)[ _-]?time)\b[ :=]*{NUMBER}"
-        rf"(?: ?{_UNIT}\b|(?![\w.]*\d| ?{_COUNTED})))"
-    ),
+    "timings": re.compile(f"{_WITH_A_UNIT}|{_WITH_A_LABEL}|{_IN_A_PROGRESS_BAR}"),
 }
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x08")
 

@@ -28,6 +28,16 @@ from compare.bench import differ, groups, judge, on_both, run, symptoms
         ("<Model object at 0x7f00aa11bb22>", "<Model object at 0x7fccdd33ee44>"),
         ("10%\r100% done\n", "50%\r70%\r100% done\n"),
         ("\x1b[1mok\x1b[0m\r\n", "ok\n"),
+        ("Training time: 0.01", "Training time: 0.35"),
+        ("{'elapsed': 0.01}", "{'elapsed': 0.35}"),
+        ("Elapsed (s): 0.01", "Elapsed (s): 0.35"),
+        ("done in 0m 59s", "done in 1m 3s"),
+        ("took 59s", "took 1m3s"),
+        ("5/5 [00:01<00:00, 5.2it/s]", "5/5 [00:11<00:00, 2.2s/it]"),
+        ("1 s 45 ms/step 3 it/s", "2 s 90 ms/step 1 it/s"),
+        ("matmul 3 ms 0.332", "matmul 12 ms 0.332"),
+        ("took 3 s: 0.332", "took 12 s: 0.332"),
+        ("after 1 second", "after 2 seconds"),
     ],
 )
 def test_no_change(one, other):
@@ -54,6 +64,14 @@ def test_no_change(one, other):
         ("due 2024-01-02", "due 2024-02-01"),
         ("took 1.5 s, loss 0.50", "took 1.6 s, loss 0.70"),
         ("a1b2c3d4e5f6", "a1b2c3d4e5f7"),
+        ("u: 0.123 s: 0.456", "u: 0.923 s: 0.456"),
+        ("loss 0.53 it/s 12.3", "loss 0.93 it/s 12.3"),
+        ("first 0.53 second 0.11", "first 0.93 second 0.11"),
+        ("first: 0.53 second: [0.11]", "first: 0.93 second: [0.11]"),
+        ("12:00:01 1500 correct", "12:00:02 1100 correct"),
+        ("12:00:01,3.25", "12:00:01,7.25"),
+        ("12:00:01,350.25", "12:00:01,750.25"),
+        ("/tmp/a.npy|0.53", "/tmp/a.npy|0.93"),
     ],
 )
 def test_change(one, other):
