@@ -13,7 +13,7 @@ from bisect_env.compare.numbers import LARGEST_RESIDUE, Tolerance, compare_close
 from bisect_env.compare.tokens import Place, Printed, Token
 from bisect_env.model.finding import Difference
 
-_INTEGER = re.compile(r"[-+]?\d+")
+_INTEGER = re.compile(r"(?!-0$)[-+]?\d+")  # only a float prints as -0
 _DECIMAL = re.compile(r"[-+]?\d*(?:\.(\d*))?(?:[eE]([-+]?\d{1,3}))?")
 _LINE_LIMIT = 160
 
@@ -110,11 +110,14 @@ def are_decimals(left: Token, right: Token) -> bool:
 
 
 def last_digit(number: str) -> float:
-    """One unit of the last digit. It is 0 for `1.` and `2`, which show no decimal and so count as exact."""
+    """One unit of the last digit. It is 0 for `2`, `1e+06` and numpy's `1.` and `1.e-05`, which count as exact."""
     parts = _DECIMAL.fullmatch(number)
-    if not parts or not (parts[1] or parts[2]):
+    if parts is None:
         return 0.0
-    return float(f"1e{min(300, int(parts[2] or 0) - len(parts[1] or ''))}")
+    decimals, exponent = parts[1], int(parts[2] or 0)
+    if decimals == "" or (decimals is None and exponent >= 0):
+        return 0.0
+    return float(f"1e{min(300, exponent - len(decimals or ''))}")
 
 
 def finer_unit(*units: float) -> float:

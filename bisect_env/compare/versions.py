@@ -51,4 +51,6 @@ def _spellings(version: str) -> frozenset[str]:
         return frozenset({version})
     major, minor, patch = (int(part or 0) for part in release.groups())
     packed = (str(major * scale + minor * 100 + patch) for scale in (1000, 10000) if major)
-    return frozenset({version, version.partition(".post")[0], f"{major}.{minor}", f"{major}.{minor}.{patch}", *packed})
+    hyphenated = re.sub(r"(?<=\d)\.?(?=(?:a|b|rc|dev)\d)", "-", version)  # 2.16.0rc0 may call itself 2.16.0-rc0
+    short = version.partition(".post")[0], f"{major}.{minor}", f"{major}.{minor}.{patch}"
+    return frozenset({version, hyphenated, *short, *packed})

@@ -38,6 +38,8 @@ from compare.bench import differ, groups, judge, on_both, run, symptoms
         ("matmul 3 ms 0.332", "matmul 12 ms 0.332"),
         ("took 3 s: 0.332", "took 12 s: 0.332"),
         ("after 1 second", "after 2 seconds"),
+        ("0", "-0"),
+        ("(1+0j)", "(1-0j)"),
     ],
 )
 def test_no_change(one, other):
@@ -72,6 +74,9 @@ def test_no_change(one, other):
         ("12:00:01,3.25", "12:00:01,7.25"),
         ("12:00:01,350.25", "12:00:01,750.25"),
         ("/tmp/a.npy|0.53", "/tmp/a.npy|0.93"),
+        ("[1.e+00 1.e-09]", "[2.e+00 1.e-09]"),
+        ("0", "1e+06"),
+        ("-0", "1"),
     ],
 )
 def test_change(one, other):
@@ -88,6 +93,11 @@ def test_a_packages_own_version_is_left_out(template):
     runs = printing(template, "0.24.2", "1.0", "1.4.1.post1", "2.0.0rc1", "2.1.0+cu121")
     assert set(groups(*runs)) == {0}
     assert "version strings" in judge(*runs).learned.left_out
+
+
+def test_a_prerelease_may_print_its_version_with_a_hyphen():
+    spellings = {"2.15.0": "2.15.0", "2.16.0rc0": "2.16.0-rc0", "2.17.0.dev20240301": "2.17.0-dev20240301"}
+    assert groups(*(run(text, versions={"lib": version}) for version, text in spellings.items())) == [0, 0, 0]
 
 
 def test_a_number_that_is_the_version_in_some_runs_only_is_a_result():
