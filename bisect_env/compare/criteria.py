@@ -18,7 +18,7 @@ _ByPattern = tuple[tuple[str, float], ...]
 # As a share of an output's magnitude. Float32 noise in real releases reaches 6e-6, real changes start at 3.6e-4.
 # Python's own floats count as float32: most were computed in it and converted.
 _RTOL = {"float64": 1e-9, "complex128": 1e-9, "float128": 1e-9, "complex256": 1e-9, "float16": 5e-3, "bfloat16": 4e-2}
-_FLOAT32_RTOL = 5e-5
+FLOAT32_RTOL = 5e-5
 _TINY_FLOAT_RTOL = 0.25
 
 
@@ -97,7 +97,7 @@ class Criteria:
         if self.rtol is not None:
             return self.rtol
         tiny = ("float8", "float6_", "float4_")
-        return max(_TINY_FLOAT_RTOL if name.startswith(tiny) else _RTOL.get(name, _FLOAT32_RTOL) for name in dtypes)
+        return max(_TINY_FLOAT_RTOL if name.startswith(tiny) else _RTOL.get(name, FLOAT32_RTOL) for name in dtypes)
 
 
 def names(pattern: str, output: str) -> bool:

@@ -1,6 +1,5 @@
 """Compares two arrays of one shape, a chunk at a time, so that memory does not follow their size."""
 
-import math
 import mmap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,7 +16,6 @@ HUGE = 100
 """An element this many times the lower quartile does not set the scale for the others."""
 LARGEST_EXCESS = 1e300
 """Keeps errors finite."""
-LARGEST_RESIDUE = 2e-5
 
 
 @dataclass(frozen=True)
@@ -28,18 +26,6 @@ class Tolerance:
     """A further absolute amount for each element, such as its last printed digit."""
     peers: Array | None = None
     """For each element, the largest magnitude of its own kind. What is huge beside that does not set its scale."""
-
-
-def is_residue(value: float, unit: float = 0.0) -> bool:
-    """Whether `value`, known to within `unit`, is what subtracting two nearly equal floats leaves.
-
-    That is zero, or a few times a tiny power of two, such as 1.1920929e-07. Other small numbers are results.
-    """
-    if not 0 < abs(value) < LARGEST_RESIDUE or unit > abs(value) / 50:
-        return value == 0
-    mantissa, exponent = math.frexp(abs(value))
-    nearest = math.ldexp(round(mantissa * 16) / 16, exponent)
-    return exponent > -64 and abs(abs(value) - nearest) <= unit * 0.51
 
 
 def compare_exact(name: str, expected: Array, actual: Array) -> Difference | None:
@@ -123,6 +109,11 @@ def _scales(expected: Array, actual: Array) -> tuple[float, float]:
 def _finite(values: Array) -> Array:
     wide = values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
     return np.where(np.isfinite(wide), wide, 0)
+
+
+def magnitude(values: Array) -> float:
+    """The largest among its finite elements."""
+    return max((float(abs(_finite(piece)).max()) for piece in pieces(values)), default=0.0)
 
 
 def pieces(values: Array) -> Iterator[Array]:

@@ -9,13 +9,15 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from bisect_env.compare.criteria import Criteria
-from bisect_env.compare.numbers import LARGEST_RESIDUE, Tolerance, compare_close, is_residue
+from bisect_env.compare.numbers import Tolerance, compare_close
+from bisect_env.compare.rounding import is_residue, names_an_error
 from bisect_env.compare.tokens import Place, Printed, Token
 from bisect_env.model.finding import Difference
 
 _INTEGER = re.compile(r"(?!-0$)[-+]?\d+")  # only a float prints as -0
 _DECIMAL = re.compile(r"[-+]?\d*(?:\.(\d*))?(?:[eE]([-+]?\d{1,3}))?")
 _LINE_LIMIT = 160
+_HEADING_LIMIT = 200
 
 
 def compare(
@@ -48,7 +50,7 @@ def compare(
             slack = 0.0
             if rounded and rtol and left.text != right.text:
                 slack = finer_unit(last_digit(left.text), last_digit(right.text))
-                slack += rtol if expected.measures_error(left) else 0.0
+                slack += rtol if _is_an_error(expected, left, label) else 0.0
             decimals.add(at, left, right, label.words, slack)
     found = decimals.compare(name, rtol, criteria.atol or 0.0)
     if found is None:
@@ -98,10 +100,17 @@ class _Decimals:
         return compare_close(name, lefts, rights, tolerance)
 
 
+def _is_an_error(text: Printed, number: Token, label: _Label) -> bool:
+    """Its line says so, or the line above that introduces it: one that ends in a colon, or opens an array."""
+    heading = text.lines[label.line][:_HEADING_LIMIT]
+    introduces = heading.rstrip().endswith(":") or heading.count("[") > heading.count("]")
+    return names_an_error(text.lines[number.line][:_HEADING_LIMIT]) or (introduces and names_an_error(heading))
+
+
 def _are_residues(left: Token, right: Token) -> bool:
-    if left.text == right.text or abs(float(left.text)) >= LARGEST_RESIDUE:
-        return False
-    return all(is_residue(float(side.text), last_digit(side.text)) for side in (left, right))
+    return left.text != right.text and all(
+        is_residue(float(side.text), last_digit(side.text)) for side in (left, right)
+    )
 
 
 def are_decimals(left: Token, right: Token) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bisect_env.compare import numbers, printed, tokens, versions
+from bisect_env.compare import numbers, printed, rounding, tokens, versions
 from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.tokens import Place, Printed
 from bisect_env.compare.versions import PrintedVersions
@@ -181,10 +181,13 @@ class Results:
         rtol, atol = criteria.rtol_for(*inexact or ["float64"]), criteria.atol or 0.0
         if rtol:
             atol += printed.finer_unit(wanted.output.unit, got.output.unit)
-        if not left.shape and not criteria.strict:
-            if all(side.dtype.kind == "f" and numbers.is_residue(float(side)) for side in (left, right)):
+        if not criteria.strict:
+            if not left.shape and all(
+                side.dtype.kind == "f" and rounding.is_residue(float(side)) for side in (left, right)
+            ):
                 return None
-            atol = rtol if tokens.names_an_error(name) else atol
+            if rounding.names_an_error(name):
+                atol = max(atol, _atol_for_errors(left, right, rtol))
         return numbers.compare_close(name, left, right, numbers.Tolerance(rtol, atol))
 
     def _compare_returned_text(self, wanted: _Loaded, got: _Loaded, hide_devices: bool) -> Difference | None:
@@ -198,6 +201,14 @@ class Results:
         if hide_devices:
             left, right = left.without_devices(), right.without_devices()
         return printed.compare(name, left, right, criteria, masked, rounded=False)
+
+
+def _atol_for_errors(left: numbers.Array, right: numbers.Array, rtol: float) -> float:
+    """For an output that is itself an error, such as `max_diff`. Its own size is no scale for it."""
+    sizes = numbers.magnitude(left), numbers.magnitude(right)
+    if rounding.are_alike(*sizes, rtol):
+        return max(rtol, 2 * max(sizes))
+    return 0.0 if left.shape else rtol
 
 
 def is_text_file(output: Output) -> bool:

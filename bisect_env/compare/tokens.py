@@ -27,9 +27,6 @@ _TOKEN = re.compile(
     r"|(?P<name>v(?=\d+\.\d)|[^\W\d]\w*(?:-(?=\d+\.\d))?)"
     r"|\S"
 )
-_ERROR_WORDS = re.compile(
-    r"(?i)(?<![a-z])(?:max|abs|rel|mean)*(?:diff(?:erence)?|err(?:or)?|gap|delta|resid(?:ual)?|mismatch|deviation)s?(?![a-z])"
-)
 _ENDS_OF_NAN_AND_INF = "nNfFyY"
 _WORDS_KEPT_WHEN_TRUNCATED = 20_000
 _LONGEST_CACHED = 400
@@ -122,9 +119,6 @@ class Printed:
     def is_blank(self) -> bool:
         return not any(map(str.strip, self.scrubbed))
 
-    def measures_error(self, token: Token) -> bool:
-        return names_an_error(self.lines[token.line][:200])
-
     def without_devices(self) -> "Printed":
         return replace(self, hides_devices=True)
 
@@ -149,11 +143,6 @@ def joined(texts: Sequence[Printed]) -> Printed:
         files=tuple(file for text in texts for file in text.files),
         left_out=frozenset(kind for text in texts for kind in text.left_out),
     )
-
-
-def names_an_error(label: str) -> bool:
-    """A small error, such as `max diff 1e-7`, is itself rounding noise, however many times it grows."""
-    return bool(_ERROR_WORDS.search(label))
 
 
 def read(text: str, criteria: Criteria, *, truncated: bool = False, returned: bool = False, file: str = "") -> Printed:

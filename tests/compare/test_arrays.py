@@ -78,6 +78,22 @@ def test_an_output_that_is_itself_an_error_may_wander_below_the_tolerance():
     assert differ({"diffusion": 1.3e-7}, {"diffusion": 4.1e-7})
 
 
+@pytest.mark.parametrize(
+    ("one", "other", "expected"),
+    [
+        (f32(1.3e-7, -2.1e-7), f32(-0.7e-7, 3.3e-7), False),
+        (f32(1.3e-7, 2.1e-7), f32(1.3e-7, 3.6e-4), True),
+        (f32(1e-3, 2e-3), f32(1.02e-3, 2e-3), True),
+        (f32(1.3e-7, 2.1e-7), f32(1.3e-7, NAN), True),
+        (np.float64(1.2e-7), np.float64(2.3e-7), False),
+        (np.float64(1.2e-16), np.float64(2.3e-7), True),
+        (np.float64(2e-4), np.float64(4e-4), True),
+    ],
+)
+def test_so_may_an_array_of_errors_and_a_float64_that_holds_the_error_of_float32(one, other, expected):
+    assert differ({"abs_error": one}, {"abs_error": other}) == expected
+
+
 def test_the_users_tolerance_replaces_the_dtypes():
     assert not arrays_differ(f32(1), f32(1.01), rtol=0.1)
     assert not arrays_differ(f32(1), f32(1.01), atol=0.1)

@@ -40,6 +40,9 @@ from compare.bench import differ, groups, judge, on_both, run, symptoms
         ("after 1 second", "after 2 seconds"),
         ("0", "-0"),
         ("(1+0j)", "(1-0j)"),
+        ("MAE 2.3e-08", "MAE 3.1e-08"),
+        ("max diff:\n1.3e-07", "max diff:\n4.1e-07"),
+        ("diff [1.3e-07\n 1.3e-07]", "diff [1.3e-07\n 4.1e-07]"),
     ],
 )
 def test_no_change(one, other):
@@ -77,6 +80,7 @@ def test_no_change(one, other):
         ("[1.e+00 1.e-09]", "[2.e+00 1.e-09]"),
         ("0", "1e+06"),
         ("-0", "1"),
+        ("diff 1.3e-07\n1.3e-07", "diff 1.3e-07\n4.1e-07"),
     ],
 )
 def test_change(one, other):
