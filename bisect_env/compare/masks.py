@@ -23,6 +23,7 @@ _Runs = Mapping[int, Sequence[Run]]
 
 STEADY_RUNS = 6
 """Runs that must agree before a version proves that a number is no timing: coarse timings often agree by chance."""
+_PRECISE_DIGITS = 4
 VARYING = "numbers that vary from run to run on every version"
 
 
@@ -176,7 +177,14 @@ def varying_places(repeats: Sequence[Printed], criteria: Criteria) -> set[Place]
     rows = Counter((place.shape, place.column) for place in first)
     moved = Counter((place.shape, place.column) for place in varying)
     columns = {column for column, count in moved.items() if count >= 3 and count > rows[column] / 2}
-    return varying | {place for place in first if (place.shape, place.column) in columns}
+    in_columns = (place for place in first if (place.shape, place.column) in columns)
+    return varying | {place for place in in_columns if not _is_too_precise_for_chance(first[place])}
+
+
+def _is_too_precise_for_chance(token: Token) -> bool:
+    """Then it is a result that only looks like one more row, as when each number has a line to itself."""
+    mantissa = token.text.lower().partition("e")[0]
+    return token.is_number and "." in mantissa and len(mantissa.replace(".", "").strip("+-0")) >= _PRECISE_DIGITS
 
 
 def _moved(left: Token, right: Token, rtol: float) -> bool:

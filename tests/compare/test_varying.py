@@ -45,6 +45,23 @@ def test_a_script_that_prints_only_random_numbers_leaves_nothing_to_compare():
         assert not search(8, lambda at, text=steady: f"{text}\n{rng.random()}").judgement.learned.nothing_left
 
 
+def test_a_result_below_a_list_of_timings_is_not_taken_for_one():
+    rng = random.Random(0)
+    found = search(8, lambda at: "".join(f"{rng.random()}\n" for _ in range(5)) + ("0.1234" if at < 4 else "0.9876"))
+    assert found.edges == [(3, 4, None)]
+
+
+@seeds
+@pytest.mark.parametrize("digits", [2, 3, 4])
+def test_rows_of_timings_that_agree_by_chance_are_no_boundary(seed, digits):
+    rng = random.Random(seed)
+
+    def probe(at):
+        return "ok\n" + "".join(f"{row} {(1 + at / 10) * rng.uniform(1.0, 1.05):.{digits}f}\n" for row in range(60))
+
+    assert search(8, probe).conclusion.outcome == "none"
+
+
 def test_a_clock_is_left_out_although_it_moves_by_little():
     clock = iter(range(10**6))
     assert search(8, lambda at: f"{1.7e9 + next(clock) * 0.7} loss {1 + (at > 4):.3f}").edges == [(4, 5, None)]
