@@ -61,13 +61,12 @@ class Criteria:
         """With `rtol` and `atol` as they apply to this output."""
         if not (self.rtols or self.atols):
             return self
-        rtol = next((amount for pattern, amount in reversed(self.rtols) if names(pattern, name)), self.rtol)
-        atol = next((amount for pattern, amount in reversed(self.atols) if names(pattern, name)), self.atol)
+        rtol, atol = _last_match(self.rtols, name, self.rtol), _last_match(self.atols, name, self.atol)
         return replace(self, rtol=rtol, atol=atol, rtols=(), atols=())
 
     def has_own_tolerance(self, name: str) -> bool:
         """A tolerance that names an output holds even if that is of integers."""
-        return any(names(pattern, name) for pattern, _ in (*self.rtols, *self.atols))
+        return any(matches_output(pattern, name) for pattern, _ in (*self.rtols, *self.atols))
 
     @property
     def compares_versions(self) -> bool:
@@ -100,10 +99,14 @@ class Criteria:
         return max(_TINY_FLOAT_RTOL if name.startswith(tiny) else _RTOL.get(name, FLOAT32_RTOL) for name in dtypes)
 
 
-def names(pattern: str, output: str) -> bool:
+def matches_output(pattern: str, output: str) -> bool:
     """Whether `pattern` is the output's name, a glob for it, or its container: `layers` for `layers[0]`."""
     is_inside = output.startswith((f"{pattern}.", f"{pattern}[", f"{pattern}:"))
     return output == pattern or is_inside or fnmatchcase(output, pattern)
+
+
+def _last_match(tolerances: _ByPattern, output: str, default: float | None) -> float | None:
+    return next((amount for pattern, amount in reversed(tolerances) if matches_output(pattern, output)), default)
 
 
 def _tolerances(texts: Sequence[str]) -> tuple[float | None, _ByPattern]:

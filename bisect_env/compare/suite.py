@@ -50,7 +50,7 @@ def outcomes(sample: Sample, criteria: Criteria, is_symptom: Callable[[Raised], 
     return Outcomes(frozenset(passed), failing, raising, frozenset(skipped))
 
 
-def repeats(sample: Sample, failures: Mapping[str, Failure]) -> bool | None:
+def any_fails_again(sample: Sample, failures: Mapping[str, Failure]) -> bool | None:
     """Whether any of these fails here in the same way. None: no, but not all of them pass."""
     tests = _by_key(sample)
     verdicts = {_fails_again(failure, key, tests) for key, failure in failures.items()}

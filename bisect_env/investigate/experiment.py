@@ -83,7 +83,7 @@ class Experiment:
 
     def _decide_by_tests(self, readings: Sequence[Reading]) -> Answer | None:
         """Only the fault's own tests count: a mixture may well fail others."""
-        verdicts = [suite.repeats(reading.sample, self._fault.tests) for reading in readings]
+        verdicts = [suite.any_fails_again(reading.sample, self._fault.tests) for reading in readings]
         if True in verdicts:
             return Answer.STILL_BAD
         if None in verdicts:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from bisect_env.compare import endings, proof
-from bisect_env.compare.criteria import names
+from bisect_env.compare.criteria import matches_output
 from bisect_env.compare.results import STDOUT
 from bisect_env.compare.wording import describe, some_of
 from bisect_env.errors import did_you_mean
@@ -77,7 +77,7 @@ def _about_outputs(track: Track) -> Iterator[str]:
     runs = [evidence.usual(at).sample.base for at in evidence.tested]
     outputs = {output.name for run in runs for output in run.outputs} | {STDOUT}
     for flag, named in (("--rtol", criteria.rtols), ("--atol", criteria.atols)):
-        for pattern in (each for each, _ in named if not any(names(each, output) for output in outputs)):
+        for pattern in (each for each, _ in named if not any(matches_output(each, name) for name in outputs)):
             yield f"{flag} {pattern}= names no output. {did_you_mean(pattern, outputs)}".strip()
     compared = {output.file for run in runs for output in run.outputs}
     if only_kept := {each.name for run in runs for each in run.kept} - compared:
