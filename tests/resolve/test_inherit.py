@@ -1,3 +1,6 @@
+import sys
+from importlib import metadata
+
 import pytest
 from support import frameworks
 from support.shop import CUDA, installation
@@ -43,6 +46,45 @@ def test_only_what_is_varied_or_missing_is_laid_over(offline, framework):
     )
     assert lock.libraries == ({} if framework == "jax" else {"cudnn": "9.19.0.56"})
     assert offline.index.requests == []
+
+
+@pytest.mark.parametrize("axis", ["torch", "torch>=1.0", "torch=2.11.0", "torch=2.11.0+cu130"])
+def test_the_installed_version_is_a_value_of_its_axis(offline, axis):
+    planned = offline.axis(axis, gpu=CUDA, inherited=HOST)
+    assert [cell.value for cell in planned.cells] == ["2.11.0+cu130"]
+    assert planned.notes == ("torch 2.11.0+cu130 is tested as it is installed.",)
+    lock = offline.lock(axis, gpu=CUDA, inherited=HOST)
+    assert (lock.packages, lock.versions["torch"], lock.frameworks) == ((), "2.11.0+cu130", ("torch",))
+
+
+def test_the_installed_version_keeps_its_companions_beside_wheels_that_bring_theirs(offline):
+    for release in ("jax 0.8.0", "jaxlib 0.8.0"):
+        offline.add_local(release)
+    brought, installed = offline.locks("jax", inherited=HOST, good="0.8.0", bad="0.11.2")
+    assert (laid_over(brought), laid_over(installed)) == ({"jax": "0.8.0", "jaxlib": "0.8.0"}, {})
+    assert installed.versions["jaxlib"] == "0.11.2"
+
+
+def test_an_installed_prerelease_needs_no_flag(offline):
+    host = installation(Distribution("keras", "3.1.0a0+vendor"))
+    assert [cell.value for cell in offline.axis("keras>=3", inherited=host).cells] == ["3.0.0", "3.1.0a0+vendor"]
+
+
+def test_the_index_supplies_an_installed_release_unless_it_is_out_of_reach(shop):
+    host = installation(Distribution("lib", "1.0+vendor"))
+    shop.add("lib 1.0")
+    assert laid_over(shop.lock("lib", inherited=host)) == {"lib": "1.0"}
+    shop.use(offline=True)
+    assert shop.lock("lib=1.0", inherited=host).inherited == {"lib": "1.0+vendor"}
+
+
+def test_the_installed_version_is_searched_against_wheels(desk):
+    desk.plant({"0.0.1": "planted = True"}, name="pluggy")
+    desk.write("import pluggy\nprint(hasattr(pluggy, 'planted'))")
+    result = desk.ask("run", "--inherit", sys.executable, "--min-rate", "0.99", "--json", axis="pluggy").json
+    (boundary,) = result["boundaries"]
+    assert (boundary["before"], boundary["after"]) == ("0.0.1", metadata.version("pluggy"))
+    assert [culprit["name"] for culprit in boundary["culprits"]] == ["pluggy"]
 
 
 def test_an_exact_pin_is_laid_over(offline):

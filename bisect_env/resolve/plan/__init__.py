@@ -88,6 +88,8 @@ class Planner:
 
         remarks = [note for package in frameworks for note in notes.on_holding(name, package, drafts, fits)]
         remarks += notes.on_builds(self._catalog, self._gpu, fits.values())
+        if isinstance(kind, axes.PackageKind) and kind.inherited in fits:
+            remarks.append(f"{name} {kind.inherited} is tested as it is installed.")
         if name == "python" and base.names and not any(draft.anchors for draft in drafts.values()):
             remarks.append("Each Python gets the newest packages that fit it; --with NAME==VERSION holds one.")
         good, bad = (None if label is None else list(fits).index(label) for label in (span.good, span.bad))
@@ -107,7 +109,8 @@ class Planner:
         if spec.name == "python":
             return axes.PythonKind(spec, sorted(map(Version, self._catalog.pythons)))
         if spec.name not in LIBRARY_NAMES:
-            return axes.PackageKind(spec, self._index, self._catalog, self._settings.pre)
+            installed = inherit.versions(self._inherited).get(spec.name)
+            return axes.PackageKind(spec, self._index, self._catalog, self._settings.pre, installed)
         device = "rocm" if spec.name == "rocm" else "cuda"
         if self._gpu is None or self._gpu.kind != device:
             raise UsageError(

@@ -1,5 +1,6 @@
 """The kinds of axis. Each has its values in order, and the change that a value makes to a draft."""
 
+import functools
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -61,23 +62,39 @@ class AxisKind(ABC):
 
 
 class PackageKind(AxisKind):
-    def __init__(self, spec: AxisSpec, index: Index, catalog: Catalog, pre: bool) -> None:
+    def __init__(self, spec: AxisSpec, index: Index, catalog: Catalog, pre: bool, installed: str | None) -> None:
+        """`installed` is the version that `--inherit` has."""
         self.name = spec.name
         self.is_listed = bool(spec.listed)
         self._spec = spec
         self._index = index
         self._catalog = catalog
         self._pre = pre
+        self._installed = Version(installed) if installed else None
+
+    @functools.cached_property
+    def inherited(self) -> str | None:
+        """The value at which the installed copy is tested: its version, unless a source supplies that release.
+
+        Offline, only the user's own sources count, as a kept page lists wheels that were never downloaded.
+        """
+        if self._installed is None:
+            return None
+        listed = self._same_release() & self._index.releases(self.name).keys()
+        if self._index.sources.offline:
+            listed = {version for version in listed if self._index.is_own(self.name, version)}
+        return None if listed else str(self._installed)
 
     def values(self, labels: Sequence[str] = ()) -> list[str]:
-        return list(map(str, self._spec.select(self._known(), self._pre, labels)))
+        named = [*labels, self.inherited] if self.inherited else labels
+        return list(map(str, self._spec.select(self._known(), self._pre, named)))
 
     def find(self, text: str) -> str:
         return str(self._spec.find(text, self._known()))
 
     def at(self, draft: Draft, value: str) -> Draft:
         pinned = self._without_alternatives(draft).pinning(self.name, value, self._spec.extras)
-        return replace(pinned, varied=(*draft.varied, self.name))
+        return pinned if value == self.inherited else replace(pinned, varied=(*draft.varied, self.name))
 
     def _in_range(self, draft: Draft) -> Draft:
         wanted = f"{requirements.with_extras(self.name, self._spec.extras)}{self._spec.range}"
@@ -89,7 +106,13 @@ class PackageKind(AxisKind):
         return replace(draft, requirements=requirements.without(draft.requirements, others))
 
     def _known(self) -> list[Version]:
+        if self.inherited:
+            return sorted({Version(self.inherited), *(self._index.releases(self.name).keys() - self._same_release())})
         return list(releases.known(self._index, self._catalog, self.name))
+
+    def _same_release(self) -> set[Version]:
+        """The installed version, with and without its local tag."""
+        return {self._installed, requirements.public(self._installed)} if self._installed else set()
 
 
 class NumberedKind(AxisKind):
