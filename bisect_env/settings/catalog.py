@@ -176,6 +176,11 @@ def _stack(document: yamlfile.Document, name: str, entry: Any) -> Any:
         raise UsageError(f"{document.place('stacks', name)}: expected keys and values")
     rest = {key: value for key, value in entry.items() if key not in _STACK_KEYS}
     settings = layers.parse(rest, lambda key: document.place("stacks", name, key), document.path.parent, _STACK_KEYS)
+    if names := layers.secrets(settings):
+        raise UsageError(
+            f"{document.place('stacks', name, 'env')}: {names[0]} has no value",
+            "A stack cannot pass your own variables on. Name it in the file's own `env`, or with --env.",
+        )
     return {**{key: entry[key] for key in _STACK_KEYS if key in entry}, "settings": settings}
 
 

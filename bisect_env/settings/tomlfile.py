@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bisect_env.errors import UsageError
-from bisect_env.settings.textfile import line_of
+from bisect_env.settings.textfile import line_of, pasting_hint
 
 MAX_KEY_PARTS = 100
 # tomllib takes time and memory by the square of a dotted key's length.
@@ -28,4 +28,4 @@ def _hint(text: str, problem: str) -> str | None:
     at = re.search(r"at line (\d+)", problem)
     line = text.split("\n")[int(at[1]) - 1] if at else ""
     is_bare = re.match(r"[\w -]+=[ \[]*(\d+\.\d+[.a-z+]|[A-Za-z<>])", line)
-    return 'Put text and versions in quotes, as in good = "1.2.3".' if is_bare else None
+    return 'Put text and versions in quotes, as in good = "1.2.3".' if is_bare else pasting_hint(text)

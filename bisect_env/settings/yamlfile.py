@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from bisect_env.errors import UsageError
-from bisect_env.settings.textfile import line_of
+from bisect_env.settings.textfile import line_of, pasting_hint
 from bisect_env.settings.textfile import read_text as read_text
 from bisect_env.settings.values import Quoted
 
@@ -38,7 +38,7 @@ def load(path: Path) -> Document:
         root = yaml.compose(text, _LOADER)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{path}{line}: not valid YAML: {error.problem}", _SYNTAX_HINT) from None
+        raise UsageError(f"{path}{line}: not valid YAML: {error.problem}", pasting_hint(text) or _SYNTAX_HINT) from None
     except yaml.YAMLError as error:
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = f", line {line_of(text, found.start())}" if found else ""

@@ -146,6 +146,14 @@ def test_a_build_with_ptx_runs_on_a_newer_gpu_with_a_warning(shop):
     assert "the driver compiles it" in axis.notes[0]
 
 
+def test_a_note_on_builds_names_each_framework_with_its_own_releases(shop):
+    frameworks.tensorflow(shop)
+    shop.add("mine 7.0")
+    shop.learn("frameworks: {mine: {builds: [{cuda: '11.0', ptx: true}]}}")
+    notes = shop.axis("tensorflow=2.4.4,2.5.3", ["mine==7.0"], nvidia("sm_90")).notes
+    assert [note.partition(":")[0] for note in notes] == ["mine 7.0", "tensorflow 2.4.4 to 2.5.3"]
+
+
 def test_a_release_that_a_new_glibc_refuses_is_excluded(shop):
     frameworks.torch(shop)
     shop.target = replace(shop.target, glibc="2.41")

@@ -165,7 +165,7 @@ def test_a_missing_file_gets_the_nearest_name(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_as_any_shell_saves_it(read, encoding, newline):
     assert read(HASHED.replace("\n", newline).encode(encoding)) == freeze.FrozenEnvironment(PINS)
 
@@ -174,6 +174,8 @@ def test_as_any_shell_saves_it(read, encoding, newline):
     "text",
     [
         TABLE,
+        TABLE.replace("Editable project location", "Location"),
+        f"```text\n{TABLE}```\n",
         "mine (0.1, /src/mine)\nml-dtypes (0.4.0)\nnumpy (1.26.4)",
         "$ pip freeze\n-e git+ssh://git@git.example/mine.git@abc#egg=mine\nnumpy==1.26.4\nml.dtypes==0.4.0\nNumPy==1.26.4",
         "mine @ file:///croot/mine_17/work\nnumpy==1.26.4\nml-dtypes===0.4.0",
@@ -191,8 +193,9 @@ def test_what_cannot_be_installed_is_named(read, text):
     assert "mine" in frozen.notes[0].partition("left out")[2]
 
 
-def test_a_verbose_tables_locations_are_not_editable_installs(read):
-    table = "Package Version Editable project location Location\nnumpy   1.26.4" + " " * 28 + "/site-packages"
+@pytest.mark.parametrize("columns", ["Editable project location Location", f"{'Location':48}Installer"])
+def test_a_verbose_tables_locations_are_not_editable_installs(read, columns):
+    table = f"Package Version {columns}\nnumpy   1.26.4" + " " * 28 + "/site-packages"
     assert read(table) == freeze.FrozenEnvironment(("numpy==1.26.4",))
 
 
@@ -245,10 +248,14 @@ def test_lock_files_of_one_project_agree(read, text):
     assert ("the project itself: app" in " ".join(frozen.notes)) == (text in (UV, PYLOCK))
 
 
+def test_a_lock_file_as_it_is_pasted(read):
+    assert read(f"```toml\n{UV}```".replace("\n", "\r"), "old.lock") == read(UV, "old.lock")
+
+
 @pytest.mark.parametrize(
     ("stated", "expected"),
     [("*", None), ("~3.11", "==3.11.*"), ("3.11.4", "==3.11.*"), (">=3.9.2, <3.13", ">=3.9,<3.13"),
-     ("~2.7 || ^3.8", ">=3.8"), (">=3.8,!=3.9.*", ">=3.8,!=3.9.*"), ("~=3.10.0", "==3.10.*")],
+     ("~2.7 || ^3.8", ">=3.8"), (">=3.8,!=3.9.*", ">=3.8,!=3.9.*"), ("~=3.10.0", "==3.10.*"), (">=3.6.*", ">=3.6")],
 )  # fmt: skip
 def test_pythons_in_either_spelling(stated, expected):
     assert markers.specifier(markers.allowed_by(stated)) == expected
@@ -267,6 +274,9 @@ def test_pythons_in_either_spelling(stated, expected):
         ("# nothing\n", r"old.txt pins no package"),
         (b"a==1\n\xff\n", r"line 2: not UTF-8"),
         ('{"default": {}}', r"not what `pip list --format=json` writes"),
+        ('[{"name": "a", "version": "1"}, {"name": "b c", "version": "1"}]', r"entry 2: 'b c' is not valid"),
+        ('[{"name": "a", "version": 1.10}]', r'entry 1: expected a "name" and a "version" in quotes'),
+        (UV.replace(">=3.9", "newest"), r"'newest' is not a range of Pythons"),
         (UV + "[[package]\n", r"not valid TOML: .*line \d+"),
         (UV.replace('version = "8.7"\n', ""), r"line 19: 'version' is missing"),
         (UV.replace("version = 1\n", "version = 2\n"), r"format 2 is newer"),

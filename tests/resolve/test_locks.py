@@ -163,3 +163,11 @@ def test_a_package_named_by_address_keeps_it(shop):
     url = make_wheel(shop.folder / "a b", "own", "1.0").as_uri()
     own = shop.lock("lib", [f"own @ {url}"]).packages[1]
     assert own == Package("own", "1.0", own.hashes, url)
+
+
+def test_a_wheel_at_a_signed_address_is_not_taken_for_source(shop):
+    shop.add("lib 1.0")
+    wheel = make_wheel(shop.folder, "own", "1.0")
+    shop.index.add(wheel)
+    own = shop.lock("lib", [f"own @ {shop.index.address}/files/{wheel.name}?signature=1"]).packages[1]
+    assert (own.name, own.from_source) == ("own", False)

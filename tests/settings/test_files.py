@@ -82,6 +82,10 @@ def test_a_header(script, tmp_path, text, encoding, newline):
     assert script(text.replace("\n", newline).encode(encoding)) == expected(tmp_path, [])
 
 
+def test_a_folded_value_is_one_line(matrix):
+    assert matrix("cmd: >\n  pytest\n  tests\n").user_settings == {"cmd": "pytest tests"}
+
+
 def test_nothing_is_no_settings(matrix, script):
     assert matrix("# nothing yet\n").user_settings == script("print(1)\n") == {}
 
@@ -119,6 +123,10 @@ def bomb(levels, leaf):
         ("axis: [a\nwith: b", "line 2: not valid YAML", None),
         ("axis: a\ngood: \x1b", "line 2: not valid YAML", None),
         ("axis: a\ngood: >=1", "line 2: not valid YAML", "quotes"),
+        ("axis: a\ngood:\xa01\nbad: 2", "not valid YAML", "Line 2 has a no-break space"),
+        ("```yaml\naxis: a\n```", "line 1: not valid YAML", "Markdown fence"),
+        ("max-builds: 1\nmax_builds: 2", "line 2, max_builds: .* given twice", None),
+        ("stacks:\n  mine:\n    env: TOKEN", "line 3, stacks.mine.env: TOKEN has no value", "--env"),
         ("- axis", "expected keys and values", None),
         ("format: 99", "line 1, format: this release reads format", None),
         (b"axis: a\ngood: caf\xe9", "line 2: not UTF-8", "Save"),
@@ -154,6 +162,7 @@ def test_a_missing_matrix_file_gets_the_nearest_name(tmp_path):
         ('["jax"]', '["jax="]', "line 4, dependencies: got 'jax='", None),
         ("1.30", "1.30.1", "not valid TOML: .*line 10", None),
         ("= 4", "= " + "9" * 5000, "not valid TOML", None),
+        ("good = ", "good =\xa0", "not valid TOML", "Line 10 has a no-break space"),
         ("1.30", "1.30rc1", "line 10", "in quotes"),
         ("# /// script", "#/// script", r"line 8: \[tool.bisect-env\] is outside a header", "# /// script"),
         ("# max_builds", "#\n" * 200_000 + "# max_builds", "line 2: the header is larger than the limit", None),

@@ -20,6 +20,8 @@ from bisect_env.supply.sources import redact
 
 _SUFFIXES = (".txt", ".lock", ".toml", ".in", ".freeze", ".pip", ".json", ".yml", ".yaml")
 _MAX_NAMES_IN_A_NOTE = 200
+_FENCE = re.compile(r"(?m)^```\w*[ \t]*$")
+"""A list that is copied from an issue comes with Markdown's fences."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def is_environment_file(text: str) -> bool:
 
 def read(path: Path) -> FrozenEnvironment:
     path = Path(os.path.expanduser(path))
-    text = read_text(path, pip_text.MAX_MIB)
+    text = _FENCE.sub("", read_text(path, pip_text.MAX_MIB))
     is_toml = path.suffix == ".toml" or re.search(r"(?m)^(\[\[packages?\]\]|\[metadata\]|(lock-)?version = )", text)
     listed = lock_files.read(path, text) if is_toml else pip_text.read(path, text)
     pins = _merged(listed)

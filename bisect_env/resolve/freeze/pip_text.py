@@ -57,7 +57,7 @@ class _Reader:
 
     def read(self, path: Path, text: str) -> None:
         self._seen.add(path.resolve())
-        self._line_count += max(text.count("\n"), text.count("\r"))
+        self._line_count += text.count("\n")
         if self._line_count > _MAX_LINES:
             raise UsageError(f"{path} is longer than the limit of {_MAX_LINES} lines")
         for number, line in _logical_lines(text):
@@ -145,7 +145,7 @@ def _editable_column(heading: str) -> slice | None:
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
     """With continued lines joined, and the number of the first."""
     first, parts = 1, list[str]()
-    for number, line in enumerate([*re.split(r"\r\n|\r|\n", text), ""], 1):
+    for number, line in enumerate([*text.split("\n"), ""], 1):
         line = re.sub(r"\ufeff|\x1b\[[\d;]*m", "", line).replace("\xa0", " ").rstrip()
         first = first if parts else number
         continues = line.endswith("\\") and not line.lstrip().startswith("#") and not re.search(r"[A-Za-z]:\\", line)
@@ -157,12 +157,21 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 def _read_json(path: Path, text: str, listed: PackageList) -> None:
     try:
-        for row in json.loads(text):
-            _add_installed(listed, row["name"], row["version"], str(path), "editable_project_location" in row)
+        rows = json.loads(text)
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        raise UsageError(f"{path}: this JSON is not what `pip list --format=json` writes", _ADVICE) from None
+    except (ValueError, RecursionError):
+        rows = None
+    if not isinstance(rows, list):
+        raise UsageError(f"{path}: this JSON is not what `pip list --format=json` writes", _ADVICE)
+    for number, row in enumerate(rows, 1):
+        place = f"{path}, entry {number}"
+        if not isinstance(row, dict) or not all(isinstance(row.get(key), str) for key in ("name", "version")):
+            raise UsageError(f'{place}: expected a "name" and a "version" in quotes, as `pip list` writes', _ADVICE)
+        try:
+            _add_installed(listed, row["name"].strip(), row["version"], place, "editable_project_location" in row)
+        except ValueError as error:
+            raise UsageError(f"{place}: {row['name'][:80]!r} {_complaint(error)[:200]}", _ADVICE) from None
 
 
 def _add_installed(listed: PackageList, name: str, version: str, place: str, is_editable: bool) -> None:

@@ -71,9 +71,25 @@ def test_every_fact_has_a_source_and_is_usable(name):
         assert all(len(ast.parse(statement).body) == 1 for statement in switch.after_import.values())
 
 
-def test_a_users_builds_go_in_front_of_the_bundled_ones(shop):
-    shop.learn("frameworks:\n  torch:\n    builds: [{versions: '==2.17.*', rocm: '8.0'}]\n")
-    builds = shop.catalog.frameworks["torch"].all_builds
+@pytest.fixture
+def overlaid(tmp_path):
+    def load(text):
+        (tmp_path / "user.yaml").write_text(text)
+        return catalog.load(tmp_path / "user.yaml").catalog
+
+    return load
+
+
+def test_one_value_adds_to_a_list_as_several_do(overlaid):
+    known = overlaid("same-name: mine\nseveral-gpus: my_ranks")
+    assert known.same_name == ("mine", *BUNDLED.same_name)
+    assert known.several_gpus == ("my_ranks", *BUNDLED.several_gpus)
+
+
+@pytest.mark.parametrize("name", ["torch", "Torch"])
+def test_a_users_builds_go_in_front_of_the_bundled_ones(overlaid, name):
+    known = overlaid("frameworks:\n  " + name + ":\n    builds: [{versions: '==2.17.*', rocm: '8.0'}]\n")
+    builds = known.frameworks["torch"].all_builds
     assert (builds[0].rocm, len(builds)) == ("8.0", len(BUNDLED.frameworks["torch"].all_builds) + 1)
 
 
@@ -86,6 +102,6 @@ def test_a_users_builds_go_in_front_of_the_bundled_ones(shop):
         ("{with: 'plugin=={release}'}", "line 4.*only {version}"),
     ],
 )
-def test_a_mistake_in_a_build_is_placed(shop, build, said):
+def test_a_mistake_in_a_build_is_placed(overlaid, build, said):
     with pytest.raises(UsageError, match=said):
-        shop.learn(f"frameworks:\n  torch:\n    builds:\n      - {build}\n")
+        overlaid(f"frameworks:\n  torch:\n    builds:\n      - {build}\n")
