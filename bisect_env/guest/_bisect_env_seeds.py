@@ -9,8 +9,8 @@ import sys
 
 import _bisect_env_hooks as hooks
 
-SEED = 0
-TENSORFLOW_SEED = 87654321
+SEED = int(os.environ.get("BISECT_ENV_OTHER_SEED") or 0)
+TENSORFLOW_SEED = 87654321 + SEED
 """What TensorFlow pairs with an operation's own seed when there is no global one, so such a seed keeps its numbers."""
 USED = []
 """For each seed that was given, a function that says whether the process may have drawn from it."""
@@ -33,8 +33,8 @@ def seed_python(random):
     # type: (object) -> None
     """Python gives each fork new entropy. Here each gets a seed of its own, by its place in the family."""
     random.seed(SEED)
-    place, fresh = [0], random.getstate()
-    USED.append(lambda: random.getstate() != fresh or place != [0])
+    place, fresh = [SEED << 32], random.getstate()
+    USED.append(lambda: random.getstate() != fresh or place != [SEED << 32])
 
     def count():
         place[-1] += 1
@@ -63,7 +63,7 @@ def seed_numpy(random, work):
         if not is_own:
             return entropy(count)
         made.append((frame.f_code.co_filename, frame.f_lineno))
-        return SEED + len(made)
+        return (SEED << 32) + len(made)
 
     module.randbits = randbits
 

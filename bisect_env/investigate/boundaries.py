@@ -62,7 +62,8 @@ def _flaky(evidence: Evidence, edge: Edge) -> Fault:
     clean, readings = evidence.usual(good), evidence.tested[bad]
     hits = [reading for reading in readings if reading.group != clean.group] or readings
     own = {kind for reading in hits for kind in reading.symptoms} - set(clean.symptoms)
-    if evidence.judge.criteria.watches("unstable") and len({reading.group for reading in readings}) > 1:
+    has_one_seed = len({reading.sample.seed for reading in readings}) == 1
+    if evidence.judge.criteria.watches("unstable") and has_one_seed and len({each.group for each in readings}) > 1:
         own.add("unstable")
     symptom: Symptom = next((kind for kind in SYMPTOMS if kind in own), "values")
     shown = next((reading for reading in hits if symptom in reading.symptoms), hits[0])

@@ -76,6 +76,7 @@ class Gallery:
         chosen.setdefault(good, _clean_first(evidence, good))
         if bad not in chosen:
             chosen[bad] = _led_by(_showing(evidence, fault, good, bad), evidence.tested[bad])
+        chosen[good] = _same_seed_first(chosen[good], chosen[bad][0])
         sides = {at: self._side(track, ends[at], named[at], readings) for at, readings in chosen.items()}
         difference = _difference(evidence, fault, chosen[good][0], chosen[bad])
         self.exhibits.append(Exhibit(fault.symptom, sides[bad], sides[good], difference, fault.rate))
@@ -101,6 +102,11 @@ class Gallery:
 
 def _clean_first(evidence: Evidence, at: int) -> list[Reading]:
     return _led_by(evidence.usual(at), evidence.tested[at])
+
+
+def _same_seed_first(good: Sequence[Reading], bad: Reading) -> list[Reading]:
+    """A bundle gives both sides one seed."""
+    return sorted(good, key=lambda each: (each.group, each.sample.seed) != (good[0].group, bad.sample.seed))
 
 
 def _led_by(first: Reading, readings: Sequence[Reading]) -> list[Reading]:

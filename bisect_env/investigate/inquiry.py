@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from bisect_env.errors import Interrupted
-from bisect_env.investigate import boundaries, conditions, culprits, device, exhibits, premises, provenance, remarks
+from bisect_env.investigate import boundaries, conditions, culprits, device, exhibits, premises, provenance, remarks, seeds
 from bisect_env.investigate.bench import Bench
 from bisect_env.investigate.boundaries import Fault
 from bisect_env.investigate.lab import Lab
@@ -51,11 +51,14 @@ class _Inquiry:
 
     def record(self) -> Record:
         answers = []
-        for track in self._grid() if self._every else self._in_turn():
+        for seeded in self._grid() if self._every else self._in_turn():
+            seeded.search()
+            checked = seeds.check(seeded)
+            track = checked.track
             self._tracks.append(track)
-            track.search()
             self._stopped = track.stopped
-            answers.append(self._answer(track))
+            self._notes += [checked.note] if checked.note else []
+            answers.append(self._answer(track, checked.doubt))
             if self._stopped or track.broken or (answers[-1].outcome == "found" and not self._every):
                 break
         answer, bench = min(answers, key=lambda each: _STRONGEST_FIRST.index(each.outcome)), self._bench
@@ -122,7 +125,7 @@ class _Inquiry:
                 held = dict(zip(others, point, strict=True))
                 yield Track(self._lab, planner.axis(name, held), held, every=True)
 
-    def _answer(self, track: Track) -> _Answer:
+    def _answer(self, track: Track, doubt: str | None) -> _Answer:
         conclusion, evidence = track.conclusion(), track.evidence
         self._notes += remarks.notes(track, conclusion)
         if track.broken:
@@ -131,9 +134,11 @@ class _Inquiry:
             for edge in conclusion.edges:
                 fault, direction = boundaries.fault_at(evidence, edge)
                 boundary = boundaries.describe_edge(track, edge, fault, direction)
-                boundary, pair = (boundary, None) if conclusion.doubt else self._explained(track, fault, boundary)
+                boundary, pair = (boundary, None) if conclusion.doubt or doubt else self._explained(track, fault, boundary)
                 self._boundaries.append(boundary)
                 self._gallery.add_boundary(track, fault, pair)
+        if doubt:
+            return _Answer("inconclusive", doubt)
         if conclusion.outcome == "inconclusive":
             raised = [first.raised for at in evidence.untestable if (first := evidence.first(at)) and first.raised]
             traceback = raised[-1].traceback if raised and not track.stopped else None

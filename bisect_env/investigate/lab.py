@@ -1,6 +1,8 @@
 """Runs setups within the budget, and keeps what each of them gave."""
 
 import contextlib
+import copy
+import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -27,17 +29,25 @@ class Lab:
         self.legs = legs.plan(settings, bench.question.probe, bench.gpu)
         self._runner = bench.runner  # first: what it fetches is part of the probe
         self.baseline = Baseline(settings, bench.question.probe, self.legs) if settings.baseline else None
-        self.judge = Judge(Criteria.of(settings), self._read)
+        self.seed: int | None = 0
+        """None: the nth sample of each setup has seed n."""
+        self.judge = Judge(Criteria.of(settings), self.read)
         self.streams = Streams(self.judge, self._run_once)
         self.width = bench.runner.width
         if self.width < (settings.jobs or 1):
             bench.note("One thing ran at a time, whatever --jobs says, so that nothing disturbed the metric.")
-        self._labels: dict[str, tuple[str, Setup]] = {}
+        self._trials: dict[str, Trial] = {}
+
+    def with_seed(self, seed: int | None, judge: Judge) -> "Lab":
+        """It shares this one's budget and trials."""
+        other = copy.copy(self)
+        other.seed, other.judge, other.streams = seed, judge, Streams(judge, self._run_once)
+        return other
 
     def samples(self, label: str, setup: Setup, *, new_environment: bool = True) -> list[Sample]:
-        found = self._runner.stored(setup, self.legs)
+        found = self._stored(setup)
         if found:
-            self._labels.setdefault(digest(setup), (label, setup))
+            self._remember(label, setup, found)
             if new_environment:
                 self.budget.count(setup)
             if self.baseline:
@@ -51,9 +61,9 @@ class Lab:
         """Add `count` samples."""
         self.budget.spend(setup if new_environment else None)
         try:
-            self._runner.add(setup, self.legs, count)
+            self._add(setup, count)
         finally:
-            if new_environment and not self._runner.stored(setup, self.legs):
+            if new_environment and not self._stored(setup):
                 self.budget.refund(setup)
 
     def run_ahead(self, setups: Sequence[Setup], samples: int) -> None:
@@ -61,12 +71,35 @@ class Lab:
 
         def top_up(setup: Setup) -> None:
             with contextlib.suppress(Untestable):  # whoever asks for it meets this again
-                if (count := samples - len(self._runner.stored(setup, self.legs))) > 0:
+                if (count := samples - len(self._stored(setup))) > 0:
                     self.run(setup, count, new_environment=False)
 
         if self.width > len(self.legs):
             with ThreadPoolExecutor(self.width) as pool:
                 list(pool.map(top_up, setups))
+
+    def _legs_with(self, seed: int) -> list[Leg]:
+        return [replace(leg, seed=seed) for leg in self.legs]
+
+    def _stored(self, setup: Setup) -> list[Sample]:
+        if self.seed is not None:
+            return self._runner.stored(setup, self._legs_with(self.seed))
+        by_seed = (self._runner.stored(setup, self._legs_with(seed)) for seed in itertools.count())
+        return [samples[0] for samples in itertools.takewhile(bool, by_seed)]
+
+    def _add(self, setup: Setup, count: int) -> None:
+        if self.seed is not None:
+            self._runner.add(setup, self._legs_with(self.seed), count)
+            return
+        first = len(self._stored(setup))
+        legs = [leg for seed in range(first, first + count) for leg in self._legs_with(seed)]
+        self._runner.add(setup, legs)  # one run of each, unless it has one
+
+    def _remember(self, label: str, setup: Setup, samples: Sequence[Sample]) -> None:
+        if self.seed != 0:
+            label += " (other seeds)" if self.seed is None else f" (seed {self.seed})"
+        key = digest(setup, self.seed)
+        self._trials[key] = Trial(self._trials[key].label if key in self._trials else label, setup, tuple(samples))
 
     def _run_once(self, setup: Setup, leg: Leg) -> Sample:
         """Beside the search, in an environment that it has used."""
@@ -75,7 +108,7 @@ class Lab:
             self._runner.add(setup, [leg])
         return self._runner.stored(setup, [leg])[0]
 
-    def _read(self, blob: str) -> Any:
+    def read(self, blob: str) -> Any:
         return self.baseline.read(blob) if self.baseline and self.baseline.has(blob) else self.bench.store.read(blob)
 
     def give_up_the_cpu_twin(self) -> None:
@@ -83,6 +116,4 @@ class Lab:
         self.bench.note("The probe fails without a GPU, so the GPU was not compared with the CPU.")
 
     def trials(self) -> tuple[Trial, ...]:
-        return tuple(
-            Trial(label, setup, tuple(self._runner.stored(setup, self.legs))) for label, setup in self._labels.values()
-        )
+        return tuple(self._trials.values())

@@ -50,7 +50,6 @@ def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
     if not evidence.tested:
         return
     yield from _moved_ends(track)
-    yield from _about_seeds(track, conclusion)
     if conclusion.outcome == "none" and (largest := _largest_tolerated(track)):
         yield f"The largest difference counts as rounding (--rtol 0 allows none): {describe(largest)}."
     yield from _surprises(track, conclusion)
@@ -96,18 +95,6 @@ def _about_draws(track: Track) -> Iterator[str]:
         yield (
             f"The random stream changed: {generators} differs {between}, so what follows from it was not compared "
             f"({some_of(sorted(parts))}). To compare it, draw with numpy.random.RandomState."
-        )
-
-
-def _about_seeds(track: Track, conclusion: Conclusion) -> Iterator[str]:
-    """Repeats of a seeded run are no evidence about other draws. A flaky fault that was found needed none."""
-    runs = (run for some in track.evidence.tested.values() for each in some for run in each.sample.runs)
-    if track.lab.bench.settings.no_seed or not any(run.seeded and run.exit_code is not None for run in runs):
-        return
-    if not conclusion.edges or not all(edge.flaky for edge in conclusion.edges):
-        yield (
-            "Seeds were fixed, so this holds for one set of random numbers. A fault that shows only for some would be "
-            f"{'missed or misplaced' if conclusion.edges else 'seen always or never'}: search for it with --no-seed."
         )
 
 

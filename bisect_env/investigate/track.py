@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 
 from bisect_env import search
-from bisect_env.compare.judge import ErrorRule
+from bisect_env.compare.judge import ErrorRule, Judge
 from bisect_env.errors import Crowded, Interrupted, NoSolution, Untestable
 from bisect_env.host import hardware
 from bisect_env.investigate import premises, verdicts
@@ -56,6 +56,13 @@ class Track:
             self.stopped = stop
             self.evidence = self._judged()
         self._show(())
+
+    def again(self, seed: int | None, judge: Judge) -> "Track":
+        """A finished search of the same axis with another seed or, for None, with one for each sample."""
+        track = Track(self.lab.with_seed(seed, judge), self.axis, self.held, every=self.goal.every)
+        self.lab.watcher.say(f"Searching again with {'other seeds' if seed is None else f'seed {seed}'}.")
+        track.search()
+        return track
 
     def conclusion(self) -> Conclusion:
         found = search.conclude(self.evidence.history, self.goal)
@@ -105,8 +112,7 @@ class Track:
         if asked := [at for at in evidence.judgement.wanted if at in evidence.tested]:
             return asked[: self._width]
         wanted = search.plan(evidence.history, self.goal, self._width)
-        if not wanted and self._bad_end_needs_more_runs():
-            wanted = (self.goal.bad or 0,)
+        wanted = wanted or self._labelled_ends_to_repeat()
         wanted = wanted or tuple(self._unyanked_neighbours()[: self._width])
         if not wanted and not self._any_error and premises.only_errors_differ(evidence, self.conclusion()):
             self._any_error = True
@@ -126,11 +132,19 @@ class Track:
             found += [at for at in itertools.islice(usable, 1) if at not in self.evidence.tested]
         return found
 
-    def _bad_end_needs_more_runs(self) -> bool:
-        """The user has seen it fail. Before that is denied, it gets the runs that a rare fault needs to show."""
-        runs = len(self._samples.get(-1 if self.goal.bad is None else self.goal.bad, ()))
-        denied = self.goal.bad in self.evidence.tested and self.conclusion().doubt == Doubt.BAD_NOT_REPRODUCED
-        return denied and runs < clean_runs(self.goal, caution=4)
+    def _labelled_ends_to_repeat(self) -> tuple[int, ...]:
+        """The user has seen the bad end fail. Before that is denied, it gets the runs that a rare fault needs to show.
+
+        Where each sample has its own seed, so does the good end: the others are compared with it seed by seed.
+        """
+        conclusion = self.conclusion()
+        denied = conclusion.doubt == Doubt.BAD_NOT_REPRODUCED
+        ends = [self.goal.bad] if denied else []
+        if self.lab.seed is None and (denied or conclusion.outcome == "none"):
+            ends.append(self.goal.good)
+        needed = clean_runs(self.goal, caution=4)
+        short = (at for at in self.evidence.tested if at in ends and len(self._samples[at]) < needed)
+        return tuple(short)[: self._width]
 
     def _judged(self) -> Evidence:
         if self.lab.judge.criteria.check is None and premises.cannot_do_without_the_gpu(self._samples, len(self.cells)):

@@ -118,6 +118,8 @@ class Leg:
     device: str = "cpu"
     variant: Mapping[str, Any] = field(default_factory=dict)
     copy: int = 0
+    seed: int = 0
+    """For the generators that the probe leaves unseeded. All legs of a sample have the same."""
 
     @property
     def label(self) -> str:
@@ -144,6 +146,10 @@ class Sample:
     @property
     def base(self) -> Run:
         return self.runs[0]
+
+    @property
+    def seed(self) -> int:
+        return self.legs[0].seed
 
 
 @dataclass(frozen=True)

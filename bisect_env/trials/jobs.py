@@ -14,12 +14,15 @@ from bisect_env.probe import fields
 from bisect_env.settings import values
 from bisect_env.settings.schema import Settings
 
+OTHER_SEED = "BISECT_ENV_OTHER_SEED"
+"""The variable from which the guest takes a seed in place of 0."""
 _NOT_IN_A_RUN = ("compile_tree.py", "describe.py")
 
 
 def job_for(probe: Probe, setup: Setup, leg: Leg, supplies: Supplies) -> Job:
     settings = supplies.settings
     needed = supplies.catalog.environment(setup.lock.versions, leg.device)
+    seed = {OTHER_SEED: str(leg.seed)} if leg.seed else {}
     return Job(
         fields.filled(probe, {**settings.param, **leg.variant, **_as_spelt(setup, settings)}),
         settings.timeout,
@@ -27,7 +30,7 @@ def job_for(probe: Probe, setup: Setup, leg: Leg, supplies: Supplies) -> Job:
         # Frameworks call AMD's GPUs "cuda" too.
         offered={"device": "cpu" if leg.device == "cpu" else "cuda", "gpu": supplies.gpu is not None},
         params={**settings.param, **leg.variant, **setup.params},
-        env={**needed, **settings.env, **setup.env},
+        env={**needed, **settings.env, **seed, **setup.env},
         after_import=setup.after_import,
         seed=not settings.no_seed,
         keep=settings.output,

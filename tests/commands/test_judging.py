@@ -34,7 +34,7 @@ def test_other_draws_are_a_new_stream_only_where_the_result_follows_from_them(de
     desk.plant(releases(body(0, 1), body(1, 1), body(2, 5)))
     desk.write("import lib, random\nprint('draw', random.random())\nprint('value', lib.value())")
     result = desk.run("--quick", *QUICKLY)
-    assert any("Seeds were fixed" in note and "--no-seed" in note for note in result["notes"])
+    assert any("differ with 5 other seeds too" in note for note in result["notes"])
     stream, wrong = result["boundaries"]
     assert (stream["stream_changed"], stream["direction"]) == (True, "changed")
     assert stream["detail"].startswith("the random stream changed (random)")

@@ -45,6 +45,16 @@ def test_forks_draw_alike_in_every_run_and_unlike_each_other(tmp_path):
     assert len(set(one)) == 2
 
 
+def test_another_seed_reaches_every_generator(tmp_path):
+    source = """
+        import os, random, numpy as np
+        print(random.random(), np.random.rand(), np.random.default_rng().random(), flush=True)
+        os.wait() if os.fork() else print(random.random())
+    """
+    usual, other = (printed(tmp_path / seed, source, env={"BISECT_ENV_OTHER_SEED": seed})[0] for seed in "01")
+    assert (other[0], len({*usual, *other})) == (str(random.Random(1).random()), 8)
+
+
 def test_no_seed(tmp_path):
     assert printed(tmp_path, DRAWS, seed=False)[0] != [str(random.Random(0).random())]
 

@@ -1,0 +1,186 @@
+"""Checks the answer of a seeded search with other seeds, where its runs drew random numbers.
+
+A failure with one seed is real, but a pass says nothing of other draws. So two kinds of answer are checked:
+
+- Nothing was found. The axis is searched again, with seed n for each version's nth sample.
+- A steady boundary whose two sides drew different numbers. Both sides run with a few other seeds, and unless the
+  boundary holds for all of them, the axis is searched again in the same way.
+
+Versions are compared seed by seed, so a probe that merely prints random numbers shows no difference.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from bisect_env.compare import streams
+from bisect_env.compare.judge import Judge, Reading
+from bisect_env.compare.results import first_beyond
+from bisect_env.errors import Interrupted
+from bisect_env.investigate.boundaries import Fault, fault_at
+from bisect_env.investigate.evidence import Evidence
+from bisect_env.investigate.experiment import Experiment
+from bisect_env.investigate.progress import OutOfBudget
+from bisect_env.investigate.track import Track
+from bisect_env.model.run import Run, Setup
+from bisect_env.search import Conclusion, Doubt
+from bisect_env.search.subset import Answer
+from bisect_env.trials.jobs import OTHER_SEED
+
+
+@dataclass(frozen=True)
+class Checked:
+    track: Track
+    """The search whose answer counts."""
+    note: str | None = None
+    doubt: str | None = None
+    """Why that answer cannot be trusted."""
+
+
+def check(seeded: Track) -> Checked:
+    """`seeded` has been searched with the usual seed."""
+    readings = (reading for some in seeded.evidence.tested.values() for reading in some)
+    if seeded.lab.bench.settings.no_seed or not any(map(_drew, readings)):
+        return Checked(seeded)
+    if seeded.stopped or seeded.broken or seeded.lab.baseline:  # a baseline holds the outputs of one seed
+        return _unchecked(seeded)
+    if _found_nothing(seeded.conclusion()):
+        return _check_absence(seeded)
+    return _check_boundaries(seeded)
+
+
+def _check_absence(seeded: Track) -> Checked:
+    varied = _search_for_symptoms(seeded)
+    if not _found_nothing(varied.conclusion()):
+        return Checked(varied, _searched_again(seeded))
+    if differing := _first_difference(seeded, varied):
+        one, other, seed, same_draws = differing
+        seen = f"{seeded.label(one)} and {seeded.label(other)} agree with the usual seed and differ with seed {seed}"
+        if not same_draws:
+            return _search_for_values(seeded, seen)
+        reseeded = seeded.again(seed, seeded.lab.judge)
+        if not _found_nothing(reseeded.conclusion()):
+            checked = _check_boundaries(reseeded)
+            note = f"{seen}, so the search was made again with that seed."
+            return replace(checked, note=note) if checked.track is reseeded else checked
+    seeds = max(map(len, varied.evidence.samples.values())) - 1
+    note = f"The probe draws random numbers, so it also ran with up to {seeds} other seeds, which showed no more."
+    return Checked(seeded, note if seeds else None)
+
+
+def _check_boundaries(track: Track) -> Checked:
+    faults = [fault_at(track.evidence, edge)[0] for edge in track.conclusion().edges if not edge.flaky]
+    doubtful = [fault for fault in faults if _could_be_chance(track, fault)]
+    if not doubtful:
+        return _unchecked(track)
+    # Where chance alone makes the sides differ, it does so for at most half of all seeds.
+    count = math.ceil(-math.log2(1 - track.goal.confidence))
+    seeds = [seed for seed in range(count + 1) if seed != track.lab.seed][:count]
+    for fault in doubtful:
+        try:
+            refuting = next((seed for seed in seeds if not _holds(track, fault, seed)), None)
+        except (OutOfBudget, Interrupted) as stop:
+            track.stopped = stop
+            return Checked(track)
+        if refuting is None:
+            continue
+        if fault.tests or fault.symptom in fault.shown.symptoms:
+            return Checked(_search_for_symptoms(track), _searched_again(track))
+        older, newer = map(track.label, sorted(_sides(fault)))
+        return _search_for_values(track, f"{older} and {newer} differ with seed {track.lab.seed} and agree with seed {refuting}")
+    return Checked(track, f"The two sides draw different random numbers, and differ with {count} other seeds too.")
+
+
+def _search_for_symptoms(seeded: Track) -> Track:
+    """Those that a sample shows by itself: all but a change of values between versions."""
+    lab = seeded.lab
+    return seeded.again(None, Judge(lab.judge.criteria, lab.read, seeded.evidence.judgement.learned))
+
+
+def _search_for_values(seeded: Track, seen: str) -> Checked:
+    """The judge leaves out what varies with the seed on every version. What varies on only some is a flaky fault."""
+    lab = seeded.lab
+    varied = seeded.again(None, Judge(replace(lab.judge.criteria, check="values"), lab.read))
+    if varied.stopped or varied.conclusion().outcome == "found":
+        return Checked(varied, _searched_again(seeded))
+    advice = "make the probe's inputs with a generator of its own, or add an assertion"
+    return Checked(seeded, doubt=f"{seen}; they draw different random numbers, so that may be chance: {advice}")
+
+
+def _found_nothing(conclusion: Conclusion) -> bool:
+    return conclusion.outcome == "none" or conclusion.doubt == Doubt.BAD_NOT_REPRODUCED
+
+
+def _drew(reading: Reading) -> bool:
+    """A run that was killed could not say."""
+    return any(run.seeded and run.exit_code is not None for run in reading.sample.runs)
+
+
+def _first_difference(seeded: Track, varied: Track) -> tuple[int, int, int, bool] | None:
+    """Two versions that agree with the usual seed, a seed with which they differ, and whether they drew alike."""
+    known, tested = seeded.evidence, varied.evidence.tested
+    if not known.judge.criteria.compares_versions or not tested:
+        return None
+    anchor = seeded.goal.good if seeded.goal.good in tested else min(tested)
+    expected = {each.sample.seed: each.sample.base for each in tested[anchor] if each.finished}
+    for at in dict.fromkeys([max(tested), *tested]):  # the ends have most runs
+        if {at, anchor} <= known.tested.keys() and known.usual(at).group != known.usual(anchor).group:
+            continue
+        for sample in (each.sample for each in tested[at] if each.finished):
+            twin = expected.get(sample.seed)
+            if twin and _values_differ(known, twin, sample.base):
+                return min(anchor, at), max(anchor, at), sample.seed, not streams.differing(twin, sample.base)
+    return None
+
+
+def _values_differ(known: Evidence, one: Run, other: Run) -> bool:
+    """Outputs that have a reference were judged by that."""
+    judged = {output.name for output in one.reference}
+    found = known.judge.differences(one, other, known.judgement.learned.mask)
+    return first_beyond((each for each in found if each.output not in judged), known.judgement.noise) is not None
+
+
+def _sides(fault: Fault) -> tuple[int, int]:
+    assert fault.good is not None
+    return fault.good, fault.bad
+
+
+def _could_be_chance(track: Track, fault: Fault) -> bool:
+    """Two sides that drew the same numbers differ for a reason of their own."""
+    good, bad = map(track.evidence.usual, _sides(fault))
+    drew_apart = any(map(streams.differing, good.sample.runs, bad.sample.runs))
+    return fault.symptom != "metric" and drew_apart and (_drew(good) or _drew(bad))
+
+
+def _holds(track: Track, fault: Fault, seed: int) -> bool:
+    """A seed with which a side cannot be tested is no evidence against the boundary."""
+
+    def reseeded(at: int) -> tuple[str, Setup]:
+        setup = track.setups[at]
+        return f"{track.label(at)} with seed {seed}", replace(setup, env={**setup.env, OTHER_SEED: str(seed)})
+
+    good, bad = map(reseeded, _sides(fault))
+    experiment = Experiment(track, fault, new_environments=False)
+    if experiment.answer(bad, baseline=good) == Answer.CURED:
+        return False
+    return not (fault.tests and experiment.answer(good) == Answer.STILL_BAD)  # tests are not judged by a baseline
+
+
+def _searched_again(seeded: Track) -> str:
+    changes = [f"{seeded.cells[each.before].value} -> {seeded.cells[each.after].value}" for each in seeded.conclusion().edges]
+    seen = f"the result changed at {', '.join(changes)}" if changes else "nothing showed"
+    return (
+        f"With one fixed seed {seen}. The probe draws random numbers, so this answer is from a second search, with "
+        "another seed for each run."
+    )
+
+
+def _unchecked(track: Track) -> Checked:
+    """Repeats with one seed are no evidence about other draws. A flaky fault that was found needed none."""
+    edges = track.conclusion().edges
+    if edges and all(edge.flaky for edge in edges):
+        return Checked(track)
+    return Checked(
+        track,
+        "Seeds were fixed, so this holds for one set of random numbers. A fault that shows only for some would be "
+        f"{'missed or misplaced' if edges else 'seen always or never'}: search for it with --no-seed.",
+    )
