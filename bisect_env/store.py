@@ -23,7 +23,7 @@ _MAPPED_FROM = 1 << 20
 
 
 class Store:
-    """A run's key has two parts, since naming the `runtime` can mean fetching it and the `subject` is free."""
+    """A run's key has two parts: `runtime`, which may take a download to know, and `subject`, which is all the rest."""
 
     def __init__(self, folder: Path) -> None:
         self._blobs = folder / "blobs"
@@ -86,10 +86,8 @@ class Store:
         return self._blobs / blob[:2] / blob
 
     def read(self, blob: str) -> Any:
-        with self._failures(), self.path(blob).open("rb") as stream:
-            if _size(blob) < _MAPPED_FROM:
-                return stream.read()
-            return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        with self._failures():
+            return read_buffer(self.path(blob))
 
     def _is_whole(self, blob: str) -> bool:
         """Large arrays are hashed too, once a command: a damaged one would look like a change of values."""
@@ -116,9 +114,13 @@ class Store:
             raise InfrastructureError(f"cannot use {self._path}: {error}", hint) from None
 
 
+def read_buffer(path: Path) -> Any:
+    """The file's bytes. A large one is mapped, and not read."""
+    with path.open("rb") as stream:
+        if path.stat().st_size < _MAPPED_FROM:
+            return stream.read()
+        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+
+
 def _name(file: Path) -> str:
     return f"{files.sha256(file)[:32]}-{file.stat().st_size}"
-
-
-def _size(blob: str) -> int:
-    return int(blob.rpartition("-")[2])

@@ -1,6 +1,5 @@
 """`--baseline`: another machine's outputs, read from its results folder. That may be a stranger's, so all is data."""
 
-import mmap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from bisect_env.model.finding import Finding, Verdict
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Expected, Leg, Run
 from bisect_env.settings.schema import Settings
+from bisect_env.store import read_buffer
 from bisect_env.trials import jobs, records
 
 T = TypeVar("T")
@@ -65,9 +65,7 @@ class Baseline:
 
     def read(self, blob: str) -> Any:
         try:
-            with self._blobs[blob].open("rb") as stream:
-                is_small = self._blobs[blob].stat().st_size < 1 << 20
-                return stream.read() if is_small else mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            return read_buffer(self._blobs[blob])
         except OSError as error:
             raise UsageError(f"--baseline: cannot read {self._blobs[blob]}: {error.strerror}") from None
 
@@ -107,7 +105,7 @@ class Baseline:
             ended = run.exit_code == 0 or (run.exit_code == 1 and run.tests and not run.raised)
             if not (ended and self._is_inside(stdout, _LARGEST_STDOUT)):
                 continue
-            if not run.outputs or (self._is_inside(arrays) and records.fit(run.outputs, arrays.stat().st_size)):
+            if not run.outputs or (self._is_inside(arrays) and records.fit_in(run.outputs, arrays.stat().st_size)):
                 return replace(run, stdout=self._blob(stdout), arrays=self._blob(arrays), reference=())
         return None
 

@@ -20,7 +20,7 @@ from bisect_env.probe import big
 from bisect_env.settings import values
 from bisect_env.settings.layers import axis_names
 from bisect_env.supply.sources import redact
-from bisect_env.trials import jobs, legs
+from bisect_env.trials import jobs, legs, records
 
 if TYPE_CHECKING:
     from bisect_env.investigate.bench import Bench
@@ -137,7 +137,7 @@ class _Fetch:
 
     def _keep(self, new: Path) -> None:
         for name, _ in list(files.walk(new)) if new.is_dir() and not new.is_symlink() else ():
-            if (new / name).is_file() and not (new / name).is_symlink():
+            if records.is_plain_file(new / name):
                 place = self._entry / downloads.FOLDER / name
                 place.parent.mkdir(parents=True, exist_ok=True)
                 (new / name).replace(place)
@@ -149,8 +149,7 @@ def _failure(out: Path) -> str:
     """An exit status or a failed assertion is the probe's verdict, and no failure, unless the network caused it."""
     texts = {}
     for name in ("stdout", "stderr", "raised.json", "status.json"):
-        is_plain = (out / name).is_file() and not (out / name).is_symlink()
-        texts[name] = (out / name).read_text(errors="replace") if is_plain else ""
+        texts[name] = files.text_or_nothing(out / name) if records.is_plain_file(out / name) else ""
     with contextlib.suppress(ValueError, KeyError, TypeError):
         status, raised = json.loads(texts["status.json"]), json.loads(texts["raised.json"] or "{}")
         if status["exit_code"] == 0:

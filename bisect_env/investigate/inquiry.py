@@ -7,7 +7,17 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from bisect_env.errors import Interrupted
-from bisect_env.investigate import boundaries, conditions, culprits, device, exhibits, premises, provenance, remarks, seeds
+from bisect_env.investigate import (
+    boundaries,
+    conditions,
+    culprits,
+    device,
+    exhibits,
+    premises,
+    provenance,
+    remarks,
+    seeds,
+)
 from bisect_env.investigate.bench import Bench
 from bisect_env.investigate.boundaries import Fault
 from bisect_env.investigate.lab import Lab
@@ -134,7 +144,9 @@ class _Inquiry:
             for edge in conclusion.edges:
                 fault, direction = boundaries.fault_at(evidence, edge)
                 boundary = boundaries.describe_edge(track, edge, fault, direction)
-                boundary, pair = (boundary, None) if conclusion.doubt or doubt else self._explained(track, fault, boundary)
+                boundary, pair = (
+                    (boundary, None) if conclusion.doubt or doubt else self._explained(track, fault, boundary)
+                )
                 self._boundaries.append(boundary)
                 self._gallery.add_boundary(track, fault, pair)
         if doubt:

@@ -24,8 +24,7 @@ def stated_errors(samples: Mapping[int, Sequence[Sample]], goal: Goal) -> frozen
 
     def raised_at(end: int | None) -> set[str]:
         runs = [run for sample in samples.get(-1 if end is None else end, ()) for run in sample.runs]
-        raised = [each for run in runs for each in (run.raised, *(test.raised for test in run.tests)) if each]
-        raised = [each for each in raised if each.origin != "assertion"]
+        raised = [each for run in runs for each in run.exceptions if each.origin != "assertion"]
         return {endings.signature(each) for each in raised if each.type != "ModuleNotFoundError"}
 
     return frozenset(raised_at(goal.bad) - raised_at(goal.good))

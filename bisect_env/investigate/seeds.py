@@ -86,7 +86,9 @@ def _check_boundaries(track: Track) -> Checked:
         if fault.tests or fault.symptom in fault.shown.symptoms:
             return Checked(_search_for_symptoms(track), _searched_again(track))
         older, newer = map(track.label, sorted(_sides(fault)))
-        return _search_for_values(track, f"{older} and {newer} differ with seed {track.lab.seed} and agree with seed {refuting}")
+        return _search_for_values(
+            track, f"{older} and {newer} differ with seed {track.lab.seed} and agree with seed {refuting}"
+        )
     return Checked(track, f"The two sides draw different random numbers, and differ with {count} other seeds too.")
 
 
@@ -166,7 +168,9 @@ def _holds(track: Track, fault: Fault, seed: int) -> bool:
 
 
 def _searched_again(seeded: Track) -> str:
-    changes = [f"{seeded.cells[each.before].value} -> {seeded.cells[each.after].value}" for each in seeded.conclusion().edges]
+    changes = [
+        f"{seeded.cells[each.before].value} -> {seeded.cells[each.after].value}" for each in seeded.conclusion().edges
+    ]
     seen = f"the result changed at {', '.join(changes)}" if changes else "nothing showed"
     return (
         f"With one fixed seed {seen}. The probe draws random numbers, so this answer is from a second search, with "

@@ -21,7 +21,6 @@ from bisect_env.model.environment import Axis
 from bisect_env.model.finding import Verdict
 from bisect_env.model.run import Raised, Sample, Setup
 from bisect_env.search import Conclusion, Doubt, Goal
-from bisect_env.search.premise import clean_runs
 
 _WIDEST_FETCHED_FOR = 4  # one thread cannot get ahead of more
 
@@ -142,7 +141,7 @@ class Track:
         ends = [self.goal.bad] if denied else []
         if self.lab.seed is None and (denied or conclusion.outcome == "none"):
             ends.append(self.goal.good)
-        needed = clean_runs(self.goal, caution=4)
+        needed = self.goal.runs_to_clear_bad_end
         short = (at for at in self.evidence.tested if at in ends and len(self._samples[at]) < needed)
         return tuple(short)[: self._width]
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 Symptom = Literal["crash", "hang", "exit", "error", "devices", "variants", "metric", "unstable", "values"]
-SYMPTOMS: tuple[Symptom, ...] = (
-    "crash", "hang", "exit", "error", "devices", "variants", "metric", "unstable", "values",
-)  # fmt: skip
+SYMPTOMS: tuple[Symptom, ...] = get_args(Symptom)
 """A boundary reports the first that fits."""
 
 Outcome = Literal["found", "none", "everywhere", "inconclusive"]
@@ -17,7 +15,7 @@ Status = Literal["good", "bad", "tested", "untestable", "excluded", "untested"]
 
 @dataclass(frozen=True)
 class Difference:
-    """How one output differs from what it is held to."""
+    """How one output differs from what it is compared with."""
 
     output: str
     kind: Literal["numbers", "nan", "shape", "dtype", "text", "missing"]

@@ -42,7 +42,7 @@ class Exhibit:
     """None where every version has it."""
     difference: Difference | None = None
     rate: float = 1.0
-    """The share of the bad side's runs that show it, put low."""
+    """The share of the bad side's runs that show it: a low estimate."""
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,11 @@ class Run:
         return tuple(blob for blob in (self.stdout, self.stderr, self.arrays, self.files) if blob)
 
     @property
+    def exceptions(self) -> list[Raised]:
+        """The probe's own, and those of its tests."""
+        return [each for each in (self.raised, *(test.raised for test in self.tests)) if each]
+
+    @property
     def has_returned(self) -> bool:
         """`probe()` gave a result. Its outputs come before those from files."""
         return bool(self.outputs) and not self.outputs[0].file
@@ -113,7 +118,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Leg:
-    """One way to run the probe in an environment."""
+    """One of the processes that make up a sample: a device and a variant. `--check unstable` runs two copies of each."""
 
     device: str = "cpu"
     variant: Mapping[str, Any] = field(default_factory=dict)
@@ -136,7 +141,7 @@ class Expected:
 
 @dataclass(frozen=True)
 class Sample:
-    """One run of every leg: the unit that the search counts. The first leg is the one that the others are held to."""
+    """One run of every leg: the unit that the search counts. The others are compared with the first leg."""
 
     legs: tuple[Leg, ...]
     runs: tuple[Run, ...]

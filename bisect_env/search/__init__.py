@@ -1,8 +1,14 @@
-"""Find where a result changes along a list of versions. Pure: no I/O, no state, no package names."""
+"""Find where a result changes along a list of versions. Pure: no I/O, no state, no package names.
+
+Start at `planner`: `plan` says what to run next and `conclude` gives the answer, both from a `history.History`.
+`summary` counts the runs. `steady` bisects changes that show every time, and `flaky` (with `posterior` and
+`information`) those that do not. `ends` checks the user's labels, `gaps` picks positions and `parallel` fills idle
+workers. `subset` is a separate search, for the culprits among a boundary's differences.
+"""
 
 from bisect_env.search.history import Conclusion, Count, Doubt, Edge, Goal, History, Seen
-from bisect_env.search.method import conclude, plan
-from bisect_env.search.spare import likely_next, with_builds, with_repeats
+from bisect_env.search.planner import conclude, plan
+from bisect_env.search.parallel import likely_next, with_builds, with_repeats
 
 __all__ = [
     "Conclusion",

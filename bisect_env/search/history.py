@@ -1,9 +1,12 @@
 """What the search is told and what it answers. Versions are positions, 0 (oldest) to size - 1."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
+
+BadSide = Literal["before", "after"] | None
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,21 @@ class Goal:
         if not (0 < self.confidence < 1 and 0 < self.min_rate <= 1):
             raise ValueError(f"confidence must be in (0, 1) and min_rate in (0, 1]: {self}")
 
+    @property
+    def bad_end_is_older(self) -> bool:
+        return self.bad == 0 or (self.bad is None and bool(self.good))
+
+    def clean_runs(self, caution: float = 1) -> int:
+        """How many clean runs exclude a fault at `min_rate`, with the allowed error divided by `caution`."""
+        if self.min_rate >= 1:
+            return 1
+        return max(1, math.ceil(math.log((1 - self.confidence) / caution) / math.log(1 - self.min_rate)))
+
+    @property
+    def runs_to_clear_bad_end(self) -> int:
+        """The user has seen it fail, so it gets more runs than other versions before it is called clean."""
+        return self.clean_runs(caution=4)
+
 
 @dataclass(frozen=True)
 class Count:
@@ -52,7 +70,7 @@ class Edge:
 
     before: int
     after: int
-    bad_side: Literal["before", "after"] | None
+    bad_side: BadSide
     """None when nothing says which side is right, or both are wrong."""
     confidence: float
     untestable: tuple[int, ...] = ()
@@ -61,6 +79,15 @@ class Edge:
     flaky: bool = False
     count_before: Count = Count(0, 0)
     count_after: Count = Count(0, 0)
+
+    @property
+    def bad(self) -> int:
+        """Where nothing says which side is right, the newer."""
+        return self.before if self.bad_side == "before" else self.after
+
+    @property
+    def good(self) -> int:
+        return self.after if self.bad_side == "before" else self.before
 
 
 class Doubt(StrEnum):

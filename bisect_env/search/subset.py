@@ -51,7 +51,8 @@ def find_culprits(
 
     `take_back` is never asked the same thing twice. `axis` is blamed only where the others do not explain the symptom.
     """
-    return _Swaps(sorted(differences, key=lambda difference: difference == axis), take_back).blame(axis)
+    axis_last = sorted(differences, key=lambda difference: difference == axis)
+    return _CulpritSearch(axis_last, take_back).blame(axis)
 
 
 def narrow(size: int, ask: Callable[[int], Answer], first_cures: bool) -> range | None:
@@ -71,7 +72,7 @@ def narrow(size: int, ask: Callable[[int], Answer], first_cures: bool) -> range 
         answers[wanted[0]] = ask(wanted[0])
 
 
-class _Swaps(Generic[Difference]):
+class _CulpritSearch(Generic[Difference]):
     def __init__(self, differences: list[Difference], take_back: Callable[[frozenset[Difference]], Answer]) -> None:
         self._differences = differences
         self._take_back = take_back
@@ -80,7 +81,7 @@ class _Swaps(Generic[Difference]):
     def blame(self, axis: Difference | None) -> Blame[Difference]:
         cures: list[list[Difference]] = []
         rest = self._differences
-        # After the first cure this is the reverse swap. If it cures too, the culprits so far have an accomplice.
+        # After the first cure this is the reverse swap. If it cures too, those so far are guilty only with another.
         while self._ask(rest) == Answer.CURED:
             cure = self._smallest_cure(rest)
             if axis in cure and (without_axis := self._any_cure([other for other in rest if other != axis])):

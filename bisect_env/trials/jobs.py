@@ -39,6 +39,7 @@ def job_for(probe: Probe, setup: Setup, leg: Leg, supplies: Supplies) -> Job:
 
 
 def _as_spelt(setup: Setup, settings: Settings) -> dict[str, Any]:
+    """The setup's parameters as the user wrote them in `--try`: on a command line, 1.10 is not 1.1."""
     tried = [text.partition("=")[::2] for text in settings.try_]
     spelt = {(name, repr(values.literal(text))): text for name, text in tried}
     return {name: spelt.get((name, repr(value)), value) for name, value in setup.params.items()}
@@ -61,7 +62,7 @@ def guest_digest() -> str:
 
 
 def key(job: Job) -> str:
-    """All of a job but its probe, and its timeout, which is held against each stored run."""
+    """Covers all of a job but the probe's files, and the timeout, which is checked against each stored run."""
     offered = job.offered if job.probe.is_function else {}
     gpu = job.gpu and replace(job.gpu, id="")
     words = (job.probe.command, job.probe.args)

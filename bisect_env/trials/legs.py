@@ -1,4 +1,4 @@
-"""The ways in which the probe runs in each environment, so that it can be held against itself."""
+"""The processes of one sample: the probe runs on each device and in each variant, so that these can be compared."""
 
 import itertools
 
@@ -10,6 +10,19 @@ from bisect_env.settings.schema import Settings
 
 
 def plan(settings: Settings, probe: Probe, gpu: Gpu | None) -> tuple[Leg, ...]:
+    _check_flags(settings, gpu)
+    has_own_criterion = settings.metric is not None or settings.bad_if or settings.baseline
+    by_default = settings.check is None and probe.is_function and not has_own_criterion
+    devices: list[str] = [gpu.kind if gpu else "cpu"]
+    if gpu and (settings.check == "devices" or by_default):
+        devices.insert(0, "cpu")
+    combinations = itertools.product(*settings.variants.values())
+    variants = [dict(zip(settings.variants, each, strict=True)) for each in combinations]
+    copies = range(2 if settings.check == "unstable" else 1)
+    return tuple(itertools.starmap(Leg, itertools.product(devices, variants, copies)))
+
+
+def _check_flags(settings: Settings, gpu: Gpu | None) -> None:
     check = settings.check
     if check == "devices" and gpu is None:
         raise UsageError("--check devices compares a GPU with the CPU, and this run has no GPU")
@@ -24,11 +37,3 @@ def plan(settings: Settings, probe: Probe, gpu: Gpu | None) -> tuple[Leg, ...]:
             )
     if settings.bad_if and settings.baseline:
         raise UsageError("--bad-if and --baseline both say which values are right", "Leave one of them out.")
-    has_a_standard = settings.metric is not None or settings.bad_if or settings.baseline
-    twinned = check == "devices" or (check is None and probe.is_function and not has_a_standard)
-    devices = ["cpu"] if gpu is None else ["cpu", gpu.kind] if twinned else [gpu.kind]
-    variants = [
-        dict(zip(settings.variants, each, strict=True)) for each in itertools.product(*settings.variants.values())
-    ]
-    copies = range(2 if check == "unstable" else 1)
-    return tuple(itertools.starmap(Leg, itertools.product(devices, variants, copies)))

@@ -37,14 +37,14 @@ class Locks:
         if request is None:
             raise Untestable(cell.excluded or "excluded")
         installation = self._backend.installation(request.system)
-        return self._remembered(
-            self._question(request), lambda: self._resolver.lock(request, self._backend.obtain_python, installation)
+        return self._cached(
+            self._inputs(request), lambda: self._resolver.lock(request, self._backend.obtain_python, installation)
         )
 
     def stored(self, cell: Cell) -> Lock | NoSolution | None:
         """What is known without asking any index or pulling any image."""
         request = cell.request
-        return None if request is None or request.system.prebuilt else self._look_up(self._question(request))
+        return None if request is None or request.system.prebuilt else self._look_up(self._inputs(request))
 
     def exact(self, versions: Mapping[str, str], like: Lock, python: str, loose: Collection[str] = ()) -> Lock:
         """`like`, with other versions. Raises Untestable for a mixture that cannot be installed."""
@@ -56,9 +56,10 @@ class Locks:
                 self._backend.obtain_python(python)
             return lock
 
-        return self._remembered((versions, like, python, sorted(loose)), make)
+        return self._cached((versions, like, python, sorted(loose)), make)
 
-    def _question(self, request: Request) -> Any:
+    def _inputs(self, request: Request) -> Any:
+        """All that the lock depends on, beside `_context`."""
         prebuilt = self._backend.installation(request.system) if request.system.prebuilt else None
         paths = (local_path(url) for text in request.requirements if (url := Requirement(text).url))
         return (
@@ -67,21 +68,22 @@ class Locks:
             *(files.sha256(path) for path in paths if path and path.is_file()),
         )
 
-    def _remembered(self, question: Any, make: Callable[[], Lock]) -> Lock:
-        found = self._look_up(question)
+    def _cached(self, inputs: Any, make: Callable[[], Lock]) -> Lock:
+        found = self._look_up(inputs)
         if found is None:
             try:
                 found = make()
             except NoSolution as failure:
                 found = failure
-            key = digest(self._context, question, self._offline)
+            key = digest(self._context, inputs, self._offline)
             self._store.save_lock(key, found)
             self._made.add(key)
         if isinstance(found, NoSolution):
             raise found
         return found
 
-    def _look_up(self, question: Any) -> Lock | NoSolution | None:
+    def _look_up(self, inputs: Any) -> Lock | NoSolution | None:
         """What was found with the network holds without it, but not the reverse."""
-        keys = [digest(self._context, question, offline) for offline in dict.fromkeys((False, self._offline))]
-        return next(filter(None, (self._store.lock(key) for key in keys if key in self._made or not self._fresh)), None)
+        keys = [digest(self._context, inputs, offline) for offline in dict.fromkeys((False, self._offline))]
+        usable = (key for key in keys if key in self._made or not self._fresh)
+        return next(filter(None, map(self._store.lock, usable)), None)

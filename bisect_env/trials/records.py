@@ -1,4 +1,4 @@
-"""From the files that the guest wrote to a stored run. They are data from a stranger: nothing in them is trusted."""
+"""From the files that the guest wrote to a stored run. The probe can write to them, so none is trusted."""
 
 import errno
 import math
@@ -12,7 +12,7 @@ from bisect_env.errors import DiskFull, Untestable
 from bisect_env.model import codec
 from bisect_env.model.run import Kept, Output, Raised, Run, Tested
 from bisect_env.store import Store
-from bisect_env.trials import written
+from bisect_env.trials import output_files
 
 T = TypeVar("T")
 _LARGEST_JSON = 64 << 20
@@ -58,7 +58,7 @@ class _Extras:
 def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str], intended: Mapping[str, str]) -> Run:
     status = _read(_Status, out / "status.json")
     extras = _read(_Extras, out / "extras.json")
-    if status is None or extras is None or not all(_is_plain(out / name) for name in ("stdout", "stderr")):
+    if status is None or extras is None or not all(is_plain_file(out / name) for name in ("stdout", "stderr")):
         raise Untestable("the probe destroyed the record of its own run")
     raised = _read(Raised, out / "raised.json")
     pytest = extras.pytest or _Pytest()
@@ -66,7 +66,7 @@ def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str]
         raise DiskFull
     returned = _read(_Returned, out / "returned.json") or _Returned()
     described = [*returned.outputs, *returned.reference]
-    if described and not (_is_plain(out / "arrays") and fit(described, (out / "arrays").stat().st_size)):
+    if described and not (is_plain_file(out / "arrays") and fit_in(described, (out / "arrays").stat().st_size)):
         raise Untestable("what the probe returned was damaged before it could be read")
     from_files = _from_files(out, extras.kept, described, status)
     return Run(
@@ -97,7 +97,7 @@ def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str]
     )
 
 
-def fit(outputs: Iterable[Output], size: int) -> bool:
+def fit_in(outputs: Iterable[Output], size: int) -> bool:
     """Whether they are all arrays within a blob of this size."""
     return all(_fits(each, size) for each in outputs)
 
@@ -105,32 +105,35 @@ def fit(outputs: Iterable[Output], size: int) -> bool:
 def _from_files(out: Path, kept: Sequence[Kept], returned: Sequence[Output], status: _Status) -> list[Output]:
     if not kept:
         return []
-    size = (out / "files").stat().st_size if _is_plain(out / "files") else -1
-    inside = all(_is_a_name(each.name) and 0 <= each.offset <= each.offset + each.size <= size for each in kept)
+    size = (out / "files").stat().st_size if is_plain_file(out / "files") else -1
+    inside = all(_is_relative_path(each.name) and 0 <= each.offset <= each.offset + each.size <= size for each in kept)
     if not inside or sum(each.size for each in kept) > size:
         raise Untestable("the files that the probe wrote were damaged before they could be read")
     try:
         if not returned:
             (out / "arrays").unlink(missing_ok=True)
-        return written.outputs(out / "files", kept, out / "arrays", returned, status.paths)
+        return output_files.outputs(out / "files", kept, out / "arrays", returned, status.paths)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise DiskFull from None
         raise Untestable(f"the files that the probe wrote could not be read: {error.strerror}") from None
 
 
-def _is_a_name(name: str) -> bool:
-    """Of a file below a folder."""
+def _is_relative_path(name: str) -> bool:
     return name.isprintable() and not {"", ".", ".."} & set(name.split("/"))
 
 
-def _is_plain(path: Path) -> bool:
+def is_plain_file(path: Path) -> bool:
     return path.is_file() and not path.is_symlink()
 
 
 def _read(kind: type[T], path: Path) -> T | None:
     try:
-        return codec.loads(kind, path.read_bytes()) if _is_plain(path) and path.stat().st_size < _LARGEST_JSON else None
+        return (
+            codec.loads(kind, path.read_bytes())
+            if is_plain_file(path) and path.stat().st_size < _LARGEST_JSON
+            else None
+        )
     except (ValueError, RecursionError):
         return None
 

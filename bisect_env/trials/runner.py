@@ -17,10 +17,10 @@ from bisect_env.model.run import Leg, Run, Sample, Setup
 from bisect_env.settings.layers import axis_names
 from bisect_env.store import Store
 from bisect_env.trials import jobs, records
-from bisect_env.trials.seats import Seat, Seats
+from bisect_env.trials.slots import Slot, Slots
 
 _PORT_TAKEN = re.compile(rb"EADDRINUSE|[Aa]ddress already in use")
-_OF_THIS_HOST = re.compile(r"NoProgram|gaierror|(?:URL|HTTP|Proxy|SSL|Connect(?:ion\w*)?)Error|(?:Read|Connect)Timeout")
+_HOST_ERRORS = re.compile(r"NoProgram|gaierror|(?:URL|HTTP|Proxy|SSL|Connect(?:ion\w*)?)Error|(?:Read|Connect)Timeout")
 
 
 class Runner:
@@ -29,8 +29,9 @@ class Runner:
         """Probe processes, by this call."""
         settings = supplies.settings
         width = (settings.jobs or backend.width) if settings.metric is None else 1
-        self._seats = Seats(width, backend.gpus, share_gpus=settings.share_gpus)
-        self._cramped_alone: set[str] = set()
+        self._slots = Slots(width, backend.gpus, share_gpus=settings.share_gpus)
+        self._starved_even_alone: set[str] = set()
+        """Keys whose timeout or port clash is their own, so that no further run of them is repeated."""
         self._probe = probe
         self._backend = backend
         self._store = store
@@ -49,76 +50,74 @@ class Runner:
     @property
     def width(self) -> int:
         """How many run at once. Nothing runs beside a run whose cost is measured."""
-        return self._seats.width
+        return self._slots.width
 
     def samples_at_once(self, legs: Sequence[Leg]) -> int:
-        return self._seats.at_once(len(legs), sum(leg.device != "cpu" for leg in legs))
+        return self._slots.at_once(len(legs), sum(leg.device != "cpu" for leg in legs))
 
     def stored(self, setup: Setup, legs: Sequence[Leg]) -> list[Sample]:
-        by_leg = [self._known(setup, leg) for leg in legs]
+        by_leg = [self._runs_of(setup, leg) for leg in legs]
         return [Sample(tuple(legs), runs) for runs in zip(*by_leg, strict=False)]
 
     def add(self, setup: Setup, legs: Sequence[Leg], count: int = 1) -> None:
         """Add `count` samples to those that `stored` gives."""
-        whole = len(self.stored(setup, legs))
-        missing = [leg for index in range(count) for leg in legs if len(self._known(setup, leg)) <= whole + index]
+        complete = len(self.stored(setup, legs))
+        missing = [leg for index in range(count) for leg in legs if len(self._runs_of(setup, leg)) <= complete + index]
         runtime = self._backend.runtime(setup.lock)
         with ThreadPoolExecutor(self.width) as pool:
             list(pool.map(lambda leg: self._add_run(setup, leg, runtime), missing))
 
     def _add_run(self, setup: Setup, leg: Leg, runtime: str) -> None:
-        """An end that its neighbours may have caused does not count, and the run is made again without them."""
-        subject, on_gpu = self._subject(setup, leg), leg.device != "cpu"
-        with self._seats.take(with_gpu=on_gpu, alone=self.width == 1) as seat, contextlib.suppress(Crowded):
-            run = self._run(setup, leg, seat)
-            doubted = seat.had_company and subject not in self._cramped_alone and self._is_cramped(run)
-            if not (doubted or self._is_an_accident(run)):
-                return self._keep(subject, runtime, run)
-        with self._seats.take(with_gpu=on_gpu, alone=True) as own:
+        """A failure that other runs may have caused does not count, and the run is made again alone."""
+        key, on_gpu = self._key(setup, leg), leg.device != "cpu"
+        with self._slots.take(with_gpu=on_gpu, alone=self.width == 1) as slot, contextlib.suppress(Crowded):
+            run = self._run(setup, leg, slot)
+            suspect = slot.overlapped and key not in self._starved_even_alone and self._is_starved(run)
+            if not (suspect or self._was_killed(run)):
+                return self._save(key, runtime, run)
+        with self._slots.take(with_gpu=on_gpu, alone=True) as own:
             run = self._run(setup, leg, own)
-            if self._is_cramped(run):
-                self._cramped_alone.add(subject)
-            elif seat.had_company and not self._is_an_accident(run):
-                self._seats.width = 1
+            if self._is_starved(run):
+                self._starved_even_alone.add(key)
+            elif slot.overlapped and not self._was_killed(run):
+                self._slots.width = 1
                 self._supplies.note("Probes got in each other's way, so the rest ran one at a time.")
-            return self._keep(subject, runtime, run)
+            return self._save(key, runtime, run)
 
-    def _keep(self, subject: str, runtime: str, run: Run) -> None:
+    def _save(self, key: str, runtime: str, run: Run) -> None:
         with self._mutex, telling_a_full_disk():
-            if not (self._is_an_accident(run) or _lacked_something(run)):
-                self._store.save_run(subject, runtime, run)
-            self._runs[subject].append(run)
+            if not (self._was_killed(run) or _lacked_host_resource(run)):
+                self._store.save_run(key, runtime, run)
+            self._runs[key].append(run)
 
-    def _is_cramped(self, run: Run) -> bool:
+    def _is_starved(self, run: Run) -> bool:
         """It lacked time or a port."""
         return run.timed_out or (run.exit_code != 0 and bool(_PORT_TAKEN.search(self._store.read(run.stderr))))
 
-    def _is_an_accident(self, run: Run) -> bool:
+    def _was_killed(self, run: Run) -> bool:
         """Killed from outside or out of memory, perhaps only for what else ran just then."""
         stderr = bytes(self._store.read(run.stderr)).decode(errors="replace") if run.signal else ""
         return endings.ending(run, stderr).kind == "untestable" and run.exit_code != endings.SKIP_EXIT_CODE
 
-    def _subject(self, setup: Setup, leg: Leg) -> str:
+    def _key(self, setup: Setup, leg: Leg) -> str:
         job = jobs.job_for(self._probe, setup, leg, self._supplies)
         return digest(self._context, setup.lock.key, jobs.key(job), leg.copy)
 
-    def _known(self, setup: Setup, leg: Leg) -> list[Run]:
-        subject, settings = self._subject(setup, leg), self._supplies.settings
+    def _runs_of(self, setup: Setup, leg: Leg) -> list[Run]:
+        key, settings = self._key(setup, leg), self._supplies.settings
         with self._mutex:  # two cells may have one lock, and the second must not forget the runs of the first
-            if settings.fresh and subject not in self._runs:
-                self._store.forget_runs(subject)
-                self._runs[subject] = []
-        if subject not in self._runs:
-            found = (
-                self._store.runs(subject, self._backend.runtime(setup.lock)) if self._store.has_runs(subject) else []
-            )
-            usable = [run for run in found if _holds_under(run, settings.timeout)]
-            self._runs.setdefault(subject, [replace(run, intended=self._intended(setup, leg)) for run in usable])
-        return self._runs[subject]
+            if settings.fresh and key not in self._runs:
+                self._store.forget_runs(key)
+                self._runs[key] = []
+        if key not in self._runs:
+            found = self._store.runs(key, self._backend.runtime(setup.lock)) if self._store.has_runs(key) else []
+            usable = [run for run in found if _valid_with_timeout(run, settings.timeout)]
+            self._runs.setdefault(key, [replace(run, intended=self._intended(setup, leg)) for run in usable])
+        return self._runs[key]
 
-    def _run(self, setup: Setup, leg: Leg, seat: Seat) -> Run:
+    def _run(self, setup: Setup, leg: Leg, slot: Slot) -> Run:
         job = jobs.job_for(self._probe, setup, leg, self._supplies)
-        job = replace(job, gpu=seat.gpu or job.gpu, alone=seat.alone)
+        job = replace(job, gpu=slot.gpu or job.gpu, alone=slot.alone)
         with telling_a_full_disk(), self._supplies.cache.scratch() as folder:
             self._backend.run(setup.lock, job, folder)
             with self._mutex:
@@ -131,16 +130,17 @@ class Runner:
         if leg.device == "cpu":
             return {"device": leg.device}
         varied = setup.lock.libraries.keys() & axis_names(self._supplies.settings)
-        return {"device": leg.device, **setup.lock.libraries, **({"varied": max(varied)} if varied else {})}
+        intended = {"device": leg.device, **setup.lock.libraries}
+        return intended | {"varied": max(varied)} if varied else intended
 
 
-def _lacked_something(run: Run) -> bool:
+def _lacked_host_resource(run: Run) -> bool:
     """A program or the network, which no key covers and which may be there next time."""
-    return any(
-        each and _OF_THIS_HOST.fullmatch(each.type) for each in (run.raised, *(test.raised for test in run.tests))
-    )
+    return any(_HOST_ERRORS.fullmatch(each.type) for each in run.exceptions)
 
 
-def _holds_under(run: Run, timeout: float) -> bool:
+def _valid_with_timeout(run: Run, timeout: float) -> bool:
     """Whether it would have ended the same way with this timeout."""
-    return run.timeout >= timeout if run.timed_out else run.seconds <= timeout or run.timeout == timeout
+    if run.timed_out:
+        return run.timeout >= timeout
+    return run.seconds <= timeout or run.timeout == timeout

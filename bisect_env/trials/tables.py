@@ -12,7 +12,7 @@ from typing import IO, TypeVar
 import numpy as np
 
 from bisect_env.compare import printed, tokens
-from bisect_env.trials.sink import CHUNK, Sink
+from bisect_env.trials.output_writer import CHUNK, OutputWriter
 
 T = TypeVar("T")
 MOST_COLUMNS = 200
@@ -42,29 +42,29 @@ class _Column:
             self._units.update(printed.last_digit(cell) for cell in cells[:64] if cell)
             self._numbers.write(np.array([float(cell or "nan") for cell in cells]).tobytes())
 
-    def write(self, name: str, sink: Sink) -> None:
+    def write(self, name: str, writer: OutputWriter) -> None:
         self._numbers.seek(0)
         self._words.seek(0)
         if not self._is_numeric:
             lines = (tokens.scrub(line.decode())[0].encode() for line in self._words)
-            sink.words(name, lines)
+            writer.words(name, lines)
             return
         # The finest counts: among numbers of any length, 0.5 has not been rounded.
         units = self._units - {0.0}
         chunks = (np.frombuffer(data) for data in iter(lambda: self._numbers.read(CHUNK), b""))
         dtype, storage = ("int", "int64") if self._is_whole else ("float", "float64")
-        sink.numbers(name, dtype, storage, (self._count,), chunks, min(units, default=0.0))
+        writer.numbers(name, dtype, storage, (self._count,), chunks, min(units, default=0.0))
 
 
-def read(name: str, file: IO[bytes], sink: Sink) -> bool:
+def read(name: str, file: IO[bytes], writer: OutputWriter) -> bool:
     """An output for each column. False, with nothing added, unless it is a table."""
     try:
-        return _read_columns(name, file, sink)
+        return _read_columns(name, file, writer)
     except csv.Error:
         return False
 
 
-def _read_columns(name: str, file: IO[bytes], sink: Sink) -> bool:
+def _read_columns(name: str, file: IO[bytes], writer: OutputWriter) -> bool:
     file.seek(0)
     delimiter = chr(max(b",\t;", key=file.readline(_LONGEST_LINE).count))
     rows = ([cell.strip() for cell in row] for row in csv.reader(_lines(file), delimiter=delimiter) if row)
@@ -81,11 +81,11 @@ def _read_columns(name: str, file: IO[bytes], sink: Sink) -> bool:
             for column, cells in zip(columns, zip(*batch, strict=True), strict=True):
                 column.add(cells)
         for number, (title, column) in enumerate(zip(top, columns, strict=True), 1):
-            column.write(f"{name}:{title if has_header and title else number}", sink)
+            column.write(f"{name}:{title if has_header and title else number}", writer)
     return True
 
 
-def read_numbers(name: str, file: IO[bytes], sink: Sink) -> None:
+def read_numbers(name: str, file: IO[bytes], writer: OutputWriter) -> None:
     """All its numbers as one output, and what stands between them as another. Versions are neither."""
     with contextlib.ExitStack() as held:
         column = _Column(held)
@@ -96,8 +96,8 @@ def read_numbers(name: str, file: IO[bytes], sink: Sink) -> None:
                 column.add(_IN_TEXT.findall(text))
                 yield " ".join(_IN_TEXT.sub("#", text).split()).encode() + b"\n"
 
-        sink.words(f"{name}:words", words())
-        column.write(f"{name}:numbers", sink)
+        writer.words(f"{name}:words", words())
+        column.write(f"{name}:numbers", writer)
 
 
 def _lines(file: IO[bytes]) -> Iterator[str]:

@@ -17,7 +17,7 @@ from bisect_env.compare.results import Mask, array
 from bisect_env.errors import Untestable
 from bisect_env.model.run import Leg, Sample
 from bisect_env.store import Store
-from bisect_env.trials import records, written
+from bisect_env.trials import output_files, records
 
 STATUS = {"exit_code": 0, "signal": None, "timed_out": False, "seconds": 1, "peak_memory": 1, "truncated": False}
 
@@ -99,7 +99,7 @@ def test_arrays_come_back_as_they_were_saved_and_a_pickle_is_only_kept(wrote, st
     assert len(run.kept) == 6
 
 
-LONG = "".join(f"row {row} value {row / 7:.4f}\n" for row in range(written.LARGEST_TEXT // 20))
+LONG = "".join(f"row {row} value {row / 7:.4f}\n" for row in range(output_files.LARGEST_TEXT // 20))
 
 
 @pytest.mark.parametrize(

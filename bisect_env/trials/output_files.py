@@ -16,7 +16,7 @@ import numpy as np
 
 from bisect_env.model.run import Kept, Output
 from bisect_env.trials import tables
-from bisect_env.trials.sink import CHUNK, Sink
+from bisect_env.trials.output_writer import CHUNK, OutputWriter
 
 LARGEST_TEXT = 256 << 10
 """Of those that are compared word by word. A larger one is compared as its numbers, and a hash of the rest."""
@@ -37,40 +37,40 @@ def outputs(
     """Their bytes are added to `arrays`. A file that gives no output is only kept."""
     largest = min(LARGEST_TEXT, _ALL_TEXT // max(1, sum(not _DUMP.search(each.name.lower()) for each in kept)))
     with files.open("rb") as blob, arrays.open("ab") as stream:
-        sink = Sink(stream, {each.name for each in taken}, paths)
+        writer = OutputWriter(stream, {each.name for each in taken}, paths)
         for each in kept:
             with tempfile.TemporaryFile(dir=files.parent) as file:
                 blob.seek(each.offset)
                 for start in range(0, each.size, CHUNK):
                     file.write(blob.read(min(CHUNK, each.size - start)))
                 file.seek(0)
-                sink.begin(each.name)
-                _read(each, file, sink, files.parent, is_long=each.size > largest)
-    return sink.outputs
+                writer.begin(each.name)
+                _read(each, file, writer, files.parent, is_long=each.size > largest)
+    return writer.outputs
 
 
-def _read(kept: Kept, file: IO[bytes], sink: Sink, scratch: Path, *, is_long: bool) -> None:
+def _read(kept: Kept, file: IO[bytes], writer: OutputWriter, scratch: Path, *, is_long: bool) -> None:
     suffix = Path(kept.name).suffix.lower()
     try:
         if suffix == ".npy":
-            _array(kept.name, file, sink)
+            _array(kept.name, file, writer)
         elif suffix == ".npz":
-            _archive(kept.name, file, sink, scratch)
+            _archive(kept.name, file, writer, scratch)
         elif not _DUMP.search(kept.name.lower()) and _is_text(file, lenient=suffix in (".txt", ".log", *_TABLES)):
-            _text(kept.name, file, sink, is_long=is_long)
+            _text(kept.name, file, writer, is_long=is_long)
     except _DAMAGE:
-        sink.start_again()
-        sink.text(kept.name, f"not a readable {suffix} file".encode())
+        writer.start_again()
+        writer.text(kept.name, f"not a readable {suffix} file".encode())
 
 
-def _text(name: str, file: IO[bytes], sink: Sink, *, is_long: bool) -> None:
-    if name.lower().endswith(_TABLES) and tables.read(name, file, sink):
+def _text(name: str, file: IO[bytes], writer: OutputWriter, *, is_long: bool) -> None:
+    if name.lower().endswith(_TABLES) and tables.read(name, file, writer):
         return
     if is_long:
-        tables.read_numbers(name, file, sink)
+        tables.read_numbers(name, file, writer)
     else:
         file.seek(0)
-        sink.text(name, file.read())
+        writer.text(name, file.read())
 
 
 def _is_text(file: IO[bytes], *, lenient: bool) -> bool:
@@ -82,19 +82,19 @@ def _is_text(file: IO[bytes], *, lenient: bool) -> bool:
     return b"\0" not in head
 
 
-def _archive(name: str, file: IO[bytes], sink: Sink, scratch: Path) -> None:
+def _archive(name: str, file: IO[bytes], writer: OutputWriter, scratch: Path) -> None:
     with zipfile.ZipFile(file) as archive:
         members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
-        if sink.size + sum(each.file_size for each in members) > MOST_UNPACKED:
+        if writer.size + sum(each.file_size for each in members) > MOST_UNPACKED:
             return
         for member in members:
             with archive.open(member) as packed, tempfile.TemporaryFile(dir=scratch) as unpacked:
                 shutil.copyfileobj(packed, unpacked, CHUNK)
                 unpacked.seek(0)
-                _array(f"{name}:{member.filename.removesuffix('.npy')}", unpacked, sink)
+                _array(f"{name}:{member.filename.removesuffix('.npy')}", unpacked, writer)
 
 
-def _array(name: str, file: IO[bytes], sink: Sink) -> None:
+def _array(name: str, file: IO[bytes], writer: OutputWriter) -> None:
     form = np.lib.format
     read_header = form.read_array_header_1_0 if form.read_magic(file) == (1, 0) else form.read_array_header_2_0
     shape, fortran, dtype = read_header(file)
@@ -109,9 +109,9 @@ def _array(name: str, file: IO[bytes], sink: Sink) -> None:
         label = name if field is None else f"{name}:{field}"
         if own.base.kind in "biufcmM":
             stored = own.base if own.base.kind not in "mM" else np.dtype("int64")
-            sink.numbers(label, own.base.name, stored, (*shape, *own.shape), chunks)
+            writer.numbers(label, own.base.name, stored, (*shape, *own.shape), chunks)
         else:
-            sink.words(label, (repr(item).encode() + b"\n" for chunk in chunks for item in chunk.tolist()))
+            writer.words(label, (repr(item).encode() + b"\n" for chunk in chunks for item in chunk.tolist()))
 
 
 def _chunks(file: IO[bytes], start: int, shape: tuple[int, ...], dtype: Any, fortran: bool) -> Iterator[Any]:

@@ -17,7 +17,9 @@ SCATTER = Seen(group=-sys.maxsize)
 
 
 @dataclass(frozen=True)
-class Reading:
+class Summary:
+    """A history, counted up for the steps of the search."""
+
     history: History
     goal: Goal
     tallies: Tallies
@@ -36,7 +38,7 @@ class Reading:
         """The outermost tested versions: the one on the side called bad first, else the newer."""
         positions = list(self.tallies)
         ends = list(dict.fromkeys(positions[-1:] + positions[:1]))
-        return ends[::-1] if bad_end_is_older(self.goal) else ends
+        return ends[::-1] if self.goal.bad_end_is_older else ends
 
     def nearest(self, end: int) -> int:
         """The tested version that stands in for an end of the range."""
@@ -52,11 +54,7 @@ class Reading:
         return sorted(behind, key=lambda position: self.counts[position].runs)
 
 
-def bad_end_is_older(goal: Goal) -> bool:
-    return goal.bad == 0 or (goal.bad is None and bool(goal.good))
-
-
-def read(history: History, goal: Goal) -> Reading:
+def summarize(history: History, goal: Goal) -> Summary:
     tallies = _tally(history)
     faults = _faults(tallies, goal)
     usual: dict[int, Seen] = {}
@@ -65,7 +63,7 @@ def read(history: History, goal: Goal) -> Reading:
         usual.update((position, seen) for seen in tally if seen not in faults)
         hits = sum(times for seen, times in tally.items() if seen.bad or seen in faults) if faults else 0
         counts[position] = Count(hits, tally.total())
-    return Reading(history, goal, tallies, _with_scatter(usual, tallies) if faults else usual, counts)
+    return Summary(history, goal, tallies, _with_scatter(usual, tallies) if faults else usual, counts)
 
 
 def _faults(tallies: Tallies, goal: Goal) -> set[Seen]:
@@ -74,9 +72,9 @@ def _faults(tallies: Tallies, goal: Goal) -> set[Seen]:
     faults = {seen for tally in mixed for seen in tally}
     taken: set[int] = set()
     for seen in _best_first(_could_be_usual(mixed, tallies), tallies, goal):
-        homes = {index for index, tally in enumerate(mixed) if seen in tally}
-        if not homes & taken:
-            taken |= homes
+        versions = {index for index, tally in enumerate(mixed) if seen in tally}
+        if not versions & taken:
+            taken |= versions
             faults.remove(seen)
     return faults
 

@@ -12,7 +12,7 @@ CHUNK = 4 << 20
 _LONGEST_WORDS = 64 << 10
 
 
-class Sink:
+class OutputWriter:
     def __init__(self, stream: IO[bytes], taken: set[str], paths: Sequence[tuple[str, str]]) -> None:
         """`paths` differ from run to run, and each comes with what stands for it in a text."""
         self._paths = [(path.encode(errors="replace"), name.encode(errors="replace")) for path, name in paths if path]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bisect_env.search import gaps
 from bisect_env.search.history import Goal, History, Seen
-from bisect_env.search.method import conclude, plan
+from bisect_env.search.planner import conclude, plan
 
 FEWEST_WORKERS = 8
 """Fewer are most likely one machine's, where builds share a disk and a network and so do hold each other up."""

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from bisect_env.search import flaky, gaps, premise, steady
+from bisect_env.search import flaky, gaps, ends, steady
 from bisect_env.search.history import Conclusion, Doubt, Edge, Goal, History
-from bisect_env.search.reading import bad_end_is_older, read
+from bisect_env.search.summary import summarize
 
 RERUN_SHARE = 0.08
+"""Of the cost of the builds, what goes to reruns of the ends while no change is known."""
 
 
 def plan(history: History, goal: Goal, width: int = 1) -> tuple[int, ...]:
@@ -22,20 +23,20 @@ def conclude(history: History, goal: Goal) -> Conclusion:
 
 class _Search:
     def __init__(self, history: History, goal: Goal) -> None:
-        self._reading = read(history, goal)
+        self._summary = summarize(history, goal)
 
     @cached_property
     def _steady_edges(self) -> list[Edge]:
-        return steady.edges(self._reading)
+        return steady.edges(self._summary)
 
     @cached_property
-    def _fault(self) -> flaky.Fault | None:
-        return flaky.Fault(self._reading) if self._reading.flaky else None
+    def _fault(self) -> flaky.FlakyFault | None:
+        return flaky.FlakyFault(self._summary) if self._summary.flaky else None
 
     def next_runs(self, width: int) -> tuple[int, ...]:
         """What the first step that wants anything wants."""
         wanted = next(filter(None, self._groundwork(width)), [])
-        if not wanted and not flaky.out_of_patience(self._reading):
+        if not wanted and not flaky.has_reached_run_limit(self._summary):
             wanted = next(filter(None, self._narrowing(width)), [])
         return tuple(dict.fromkeys(wanted))[:width]
 
@@ -43,30 +44,32 @@ class _Search:
         edges = self._edges()
         if self.next_runs(1):
             return Conclusion("inconclusive", edges, Doubt.UNFINISHED)
-        if premise.bad_end_looks_good(self._reading):
+        if ends.bad_end_looks_good(self._summary):
             return Conclusion("inconclusive", edges, Doubt.BAD_NOT_REPRODUCED)
         if self._fault and (any(self._narrowing(1)) or not self._fault.stands_out):
             return Conclusion("inconclusive", edges, Doubt.TOO_NOISY)
-        return Conclusion("found", edges) if edges else premise.without_edges(self._reading)
+        return Conclusion("found", edges) if edges else ends.without_edges(self._summary)
 
     def _groundwork(self, width: int) -> Iterator[list[int]]:
-        history, goal = self._reading.history, self._reading.goal
-        ends = [0, history.size - 1] if bad_end_is_older(goal) else [history.size - 1, 0]
-        yield [end for end in ends if history.size and gaps.is_untried(history, end)]
-        yield steady.unrepeated(self._reading)
+        """The steps that every search takes: the ends, a rerun of each new result, and the edges of untestable ends."""
+        history, goal = self._summary.history, self._summary.goal
+        bad_end_first = [0, history.size - 1] if goal.bad_end_is_older else [history.size - 1, 0]
+        yield [end for end in bad_end_first if history.size and gaps.is_untried(history, end)]
+        yield steady.unrepeated(self._summary)
         yield gaps.cuts(gaps.beyond_the_ends(history), width)
         if goal.every:
             yield gaps.scan(history, width)
 
     def _narrowing(self, width: int) -> Iterator[list[int]]:
-        reading = self._reading
-        if premise.bad_end_looks_good(reading):
-            yield premise.repeat_bad_end(reading)
+        """The steps that place a change, or look for one."""
+        summary = self._summary
+        if ends.bad_end_looks_good(summary):
+            yield ends.repeat_bad_end(summary)
             return
-        if reading.flaky:
-            yield premise.repeat_steady_ends(reading, premise.clean_runs(reading.goal))
-            yield premise.repeat_obscured_ends(reading)
-        yield steady.next_runs(reading, self._steady_edges, width)
+        if summary.flaky:
+            yield ends.repeat_steady_ends(summary, summary.goal.clean_runs())
+            yield ends.repeat_ends_with_only_hits(summary)
+        yield steady.next_runs(summary, self._steady_edges, width)
         if self._fault:
             yield self._fault.next_runs(width)
         if not self._edges():
@@ -74,20 +77,20 @@ class _Search:
 
     def _looking_everywhere(self, width: int) -> Iterator[list[int]]:
         """No change is known. Reruns of the ends take a small share of the cost until every version is built."""
-        reading = self._reading
-        needed = premise.clean_runs(reading.goal)
+        summary = self._summary
+        needed = summary.goal.clean_runs()
         if self._fault:
             yield self._fault.yet_to_show()
-        affordable = int(RERUN_SHARE * reading.goal.build_cost * len(reading.tallies) / 2)
-        yield premise.repeat_steady_ends(reading, min(affordable, needed)) + gaps.scan(reading.history, width)
-        yield premise.repeat_bad_end(reading) + premise.repeat_steady_ends(reading, needed)
-        yield premise.repeat_the_middle(reading)
+        affordable = int(RERUN_SHARE * summary.goal.build_cost * len(summary.tallies) / 2)
+        yield ends.repeat_steady_ends(summary, min(affordable, needed)) + gaps.scan(summary.history, width)
+        yield ends.repeat_bad_end(summary) + ends.repeat_steady_ends(summary, needed)
+        yield ends.repeat_the_middle(summary)
 
     def _edges(self) -> tuple[Edge, ...]:
         """Where both kinds of edge fall together, a steady crash says most, then the flaky fault."""
         by_gap = {(edge.before, edge.after): edge for edge in self._steady_edges}
         for edge in self._fault.edges if self._fault else ():
-            usual = self._reading.usual.get(edge.after if edge.bad_side == "after" else edge.before)
+            usual = self._summary.usual.get(edge.bad)
             if not (usual and usual.bad and (edge.before, edge.after) in by_gap):
                 by_gap[edge.before, edge.after] = edge
         return tuple(edge for _, edge in sorted(by_gap.items()))
