@@ -12,9 +12,9 @@ from bisect_env.backends import standalone
 from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
-from bisect_env.investigate.bench import Bench, open_bench
 from bisect_env.investigate.points import cell_at
 from bisect_env.investigate.question import Question, ask
+from bisect_env.investigate.session import Session, open_session
 from bisect_env.model.environment import Cell, Lock, Target
 from bisect_env.model.run import Leg, Setup
 from bisect_env.report.folder import file_name
@@ -26,15 +26,15 @@ def main(call: Call) -> int:
     if question.settings.inherit:
         raise UsageError("an image cannot be self-contained and --inherit from this host")
     out, written = Path(question.settings.out or "bisect-images"), []
-    with open_bench(question, terminal.err, planning=True) as bench:
-        images = None if call.render_only else standalone.Builder(bench.supplies)
+    with open_session(question, terminal.err, planning=True) as session:
+        images = None if call.render_only else standalone.Builder(session.supplies)
         with contextlib.closing(images) if images else contextlib.nullcontext():
-            target = images.target() if images else bench.likely_target(in_image=True)
-            for cell in [cell_at(bench, target, value) for value in call.at]:
-                lock, folder = _lock(bench, target, cell, images), out / file_name(cell.value)
-                job = job_for(bench.question.probe, Setup(lock, cell.env), Leg(bench.device.kind), bench.supplies)
-                standalone.write(folder, f"{cell.axis} {cell.value}", lock, job, bench.supplies)
-                tag = _tag(question.name, cell, bench.device.kind) if images else None
+            target = images.target() if images else session.likely_target(in_image=True)
+            for cell in [cell_at(session, target, value) for value in call.at]:
+                lock, folder = _lock(session, target, cell, images), out / file_name(cell.value)
+                job = job_for(session.question.probe, Setup(lock, cell.env), Leg(session.device.kind), session.supplies)
+                standalone.write(folder, f"{cell.axis} {cell.value}", lock, job, session.supplies)
+                tag = _tag(question.name, cell, session.device.kind) if images else None
                 if images and tag:
                     terminal.err(f"Building {tag}")
                     images.build(folder, tag, lock)
@@ -58,9 +58,9 @@ def _left_out(question: Question) -> Iterator[str]:
         yield f"The image does not hold {name}. Give it with `docker run -e {name}`."
 
 
-def _lock(bench: Bench, target: Target, cell: Cell, images: standalone.Builder | None) -> Lock:
+def _lock(session: Session, target: Target, cell: Cell, images: standalone.Builder | None) -> Lock:
     assert cell.request is not None
-    resolver, system = bench.resolver(target), cell.request.system
+    resolver, system = session.resolver(target), cell.request.system
     if system.prebuilt and system.image:
         if images is None:
             raise UsageError(

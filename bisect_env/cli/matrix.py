@@ -8,8 +8,8 @@ from typing import Any
 from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import Untestable
-from bisect_env.investigate.bench import open_bench
 from bisect_env.investigate.question import ask
+from bisect_env.investigate.session import open_session
 from bisect_env.model.environment import Cell, Installation
 from bisect_env.resolve.resolver import Resolver
 
@@ -18,15 +18,15 @@ _RESOLVING_AT_ONCE = 6
 
 
 def main(call: Call) -> int:
-    with open_bench(ask(call.subject, call.args, call.flags, call.matrix), terminal.err, planning=True) as bench:
-        target = bench.likely_target(in_image=False)
-        planner, resolver = bench.planner(target), bench.resolver(target)
+    with open_session(ask(call.subject, call.args, call.flags, call.matrix), terminal.err, planning=True) as session:
+        target = session.likely_target(in_image=False)
+        planner, resolver = session.planner(target), session.resolver(target)
         axes = [planner.axis(name) for name in planner.names]
         terminal.err(*(note for axis in axes for note in axis.notes))
         with ThreadPoolExecutor(_RESOLVING_AT_ONCE) as pool:
             cells = [cell for axis in axes for cell in axis.cells]
-            rows = list(pool.map(lambda cell: _row(cell, resolver, bench.inherited), cells))
-    if bench.settings.json:
+            rows = list(pool.map(lambda cell: _row(cell, resolver, session.inherited), cells))
+    if session.settings.json:
         sys.stdout.write(json.dumps({"schema": 1, "cells": rows}, indent=2) + "\n")
     else:
         terminal.out(*_table(rows))

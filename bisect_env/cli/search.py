@@ -9,9 +9,9 @@ from bisect_env.cli import live, terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import Interrupted
 from bisect_env.investigate import listings
-from bisect_env.investigate.bench import open_bench
-from bisect_env.investigate.inquiry import investigate
+from bisect_env.investigate.investigation import investigate
 from bisect_env.investigate.question import Question, ask
+from bisect_env.investigate.session import open_session
 from bisect_env.model.codec import digest
 from bisect_env.model.finding import Finding
 from bisect_env.report import folder, summary
@@ -29,9 +29,9 @@ def main(call: Call) -> int:
     question = ask(call.subject, call.args, call.flags, call.matrix)
     out = Path(question.settings.out or _default_folder(question))
     folder.check(out)
-    with live.watching() as watcher, open_bench(question, watcher.say) as bench:
-        record = listings.added(bench, investigate(bench, watcher, every=call.command == "sweep"))
-        text = folder.write(out, record, bench.store, scrubbing.scrubber(bench.settings))
+    with live.watching() as watcher, open_session(question, watcher.say) as session:
+        record = listings.added(session, investigate(session, watcher, every=call.command == "sweep"))
+        text = folder.write(out, record, session.store, scrubbing.scrubber(session.settings))
     finding = record.finding
     if question.settings.json:
         sys.stdout.write(text)

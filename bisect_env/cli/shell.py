@@ -7,9 +7,9 @@ from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
 from bisect_env.investigate import fetching
-from bisect_env.investigate.bench import open_bench
 from bisect_env.investigate.points import cell_at
 from bisect_env.investigate.question import ask
+from bisect_env.investigate.session import open_session
 from bisect_env.model.run import Leg, Setup
 from bisect_env.trials.jobs import job_for
 
@@ -21,17 +21,19 @@ def main(call: Call) -> int:
     if question.settings.ray:
         terminal.err("The shell is on this machine, not on the cluster.")
         question = replace(question, settings=replace(question.settings, ray=None, gpu_model=None))
-    with open_bench(question, terminal.err) as bench:
-        cell = cell_at(bench, bench.backend.target, call.at[0])
-        setup, probe = Setup(bench.locks.of(cell), cell.env), fetching.with_downloads(bench)[0]
-        bench.backend.runtime(setup.lock)
-        variant = {name: values[0] for name, values in bench.settings.variants.items()}
-        job = job_for(probe, setup, Leg(bench.device.kind, variant), bench.supplies)
+    with open_session(question, terminal.err) as session:
+        cell = cell_at(session, session.backend.target, call.at[0])
+        setup, probe = Setup(session.locks.of(cell), cell.env), fetching.with_downloads(session)[0]
+        session.backend.runtime(setup.lock)
+        variant = {name: values[0] for name, values in session.settings.variants.items()}
+        job = job_for(probe, setup, Leg(session.device.kind, variant), session.supplies)
         copied = "the project" if probe.import_paths else f"{probe.script or 'the command'} and its data"
         terminal.err(
-            f"{cell.axis} {cell.value} on Python {setup.lock.python} ({bench.backend.name}),"
+            f"{cell.axis} {cell.value} on Python {setup.lock.python} ({session.backend.name}),"
             f" in a copy of {copied}. Changes are lost on exit.",
             *([f"The command: {shlex.join([*job.probe.command, *job.probe.args])}"] if probe.command else []),
         )
-        with bench.cache.scratch() as folder:
-            return bench.backend.shell(setup.lock, replace(job, gpu=next(iter(bench.backend.gpus), job.gpu)), folder)
+        with session.cache.scratch() as folder:
+            return session.backend.shell(
+                setup.lock, replace(job, gpu=next(iter(session.backend.gpus), job.gpu)), folder
+            )

@@ -8,9 +8,9 @@ from bisect_env.compare.reading import Failure, Reading
 from bisect_env.compare.results import Mask, first_beyond
 from bisect_env.compare.wording import describe, new_warnings
 from bisect_env.errors import Interrupted
+from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.progress import OutOfBudget
-from bisect_env.investigate.track import Track
 from bisect_env.model.environment import Lock
 from bisect_env.model.finding import SYMPTOMS, Boundary, Change, Difference, Direction, Hits, Symptom
 from bisect_env.search import Edge, Goal
@@ -71,10 +71,10 @@ def _flaky(evidence: Evidence, edge: Edge) -> Fault:
     return Fault(symptom, bad, good, shown, count.hits / (count.runs + 2), _only_in(shown, clean))
 
 
-def describe_edge(track: Track, edge: Edge, fault: Fault, direction: Direction) -> Boundary:
-    evidence, before, after = track.evidence, track.cells[edge.before].value, track.cells[edge.after].value
-    values = [cell.value for cell in track.axis.cells]
-    untested = tuple(track.cells[at].value for at in edge.untested)
+def describe_edge(search: AxisSearch, edge: Edge, fault: Fault, direction: Direction) -> Boundary:
+    evidence, before, after = search.evidence, search.cells[edge.before].value, search.cells[edge.after].value
+    values = [cell.value for cell in search.axis.cells]
+    untested = tuple(search.cells[at].value for at in edge.untested)
     clean = evidence.usual(edge.before + edge.after - fault.bad)
     difference = fault.shown.differences.get(fault.symptom) or _difference(evidence, clean, fault)
     detail = fault.shown.symptoms.get(fault.symptom) or (describe(difference) if difference else "the results differ")
@@ -86,7 +86,7 @@ def describe_edge(track: Track, edge: Edge, fault: Fault, direction: Direction) 
         detail = f"fresh processes disagree: {detail}"
     stderr = (evidence.judge.stderr(reading.sample.runs[-1]) for reading in (clean, fault.shown))
     boundary = Boundary(
-        axis=track.axis.name,
+        axis=search.axis.name,
         before=before,
         after=after,
         untestable=tuple(
@@ -101,15 +101,15 @@ def describe_edge(track: Track, edge: Edge, fault: Fault, direction: Direction) 
         hits_before=Hits(edge.count_before.hits, edge.count_before.runs),
         hits_after=Hits(edge.count_after.hits, edge.count_after.runs),
         difference=difference,
-        changes=changes(track.setups[edge.before].lock, track.setups[edge.after].lock),
+        changes=changes(search.setups[edge.before].lock, search.setups[edge.after].lock),
         new_warnings=new_warnings(*stderr),
-        held=track.held,
-        finished=track.stopped is None,
+        held=search.held,
+        finished=search.stopped is None,
         tests=tuple(dict.fromkeys(each.test for each in (*fault.tests.values(), *_mended(clean, fault).values()))),
     )
     is_unjudged = fault.symptom == "values" and "values" not in {*fault.shown.symptoms, *clean.symptoms}
     if is_unjudged and clean.finished and fault.shown.finished and not edge.flaky:
-        return _less_the_stream(track, boundary, {edge.before + edge.after - fault.bad: clean, fault.bad: fault.shown})
+        return _less_the_stream(search, boundary, {edge.before + edge.after - fault.bad: clean, fault.bad: fault.shown})
     return boundary
 
 
@@ -117,15 +117,15 @@ def _mended(clean: Reading, fault: Fault) -> dict[str, Failure]:
     return _only_in(clean, fault.shown) if fault.tests else {}
 
 
-def _less_the_stream(track: Track, boundary: Boundary, sides: Mapping[int, Reading]) -> Boundary:
+def _less_the_stream(search: AxisSearch, boundary: Boundary, sides: Mapping[int, Reading]) -> Boundary:
     """Values that differ only where, on both sides, they follow from draws that differ, need not be wrong."""
-    judge, known = track.evidence.judge, track.evidence.judgement
+    judge, known = search.evidence.judge, search.evidence.judgement
     good, bad = (reading.sample.base for reading in sides.values())
     generators, unsure = streams.differing(good, bad), ""
     if not all(run.draws.keys() & generators for run in (good, bad)):
         return boundary
     for at, reading in sides.items():
-        drawn = _following(track, at, reading, generators)
+        drawn = _following(search, at, reading, generators)
         if drawn is None:
             unsure = " Whether they follow from those draws could not be tested."
         elif rest := first_beyond(judge.differences(good, bad, known.learned.mask | drawn), known.noise):
@@ -136,9 +136,11 @@ def _less_the_stream(track: Track, boundary: Boundary, sides: Mapping[int, Readi
     return replace(boundary, direction="changed", stream_changed=True, detail=detail + (unsure and f".{unsure}"))
 
 
-def _following(track: Track, at: int, reading: Reading, generators: Sequence[str]) -> Mask | None:
+def _following(search: AxisSearch, at: int, reading: Reading, generators: Sequence[str]) -> Mask | None:
     try:
-        return track.lab.streams.following(track.setups[at], reading.sample.legs[0], reading.sample.base, generators)
+        return search.sampler.streams.following(
+            search.setups[at], reading.sample.legs[0], reading.sample.base, generators
+        )
     except (OutOfBudget, Interrupted):
         return None
 

@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bisect_env.errors import Untestable
+from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.boundaries import Fault, changes
 from bisect_env.investigate.experiment import Experiment
 from bisect_env.investigate.swaps import Moves, Swaps
-from bisect_env.investigate.track import Track
 from bisect_env.model.finding import Boundary, Change
 from bisect_env.search.subset import Answer, find_culprits, narrow
 from bisect_env.supply.sources import redact
@@ -15,26 +15,26 @@ from bisect_env.supply.sources import redact
 _MOST_NAMED = 4
 
 
-def blame(track: Track, fault: Fault, boundary: Boundary) -> Boundary:
+def blame(search: AxisSearch, fault: Fault, boundary: Boundary) -> Boundary:
     assert fault.good is not None
-    good, bad = track.setups[fault.good], track.setups[fault.bad]
+    good, bad = search.setups[fault.good], search.setups[fault.bad]
     itself = Change(boundary.axis.removeprefix("env:"), boundary.before, boundary.after)
     if good.lock.key == bad.lock.key or bad.lock.system.prebuilt:
         return replace(boundary, culprits=(itself,))
     if not boundary.changes:  # the same versions, from other files
         return boundary
-    return _Inquest(track, fault, fault.good, boundary).verdict()
+    return _CulpritSearch(search, fault, fault.good, boundary).verdict()
 
 
-class _Inquest:
-    def __init__(self, track: Track, fault: Fault, good: int, boundary: Boundary) -> None:
-        self._track, self._boundary = track, boundary
-        self._bad = track.setups[fault.bad]
+class _CulpritSearch:
+    def __init__(self, search: AxisSearch, fault: Fault, good: int, boundary: Boundary) -> None:
+        self._search, self._boundary = search, boundary
+        self._bad = search.setups[fault.bad]
         self._bad_is_newer = fault.bad > good
-        self._swaps = Swaps(track.lab.bench, track.setups[good].lock, self._bad.lock)
-        self._experiment = Experiment(track, fault, new_environments=True)
-        self._label = track.label(fault.bad)
-        self._asked_for = {**track.setups[good].lock.stands_for, **self._bad.lock.stands_for}
+        self._swaps = Swaps(search.sampler.session, search.setups[good].lock, self._bad.lock)
+        self._experiment = Experiment(search, fault, new_environments=True)
+        self._label = search.label(fault.bad)
+        self._asked_for = {**search.setups[good].lock.stands_for, **self._bad.lock.stands_for}
         self._changes = {change.name: change for change in boundary.changes}
         self._axis = next((name for name in self._changes if self._as_asked(name) == boundary.axis), None)
         self._cleared: set[str] = set()
@@ -80,7 +80,7 @@ class _Inquest:
         if change.before is None or change.after is None:
             return None
         # What lies between two neighbours of the axis was skipped or has failed already, unless the axis is a list.
-        spent = {cell.value for cell in self._track.axis.cells} if name == self._axis else set()
+        spent = {cell.value for cell in self._search.axis.cells} if name == self._axis else set()
         inside = [each for each in self._swaps.between(name, change.before, change.after) if each not in spent]
         if spent and not inside:
             return replace(change, untestable=self._boundary.untestable)
@@ -124,7 +124,7 @@ class _Inquest:
 
     def _try(self, moves: Moves, following: Sequence[str] = ()) -> tuple[Answer, bool]:
         """Also whether it is bad with a result that neither side has."""
-        self._track.lab.watcher.doing(f"resolving a mixture for {self._label}")
+        self._search.sampler.watcher.doing(f"resolving a mixture for {self._label}")
         try:
             setup = replace(self._bad, lock=self._swaps.lock(moves, following))
         except Untestable:
@@ -135,5 +135,5 @@ class _Inquest:
         more = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
         label = f"{self._label} with {redact(', '.join(named[:_MOST_NAMED]))}{more}"
         answer = self._experiment.answer((label, setup))
-        self._track.lab.watcher.say(f"{label}: {answer.replace('-', ' ')}")
+        self._search.sampler.watcher.say(f"{label}: {answer.replace('-', ' ')}")
         return answer, answer == Answer.STILL_BAD and self._experiment.gives_a_third_result((label, setup))

@@ -9,9 +9,9 @@ from bisect_env.compare.endings import signature
 from bisect_env.compare.judge import Reading
 from bisect_env.compare.results import first_beyond
 from bisect_env.errors import Untestable
+from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.boundaries import Fault
 from bisect_env.investigate.evidence import Evidence
-from bisect_env.investigate.track import Track
 from bisect_env.model.run import Setup
 from bisect_env.search.subset import Answer
 
@@ -23,29 +23,29 @@ _MOST_RUNS = 200
 class Experiment:
     """Its setups are judged together with the search's own, at positions past the end of the axis."""
 
-    def __init__(self, track: Track, fault: Fault, *, new_environments: bool) -> None:
-        self._track = track
+    def __init__(self, search: AxisSearch, fault: Fault, *, new_environments: bool) -> None:
+        self._search = search
         self._fault = fault
         self._new = new_environments
-        self._extra = track.evidence.size
+        self._extra = search.evidence.size
         self._clean_runs = RUNS_TO_CLEAR_A_STEADY_FAULT
         if fault.rate < 1:
             # Several setups are tried, and one false cure among them names the wrong culprit.
-            allowed = (1 - track.goal.confidence) / 4
+            allowed = (1 - search.goal.confidence) / 4
             self._clean_runs = min(_MOST_RUNS, math.ceil(math.log(allowed) / math.log(1 - max(fault.rate, 0.01))))
 
     def answer(self, tried: Labelled, baseline: Labelled | None = None) -> Answer:
         """`baseline` stands in for the good side."""
         setups = dict(enumerate([tried, baseline] if baseline else [tried], self._extra))
         good = self._extra + 1 if baseline else self._fault.good
-        self._track.lab.watcher.doing(f"trying {tried[0]}")
+        self._search.sampler.watcher.doing(f"trying {tried[0]}")
         while True:
             evidence = self._judged(list(setups.values()))
             wanted = [at for at in setups if at not in evidence.samples or at in evidence.judgement.wanted]
             if not wanted and (answer := self._decide(evidence, good)):
                 return answer
             try:
-                self._track.lab.run(setups[wanted[0] if wanted else self._extra][1], new_environment=self._new)
+                self._search.sampler.run(setups[wanted[0] if wanted else self._extra][1], new_environment=self._new)
             except Untestable:
                 return Answer.REFUSED
 
@@ -58,8 +58,8 @@ class Experiment:
         return any(each.group not in known and not each.symptoms for each in evidence.tested[self._extra])
 
     def _judged(self, setups: Sequence[Labelled]) -> Evidence:
-        known = self._track.evidence
-        found = (self._track.lab.samples(*each, new_environment=self._new) for each in setups)
+        known = self._search.evidence
+        found = (self._search.sampler.samples(*each, new_environment=self._new) for each in setups)
         added = {at: samples for at, samples in enumerate(found, self._extra) if samples}
         return replace(known, size=known.size + len(setups), samples={**known.samples, **added})
 

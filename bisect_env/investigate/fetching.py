@@ -23,7 +23,7 @@ from bisect_env.supply.sources import redact
 from bisect_env.trials import jobs, legs, records
 
 if TYPE_CHECKING:
-    from bisect_env.investigate.bench import Bench
+    from bisect_env.investigate.session import Session
 
 _MANIFEST = "manifest.json"
 _MOST_VERSIONS = 3
@@ -36,21 +36,21 @@ _NO_NETWORK = re.compile(
 )
 
 
-def with_downloads(bench: "Bench") -> tuple[Probe, int]:
+def with_downloads(session: "Session") -> tuple[Probe, int]:
     """With the number of runs that it took."""
-    probe, settings = bench.question.probe, bench.settings
+    probe, settings = session.question.probe, session.settings
     if not settings.fetch or probe.fetched:
         return probe, 0
     asked = (jobs.probe_digest(probe, settings), settings.env, probe.secrets, settings.variants, settings.try_)
-    entry = bench.cache.data / f"fetch-1-{codec.digest(asked, axis_names(settings))}"
-    bench.cache.claim(entry)
-    fetch = _Fetch(bench, entry)
-    with bench.cache.lock(entry.name):
+    entry = session.cache.data / f"fetch-1-{codec.digest(asked, axis_names(settings))}"
+    session.cache.claim(entry)
+    fetch = _Fetch(session, entry)
+    with session.cache.lock(entry.name):
         kept = None if settings.fresh else _kept(entry)
         if kept is None:
             kept = fetch.run()
     size = sum((entry / downloads.FOLDER / name).stat().st_size for name in kept)
-    bench.note(
+    session.note(
         f"Every run has what the probe downloaded: {len(kept)} file{'s' * (len(kept) > 1)}, {size / 1e6:.1f} MB."
         if kept
         else "--fetch found no download from Hugging Face, torch hub or Keras. Give other files with --data."
@@ -59,14 +59,14 @@ def with_downloads(bench: "Bench") -> tuple[Probe, int]:
 
 
 class _Fetch:
-    def __init__(self, bench: "Bench", entry: Path) -> None:
+    def __init__(self, session: "Session", entry: Path) -> None:
         self.started = 0
-        self._bench, self._entry = bench, entry
+        self._session, self._entry = session, entry
         self._hashes: dict[str, str] = {}
 
     def run(self) -> dict[str, str]:
         """A version on which the probe raises may not have come to its downloads, so then another is tried."""
-        if self._bench.sources.offline:
+        if self._session.sources.offline:
             raise UsageError(
                 "--fetch needs the network once, and --offline forbids it", "Run it once with the network."
             )
@@ -74,7 +74,7 @@ class _Fetch:
         failure, tried = "no version can be installed", 0
         for cell in self._cells():
             try:
-                failure = self._on(Setup(self._bench.locks.of(cell), cell.env))
+                failure = self._on(Setup(self._session.locks.of(cell), cell.env))
             except Untestable as error:
                 failure = str(error)
                 continue
@@ -87,12 +87,12 @@ class _Fetch:
                 "Mend the probe or the network. A token goes in with --env NAME.",
             )
         files.write_atomically(self._entry / _MANIFEST, json.dumps(self._hashes))
-        self._bench.cache.ledger.record(self._bench.cache.name_of(self._entry), None)
+        self._session.cache.ledger.record(self._session.cache.name_of(self._entry), None)
         return self._hashes
 
     def _cells(self) -> list[Cell]:
         """The good end first, where the probe is known to run to its end. Then the newest, the oldest, the middle."""
-        planner = self._bench.planner(self._bench.backend.target)
+        planner = self._session.planner(self._session.backend.target)
         axis = planner.axis(planner.names[0])
         usable = [at for at, cell in enumerate(axis.cells) if not cell.excluded]
         order = [axis.good, *usable[-1:], *usable[:1], *usable[len(usable) // 2 :], *reversed(usable)]
@@ -100,22 +100,22 @@ class _Fetch:
 
     def _on(self, setup: Setup) -> str:
         """What went wrong, if anything did."""
-        self._bench.backend.runtime(setup.lock)
+        self._session.backend.runtime(setup.lock)
         return next(filter(None, [self._once(*each) for each in self._ways(setup)]), "")
 
     def _ways(self, setup: Setup) -> Iterator[tuple[Setup, Leg]]:
         """Each value of a parameter may name another model."""
-        bench = self._bench
-        planned = legs.plan(bench.settings, bench.question.probe, bench.gpu)
+        session = self._session
+        planned = legs.plan(session.settings, session.question.probe, session.gpu)
         own = [leg for leg in planned if leg.device == planned[-1].device and not leg.copy]
         yield from ((setup, leg) for leg in own)
-        for name, _, value in (text.partition("=") for text in bench.settings.try_):
+        for name, _, value in (text.partition("=") for text in session.settings.try_):
             if not name.isupper():
                 yield replace(setup, params={name: values.literal(value)}), own[0]
 
     def _once(self, setup: Setup, leg: Leg) -> str:
-        bench = self._bench
-        job = jobs.job_for(_given(bench.question.probe, self._entry, self._hashes), setup, leg, bench.supplies)
+        session = self._session
+        job = jobs.job_for(_given(session.question.probe, self._entry, self._hashes), setup, leg, session.supplies)
         hub = {name: value for name, value in os.environ.items() if _OF_THE_HUB.fullmatch(name)}
         hub = {name: value for name, value in hub.items() if not _OF_THIS_HOST.fullmatch(name)}
         tokens = {name: hub.pop(name) for name in list(hub) if "TOKEN" in name}
@@ -123,12 +123,12 @@ class _Fetch:
             job,
             online=True,
             alone=True,
-            gpu=job.gpu and next(iter(bench.backend.gpus), job.gpu),
+            gpu=job.gpu and next(iter(session.backend.gpus), job.gpu),
             env={**hub, **job.env},
             secrets={**tokens, **job.secrets},
         )
-        with bench.cache.scratch() as folder:
-            bench.backend.run(setup.lock, job, folder)
+        with session.cache.scratch() as folder:
+            session.backend.run(setup.lock, job, folder)
             self.started += 1
             failure = _failure(folder / "out")
             if not _may_have_cut_a_download(failure):

@@ -6,14 +6,14 @@ from dataclasses import replace
 from packaging.version import Version
 
 from bisect_env.errors import BisectEnvError
-from bisect_env.investigate.bench import Bench
+from bisect_env.investigate.session import Session
 from bisect_env.investigate.swaps import LIBRARIES, PYTHON
 from bisect_env.model.finding import Listing
 from bisect_env.model.record import Record
 
 
-def added(bench: Bench, record: Record) -> Record:
-    finding, catalog = record.finding, bench.question.catalog
+def added(session: Session, record: Record) -> Record:
+    finding, catalog = record.finding, session.question.catalog
     locks = [trial.setup.lock for trial in record.trials]
     asked_for = {build: name for lock in locks for build, name in lock.stands_for.items()}
     installed = {name for lock in locks for name in lock.versions} | set(asked_for.values())
@@ -22,7 +22,7 @@ def added(bench: Bench, record: Record) -> Record:
     packages = {}
     for name in sorted(names & {*installed, PYTHON, *LIBRARIES}):
         builds = tuple(sorted(build for build in asked_for if asked_for[build] == name))
-        known = _releases(bench, name) if finding.outcome == "found" else {}
+        known = _releases(session, name) if finding.outcome == "found" else {}
         packages[name] = Listing(
             releases=tuple(map(str, sorted(known))),
             yanked=tuple(str(version) for version in sorted(known) if known[version]),
@@ -33,11 +33,11 @@ def added(bench: Bench, record: Record) -> Record:
     return replace(record, finding=replace(finding, packages=packages))
 
 
-def _releases(bench: Bench, name: str) -> dict[Version, bool]:
+def _releases(session: Session, name: str) -> dict[Version, bool]:
     """Each with whether it is yanked. An index that fails now does not cost the answer."""
     if name == PYTHON:
-        return dict.fromkeys(map(Version, bench.question.catalog.pythons), False)
+        return dict.fromkeys(map(Version, session.question.catalog.pythons), False)
     if name not in LIBRARIES:
         with contextlib.suppress(BisectEnvError):
-            return {each: all(file.yanked for file in files) for each, files in bench.index.releases(name).items()}
+            return {each: all(file.yanked for file in files) for each, files in session.index.releases(name).items()}
     return {}

@@ -3,13 +3,13 @@
 from packaging.version import InvalidVersion, Version
 
 from bisect_env.errors import UsageError, did_you_mean
-from bisect_env.investigate.bench import Bench
+from bisect_env.investigate.session import Session
 from bisect_env.model.environment import Cell, Target
 
 
-def cell_at(bench: Bench, target: Target, value: str) -> Cell:
+def cell_at(session: Session, target: Target, value: str) -> Cell:
     """On the first axis; the others follow it."""
-    planner = bench.planner(target)
+    planner = session.planner(target)
     axis = planner.axis(planner.names[0])
     cell = next((cell for cell in axis.cells if cell.value == value), None)
     cell = cell or next((cell for cell in axis.cells if _same_version(cell.value, value)), None)

@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from bisect_env.errors import UsageError, did_you_mean
-from bisect_env.investigate import subject as subjects
+from bisect_env.investigate import probe_input
 from bisect_env.model.probe import Probe
 from bisect_env.probe import command, fields, imports
 from bisect_env.resolve import freeze
@@ -42,10 +42,10 @@ class Question:
 def ask(name: str, args: Sequence[str], flags: layers.Layer, matrix_file: Path | None) -> Question:
     """`name` is empty where `--cmd` takes the probe's place."""
     matrix = catalog.load(matrix_file)
-    subject = subjects.read(name, args, [matrix.user_settings, flags])
-    users, probe = subject.layers, subject.probe
+    given = probe_input.read(name, args, [matrix.user_settings, flags])
+    users, probe = given.layers, given.probe
     settings = layers.merge(matrix.bundled_settings, *users)
-    question = Question(subject.name, probe, settings, matrix.catalog, notes=subject.notes)
+    question = Question(given.name, probe, settings, matrix.catalog, notes=given.notes)
     stack = stacks.choose(matrix.catalog, settings.stack, probe, _declared(settings), settings.env)
     if question.compares_files:
         if "axis" in flags:
@@ -53,18 +53,18 @@ def ask(name: str, args: Sequence[str], flags: layers.Layer, matrix_file: Path |
         # Only a stack that was named: the files may hold several frameworks, and say nothing of which was in use.
         env = matrix.catalog.stacks[stack].settings.get("env", {}) if stack and settings.stack else {}
         question = replace(question, settings=replace(settings, axis=(), env={**env, **settings.env}))
-        return _checked(_unpinned(question, subject))
+        return _checked(_unpinned(question, given))
     if stack is not None:
         own = _stack_layer(matrix.catalog, stack, settings)
         merged = layers.merge(matrix.bundled_settings, own, *users)
         question = replace(
             question, settings=merged, stack=stack, implied=frozenset(merged.with_) - set(settings.with_)
         )
-    return _checked(_unpinned(question, subject))
+    return _checked(_unpinned(question, given))
 
 
-def _unpinned(question: Question, subject: subjects.Subject) -> Question:
-    settings, notes = subject.unpinned(question.settings, question.catalog, everything=question.compares_files)
+def _unpinned(question: Question, given: probe_input.ProbeInput) -> Question:
+    settings, notes = given.unpinned(question.settings, question.catalog, everything=question.compares_files)
     env = {name: value for name, value in settings.env.items() if name not in question.probe.secrets}
     return replace(question, settings=replace(settings, env=env), notes=(*question.notes, *notes))
 

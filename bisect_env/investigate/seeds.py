@@ -16,11 +16,11 @@ from bisect_env.compare import streams
 from bisect_env.compare.judge import Judge, Reading
 from bisect_env.compare.results import first_beyond
 from bisect_env.errors import Interrupted
+from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.boundaries import Fault, fault_at
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.experiment import Experiment
 from bisect_env.investigate.progress import OutOfBudget
-from bisect_env.investigate.track import Track
 from bisect_env.model.run import Run, Setup
 from bisect_env.search import Conclusion, Doubt
 from bisect_env.search.subset import Answer
@@ -29,26 +29,26 @@ from bisect_env.trials.jobs import OTHER_SEED
 
 @dataclass(frozen=True)
 class Checked:
-    track: Track
+    search: AxisSearch
     """The search whose answer counts."""
     note: str | None = None
     doubt: str | None = None
     """Why that answer cannot be trusted."""
 
 
-def check(seeded: Track) -> Checked:
+def check(seeded: AxisSearch) -> Checked:
     """`seeded` has been searched with the usual seed."""
     readings = (reading for some in seeded.evidence.tested.values() for reading in some)
-    if seeded.lab.bench.settings.no_seed or not any(map(_drew, readings)):
+    if seeded.sampler.session.settings.no_seed or not any(map(_drew, readings)):
         return Checked(seeded)
-    if seeded.stopped or seeded.broken or seeded.lab.baseline:  # a baseline holds the outputs of one seed
+    if seeded.stopped or seeded.broken or seeded.sampler.baseline:  # a baseline holds the outputs of one seed
         return _unchecked(seeded)
     if _found_nothing(seeded.conclusion()):
         return _check_absence(seeded)
     return _check_boundaries(seeded)
 
 
-def _check_absence(seeded: Track) -> Checked:
+def _check_absence(seeded: AxisSearch) -> Checked:
     varied = _search_for_symptoms(seeded)
     if not _found_nothing(varied.conclusion()):
         return Checked(varied, _searched_again(seeded))
@@ -57,51 +57,51 @@ def _check_absence(seeded: Track) -> Checked:
         seen = f"{seeded.label(one)} and {seeded.label(other)} agree with the usual seed and differ with seed {seed}"
         if not same_draws:
             return _search_for_values(seeded, seen)
-        reseeded = seeded.again(seed, seeded.lab.judge)
+        reseeded = seeded.again(seed, seeded.sampler.judge)
         if not _found_nothing(reseeded.conclusion()):
             checked = _check_boundaries(reseeded)
             note = f"{seen}, so the search was made again with that seed."
-            return replace(checked, note=note) if checked.track is reseeded else checked
+            return replace(checked, note=note) if checked.search is reseeded else checked
     seeds = max(map(len, varied.evidence.samples.values())) - 1
     note = f"The probe draws random numbers, so it also ran with up to {seeds} other seeds, which showed no more."
     return Checked(seeded, note if seeds else None)
 
 
-def _check_boundaries(track: Track) -> Checked:
-    faults = [fault_at(track.evidence, edge)[0] for edge in track.conclusion().edges if not edge.flaky]
-    doubtful = [fault for fault in faults if _could_be_chance(track, fault)]
+def _check_boundaries(search: AxisSearch) -> Checked:
+    faults = [fault_at(search.evidence, edge)[0] for edge in search.conclusion().edges if not edge.flaky]
+    doubtful = [fault for fault in faults if _could_be_chance(search, fault)]
     if not doubtful:
-        return _unchecked(track)
+        return _unchecked(search)
     # Where chance alone makes the sides differ, it does so for at most half of all seeds.
-    count = math.ceil(-math.log2(1 - track.goal.confidence))
-    seeds = [seed for seed in range(count + 1) if seed != track.lab.seed][:count]
+    count = math.ceil(-math.log2(1 - search.goal.confidence))
+    seeds = [seed for seed in range(count + 1) if seed != search.sampler.seed][:count]
     for fault in doubtful:
         try:
-            refuting = next((seed for seed in seeds if not _holds(track, fault, seed)), None)
+            refuting = next((seed for seed in seeds if not _holds(search, fault, seed)), None)
         except (OutOfBudget, Interrupted) as stop:
-            track.stopped = stop
-            return Checked(track)
+            search.stopped = stop
+            return Checked(search)
         if refuting is None:
             continue
         if fault.tests or fault.symptom in fault.shown.symptoms:
-            return Checked(_search_for_symptoms(track), _searched_again(track))
-        older, newer = map(track.label, sorted(_sides(fault)))
+            return Checked(_search_for_symptoms(search), _searched_again(search))
+        older, newer = map(search.label, sorted(_sides(fault)))
         return _search_for_values(
-            track, f"{older} and {newer} differ with seed {track.lab.seed} and agree with seed {refuting}"
+            search, f"{older} and {newer} differ with seed {search.sampler.seed} and agree with seed {refuting}"
         )
-    return Checked(track, f"The two sides draw different random numbers, and differ with {count} other seeds too.")
+    return Checked(search, f"The two sides draw different random numbers, and differ with {count} other seeds too.")
 
 
-def _search_for_symptoms(seeded: Track) -> Track:
+def _search_for_symptoms(seeded: AxisSearch) -> AxisSearch:
     """Those that a sample shows by itself: all but a change of values between versions."""
-    lab = seeded.lab
-    return seeded.again(None, Judge(lab.judge.criteria, lab.read, seeded.evidence.judgement.learned))
+    sampler = seeded.sampler
+    return seeded.again(None, Judge(sampler.judge.criteria, sampler.read, seeded.evidence.judgement.learned))
 
 
-def _search_for_values(seeded: Track, seen: str) -> Checked:
+def _search_for_values(seeded: AxisSearch, seen: str) -> Checked:
     """The judge leaves out what varies with the seed on every version. What varies on only some is a flaky fault."""
-    lab = seeded.lab
-    varied = seeded.again(None, Judge(replace(lab.judge.criteria, check="values"), lab.read))
+    sampler = seeded.sampler
+    varied = seeded.again(None, Judge(replace(sampler.judge.criteria, check="values"), sampler.read))
     if varied.stopped or varied.conclusion().outcome == "found":
         return Checked(varied, _searched_again(seeded))
     advice = "make the probe's inputs with a generator of its own, or add an assertion"
@@ -117,7 +117,7 @@ def _drew(reading: Reading) -> bool:
     return any(run.seeded and run.exit_code is not None for run in reading.sample.runs)
 
 
-def _first_difference(seeded: Track, varied: Track) -> tuple[int, int, int, bool] | None:
+def _first_difference(seeded: AxisSearch, varied: AxisSearch) -> tuple[int, int, int, bool] | None:
     """Two versions that agree with the usual seed, a seed with which they differ, and whether they drew alike."""
     known, tested = seeded.evidence, varied.evidence.tested
     if not known.judge.criteria.compares_versions or not tested:
@@ -146,28 +146,28 @@ def _sides(fault: Fault) -> tuple[int, int]:
     return fault.good, fault.bad
 
 
-def _could_be_chance(track: Track, fault: Fault) -> bool:
+def _could_be_chance(search: AxisSearch, fault: Fault) -> bool:
     """Two sides that drew the same numbers differ for a reason of their own."""
-    good, bad = map(track.evidence.usual, _sides(fault))
+    good, bad = map(search.evidence.usual, _sides(fault))
     drew_apart = any(map(streams.differing, good.sample.runs, bad.sample.runs))
     return fault.symptom != "metric" and drew_apart and (_drew(good) or _drew(bad))
 
 
-def _holds(track: Track, fault: Fault, seed: int) -> bool:
+def _holds(search: AxisSearch, fault: Fault, seed: int) -> bool:
     """A seed with which a side cannot be tested is no evidence against the boundary."""
 
     def reseeded(at: int) -> tuple[str, Setup]:
-        setup = track.setups[at]
-        return f"{track.label(at)} with seed {seed}", replace(setup, env={**setup.env, OTHER_SEED: str(seed)})
+        setup = search.setups[at]
+        return f"{search.label(at)} with seed {seed}", replace(setup, env={**setup.env, OTHER_SEED: str(seed)})
 
     good, bad = map(reseeded, _sides(fault))
-    experiment = Experiment(track, fault, new_environments=False)
+    experiment = Experiment(search, fault, new_environments=False)
     if experiment.answer(bad, baseline=good) == Answer.CURED:
         return False
     return not (fault.tests and experiment.answer(good) == Answer.STILL_BAD)  # tests are not judged by a baseline
 
 
-def _searched_again(seeded: Track) -> str:
+def _searched_again(seeded: AxisSearch) -> str:
     changes = [
         f"{seeded.cells[each.before].value} -> {seeded.cells[each.after].value}" for each in seeded.conclusion().edges
     ]
@@ -178,13 +178,13 @@ def _searched_again(seeded: Track) -> str:
     )
 
 
-def _unchecked(track: Track) -> Checked:
+def _unchecked(search: AxisSearch) -> Checked:
     """Repeats with one seed are no evidence about other draws. A flaky fault that was found needed none."""
-    edges = track.conclusion().edges
+    edges = search.conclusion().edges
     if edges and all(edge.flaky for edge in edges):
-        return Checked(track)
+        return Checked(search)
     return Checked(
-        track,
+        search,
         "Seeds were fixed, so this holds for one set of random numbers. A fault that shows only for some would be "
         f"{'missed or misplaced' if edges else 'seen always or never'}: search for it with --no-seed.",
     )

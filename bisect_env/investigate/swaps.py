@@ -6,7 +6,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from bisect_env.errors import NoSolution
-from bisect_env.investigate.bench import Bench
+from bisect_env.investigate.session import Session
 from bisect_env.model.environment import Lock
 
 Moves = Mapping[str, str | None]
@@ -16,13 +16,13 @@ LIBRARIES = ("cuda", "cudnn", "rocm")
 
 
 class Swaps:
-    def __init__(self, bench: Bench, good: Lock, bad: Lock) -> None:
-        self._bench = bench
-        self._catalog = bench.question.catalog
+    def __init__(self, session: Session, good: Lock, bad: Lock) -> None:
+        self._session = session
+        self._catalog = session.question.catalog
         self._good = good
         self._bad = bad
         # A GPU build on a CPU does no more than load these, and each is hundreds of megabytes.
-        varied = {*good.versions, *bad.versions} if bench.gpu is None else ()
+        varied = {*good.versions, *bad.versions} if session.gpu is None else ()
         self._passengers = set(filter(self._catalog.cuda.is_wheel, varied))
 
     def suspects(self, names: Collection[str]) -> list[str]:
@@ -32,7 +32,7 @@ class Swaps:
         return self._catalog.framework_of(name) is not None
 
     def is_yanked(self, name: str, version: str) -> bool:
-        releases = {} if name in (PYTHON, *LIBRARIES) else self._bench.index.releases(name)
+        releases = {} if name in (PYTHON, *LIBRARIES) else self._session.index.releases(name)
         return any(str(each) == version and all(file.yanked for file in files) for each, files in releases.items())
 
     def lock(self, moves: Moves, following: Iterable[str] = ()) -> Lock:
@@ -46,20 +46,22 @@ class Swaps:
         python = moves.get(PYTHON) or bad.python
         known = {package.name: package for package in bad.packages} | theirs
         like = replace(bad, packages=tuple(known.values()), overridden=(*bad.overridden, *good.overridden))
-        lock = self._bench.locks.exact(versions, like, python, loose)
+        lock = self._session.locks.exact(versions, like, python, loose)
         # What is needed although it was to go has come back, and must do so as the version that was there.
         if back := (lock.versions.keys() - versions.keys()) & bad.versions.keys():
-            lock = self._bench.locks.exact(versions | {name: bad.versions[name] for name in back}, like, python, loose)
+            lock = self._session.locks.exact(
+                versions | {name: bad.versions[name] for name in back}, like, python, loose
+            )
         return self._with_libraries(lock, moves)
 
     def between(self, name: str, one: str, other: str) -> list[str]:
         """The releases of `name` that lie between two, from `one` towards `other`."""
         if name in LIBRARIES or "://" in one + other:
             return []
-        known = map(Version, self._catalog.pythons) if name == PYTHON else self._bench.index.releases(name)
+        known = map(Version, self._catalog.pythons) if name == PYTHON else self._session.index.releases(name)
         low, high = sorted(Version(Version(end).public) for end in (one, other))
         inside = [each for each in known if low < Version(each.public) < high]
-        wanted = [each for each in inside if self._bench.settings.pre or not each.is_prerelease]
+        wanted = [each for each in inside if self._session.settings.pre or not each.is_prerelease]
         return list(map(str, sorted(wanted, reverse=Version(one) > Version(other))))
 
     def _with_libraries(self, lock: Lock, moves: Moves) -> Lock:

@@ -7,8 +7,8 @@ workers. `subset` is a separate search, for the culprits among a boundary's diff
 """
 
 from bisect_env.search.history import Conclusion, Count, Doubt, Edge, Goal, History, Seen
-from bisect_env.search.planner import conclude, plan
 from bisect_env.search.parallel import likely_next, with_builds, with_repeats
+from bisect_env.search.planner import conclude, plan
 
 __all__ = [
     "Conclusion",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from bisect_env.search import flaky, gaps, ends, steady
+from bisect_env.search import ends, flaky, gaps, steady
 from bisect_env.search.history import Conclusion, Doubt, Edge, Goal, History
 from bisect_env.search.summary import summarize
 

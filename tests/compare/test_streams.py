@@ -6,7 +6,7 @@ from compare import bench
 
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import ErrorRule, Judge
-from bisect_env.investigate.streams import SHAKE, Streams
+from bisect_env.investigate.random_streams import SHAKE, RandomStreams
 from bisect_env.model.run import Leg, Sample, Setup
 
 NOISE = np.random.RandomState(0)
@@ -54,6 +54,6 @@ def test_only_what_follows_from_the_gpus_own_draws_is_excused(probe, wrong):
 
     judge, setup = Judge(Criteria(), bench.BLOBS.__getitem__), Setup(None)
     sample = bench.on_both(*(run(setup, Leg(device)) for device in ("cpu", "cuda")))
-    Streams(judge, run).examine(setup, sample)
+    RandomStreams(judge, run).examine(setup, sample)
     (reading,) = bench.firsts(judge.judge({0: [sample]}, ErrorRule()))
     assert (reading.differences["devices"].output if reading.symptom else None) == wrong

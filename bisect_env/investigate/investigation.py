@@ -18,11 +18,11 @@ from bisect_env.investigate import (
     remarks,
     seeds,
 )
-from bisect_env.investigate.bench import Bench
+from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.boundaries import Fault
-from bisect_env.investigate.lab import Lab
 from bisect_env.investigate.progress import OutOfBudget, Watcher
-from bisect_env.investigate.track import Track
+from bisect_env.investigate.sampler import Sampler
+from bisect_env.investigate.session import Session
 from bisect_env.model.finding import Boundary, Finding, Outcome, Symptom
 from bisect_env.model.record import Record, Shown
 from bisect_env.search import Doubt
@@ -35,7 +35,7 @@ _STRONGEST_FIRST: tuple[Outcome, ...] = ("found", "inconclusive", "everywhere", 
 
 @dataclass(frozen=True)
 class _Answer:
-    """Of one track."""
+    """Of one search."""
 
     outcome: Outcome
     reason: str | None = None
@@ -45,15 +45,15 @@ class _Answer:
     fault: Fault | None = None
 
 
-def investigate(bench: Bench, watcher: Watcher, *, every: bool) -> Record:
-    return _Inquiry(Lab(bench, watcher), every).record()
+def investigate(session: Session, watcher: Watcher, *, every: bool) -> Record:
+    return _Investigation(Sampler(session, watcher), every).record()
 
 
-class _Inquiry:
-    def __init__(self, lab: Lab, every: bool) -> None:
-        self._lab, self._bench, self._every = lab, lab.bench, every
-        self._planner = lab.bench.planner(lab.bench.backend.target)
-        self._tracks: list[Track] = []
+class _Investigation:
+    def __init__(self, sampler: Sampler, every: bool) -> None:
+        self._sampler, self._session, self._every = sampler, sampler.session, every
+        self._planner = sampler.session.planner(sampler.session.backend.target)
+        self._searches: list[AxisSearch] = []
         self._boundaries: list[Boundary] = []
         self._gallery = exhibits.Gallery()
         self._notes: list[str] = []
@@ -62,70 +62,70 @@ class _Inquiry:
     def record(self) -> Record:
         answers = []
         for seeded in self._grid() if self._every else self._in_turn():
-            seeded.search()
+            seeded.run()
             checked = seeds.check(seeded)
-            track = checked.track
-            self._tracks.append(track)
-            self._stopped = track.stopped
+            search = checked.search
+            self._searches.append(search)
+            self._stopped = search.stopped
             self._notes += [checked.note] if checked.note else []
-            answers.append(self._answer(track, checked.doubt))
-            if self._stopped or track.broken or (answers[-1].outcome == "found" and not self._every):
+            answers.append(self._answer(search, checked.doubt))
+            if self._stopped or search.broken or (answers[-1].outcome == "found" and not self._every):
                 break
-        answer, bench = min(answers, key=lambda each: _STRONGEST_FIRST.index(each.outcome)), self._bench
-        self._exhibit(answer, self._tracks[answers.index(answer)])
+        answer, session = min(answers, key=lambda each: _STRONGEST_FIRST.index(each.outcome)), self._session
+        self._exhibit(answer, self._searches[answers.index(answer)])
         trials = self._gallery.trials
         reports = self._reports()
         finding = Finding(
             outcome=answer.outcome,
-            backend=bench.backend.name,
-            device=bench.device,
+            backend=session.backend.name,
+            device=session.device,
             boundaries=tuple(self._boundaries),
-            builds=self._lab.budget.builds,
-            runs=bench.runner.started,
+            builds=self._sampler.budget.builds,
+            runs=session.runner.started,
             versions=tuple(
-                replace(each, held=track.held) for track in self._tracks for each in track.verdicts(measured=True)
+                replace(each, held=search.held) for search in self._searches for each in search.verdicts(measured=True)
             ),
             reason=answer.reason,
             traceback=answer.traceback,
             symptom=answer.symptom,
             cured_by=conditions.cures(answer.tried),
             tried=answer.tried,
-            notes=tuple(dict.fromkeys([*bench.notes, *self._notes])),
-            probe=bench.question.probe.title,
-            probe_digest=jobs.probe_digest(bench.question.probe, bench.settings),
-            settings=_public(bench.settings),
+            notes=tuple(dict.fromkeys([*session.notes, *self._notes])),
+            probe=session.question.probe.title,
+            probe_digest=jobs.probe_digest(session.question.probe, session.settings),
+            settings=_public(session.settings),
             stopped="interrupted" if isinstance(self._stopped, Interrupted) else "budget" if self._stopped else None,
-            seconds=round(self._lab.budget.seconds, 1),
+            seconds=round(self._sampler.budget.seconds, 1),
         )
         locks = [each.setup.lock for each in trials.values()] if self._gallery.exhibits else []
-        case, wheels = provenance.case(bench, self._gallery.exhibits, locks)
+        case, wheels = provenance.case(session, self._gallery.exhibits, locks)
         shown = {folder: Shown(trial, reports.get(folder, {})) for folder, trial in trials.items()}
-        return Record(finding, case, self._lab.trials(), shown, wheels)
+        return Record(finding, case, self._sampler.trials(), shown, wheels)
 
-    def _exhibit(self, answer: _Answer, track: Track) -> None:
+    def _exhibit(self, answer: _Answer, search: AxisSearch) -> None:
         """What stands for an answer that has no boundary."""
         if not self._boundaries and answer.fault:
-            self._gallery.add_everywhere(track, answer.fault)
-        elif not self._boundaries and track.evidence.tested:
-            self._gallery.add_newest(track)
+            self._gallery.add_everywhere(search, answer.fault)
+        elif not self._boundaries and search.evidence.tested:
+            self._gallery.add_newest(search)
 
     def _reports(self) -> dict[str, dict[str, str]]:
         if self._may_go_on and self._gallery.exhibits:
-            self._lab.watcher.doing("asking for the vendors' environment reports")
+            self._sampler.watcher.doing("asking for the vendors' environment reports")
             with contextlib.suppress(Interrupted):
-                return provenance.vendor_reports(self._bench, self._gallery.trials)
+                return provenance.vendor_reports(self._session, self._gallery.trials)
         return {}
 
-    def _in_turn(self) -> Iterator[Track]:
+    def _in_turn(self) -> Iterator[AxisSearch]:
         """While one axis is searched, those before it stay at their bad end, or else at their newest."""
         held: dict[str, str] = {}
         for name in self._planner.names:
-            track = Track(self._lab, self._planner.axis(name, held), dict(held), every=False)
-            yield track
-            if tested := track.evidence.tested:
-                held[name] = track.cells[track.goal.bad if track.goal.bad in tested else max(tested)].value
+            search = AxisSearch(self._sampler, self._planner.axis(name, held), dict(held), every=False)
+            yield search
+            if tested := search.evidence.tested:
+                held[name] = search.cells[search.goal.bad if search.goal.bad in tested else max(tested)].value
 
-    def _grid(self) -> Iterator[Track]:
+    def _grid(self) -> Iterator[AxisSearch]:
         """Every line of the grid, in each direction. A cell's runs serve all the lines that cross in it."""
         planner = self._planner
         values = {name: [cell.value for cell in planner.axis(name).cells] for name in planner.names}
@@ -133,56 +133,58 @@ class _Inquiry:
             others = [other for other in planner.names if other != name]
             for point in itertools.product(*(values[other] for other in others)):
                 held = dict(zip(others, point, strict=True))
-                yield Track(self._lab, planner.axis(name, held), held, every=True)
+                yield AxisSearch(self._sampler, planner.axis(name, held), held, every=True)
 
-    def _answer(self, track: Track, doubt: str | None) -> _Answer:
-        conclusion, evidence = track.conclusion(), track.evidence
-        self._notes += remarks.notes(track, conclusion)
-        if track.broken:
-            return _Answer("inconclusive", remarks.broken_in_words(track, track.broken), track.broken.traceback)
+    def _answer(self, search: AxisSearch, doubt: str | None) -> _Answer:
+        conclusion, evidence = search.conclusion(), search.evidence
+        self._notes += remarks.notes(search, conclusion)
+        if search.broken:
+            return _Answer("inconclusive", remarks.broken_in_words(search, search.broken), search.broken.traceback)
         if conclusion.doubt != Doubt.TOO_NOISY:
             for edge in conclusion.edges:
                 fault, direction = boundaries.fault_at(evidence, edge)
-                boundary = boundaries.describe_edge(track, edge, fault, direction)
+                boundary = boundaries.describe_edge(search, edge, fault, direction)
                 boundary, pair = (
-                    (boundary, None) if conclusion.doubt or doubt else self._explained(track, fault, boundary)
+                    (boundary, None) if conclusion.doubt or doubt else self._explained(search, fault, boundary)
                 )
                 self._boundaries.append(boundary)
-                self._gallery.add_boundary(track, fault, pair)
+                self._gallery.add_boundary(search, fault, pair)
         if doubt:
             return _Answer("inconclusive", doubt)
         if conclusion.outcome == "inconclusive":
             raised = [first.raised for at in evidence.untestable if (first := evidence.first(at)) and first.raised]
-            traceback = raised[-1].traceback if raised and not track.stopped else None
-            return _Answer("inconclusive", remarks.doubt_in_words(track, conclusion.doubt), traceback)
+            traceback = raised[-1].traceback if raised and not search.stopped else None
+            return _Answer("inconclusive", remarks.doubt_in_words(search, conclusion.doubt), traceback)
         if conclusion.outcome == "found":
             return _Answer("found")
         if conclusion.outcome == "everywhere":
-            fault, detail = boundaries.common_fault(evidence, track.goal)
-            return _Answer("everywhere", detail, symptom=fault.symptom, tried=self._switches(track, fault), fault=fault)
-        question = self._bench.question
+            fault, detail = boundaries.common_fault(evidence, search.goal)
+            return _Answer(
+                "everywhere", detail, symptom=fault.symptom, tried=self._switches(search, fault), fault=fault
+            )
+        question = self._session.question
         doubt = premises.why_not_none(evidence, question.probe) or device.why_one_gpu_is_too_few(question)
         return _Answer("inconclusive" if doubt else "none", doubt)
 
-    def _explained(self, track: Track, fault: Fault, boundary: Boundary) -> tuple[Boundary, exhibits.Pair | None]:
-        pair, known = None, len(self._lab.trials())
+    def _explained(self, search: AxisSearch, fault: Fault, boundary: Boundary) -> tuple[Boundary, exhibits.Pair | None]:
+        pair, known = None, len(self._sampler.trials())
         if self._may_go_on:
             with self._until_stopped():
-                boundary = culprits.blame(track, fault, boundary)
-                pair = exhibits.narrowest(track, fault, boundary.culprits, self._lab.trials()[known:])
-        tried = self._switches(track, fault)
+                boundary = culprits.blame(search, fault, boundary)
+                pair = exhibits.narrowest(search, fault, boundary.culprits, self._sampler.trials()[known:])
+        tried = self._switches(search, fault)
         return replace(boundary, cured_by=conditions.cures(tried), tried=tried), pair
 
-    def _switches(self, track: Track, fault: Fault) -> dict[str, str]:
+    def _switches(self, search: AxisSearch, fault: Fault) -> dict[str, str]:
         tried: dict[str, str] = {}
         if self._may_go_on:
             with self._until_stopped():
-                tried.update(conditions.try_switches(track, fault))
+                tried.update(conditions.try_switches(search, fault))
         return tried
 
     @property
     def _may_go_on(self) -> bool:
-        return not (self._bench.settings.quick or self._stopped)
+        return not (self._session.settings.quick or self._stopped)
 
     @contextlib.contextmanager
     def _until_stopped(self) -> Iterator[None]:

@@ -9,7 +9,7 @@ from bisect_env.compare.criteria import matches_output
 from bisect_env.compare.results import STDOUT
 from bisect_env.compare.wording import describe, some_of
 from bisect_env.errors import did_you_mean
-from bisect_env.investigate.track import Track
+from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.model.finding import Difference
 from bisect_env.model.run import Raised
 from bisect_env.search import Conclusion, Doubt
@@ -17,47 +17,47 @@ from bisect_env.search import Conclusion, Doubt
 _NEAR_THE_TIMEOUT = 0.5
 
 
-def doubt_in_words(track: Track, doubt: Doubt | None) -> str:
-    evidence, goal = track.evidence, track.goal
-    if track.stopped:
-        return f"{track.stopped} before the search was finished"
+def doubt_in_words(search: AxisSearch, doubt: Doubt | None) -> str:
+    evidence, goal = search.evidence, search.goal
+    if search.stopped:
+        return f"{search.stopped} before the search was finished"
     if doubt == Doubt.BAD_NOT_REPRODUCED and goal.bad is not None:
-        bad = track.label(goal.bad)
+        bad = search.label(goal.bad)
         if goal.bad in evidence.untestable:
             return f"{bad} was called bad and cannot be tested ({evidence.untestable[goal.bad]})"
         return f"{bad} was called bad, but in {len(evidence.tested[goal.bad])} runs it showed no fault"
     if doubt == Doubt.GOOD_UNTESTABLE and goal.good is not None:
         why = evidence.untestable[goal.good]
-        return f"{track.label(goal.good)} was called good and cannot be tested ({why}), and nothing else is known good"
+        return f"{search.label(goal.good)} was called good and cannot be tested ({why}), and nothing else is known good"
     if doubt == Doubt.TOO_NOISY:
         return "the result varies from run to run too much, or too rarely, to place a change"
-    reasons = Counter([*evidence.untestable.values(), *(cell.excluded for cell in track.axis.cells if cell.excluded)])
+    reasons = Counter([*evidence.untestable.values(), *(cell.excluded for cell in search.axis.cells if cell.excluded)])
     why = f" ({reasons.most_common(1)[0][0]})" if reasons else ""
-    return f"{'only one' if evidence.tested else 'no'} version of {track.axis.name} could be tested{why}"
+    return f"{'only one' if evidence.tested else 'no'} version of {search.axis.name} could be tested{why}"
 
 
-def broken_in_words(track: Track, raised: Raised) -> str:
+def broken_in_words(search: AxisSearch, raised: Raised) -> str:
     cure = "; name the package that provides it with --with" if raised.type == "ModuleNotFoundError" else ""
-    tried = len(track.evidence.samples)
+    tried = len(search.evidence.samples)
     if raised.type == endings.NOTHING_TO_JUDGE:
         return f"on all {tried} versions tried, {raised.message}"
     return f"the probe fails in the same way on all {tried} versions tried ({endings.headline(raised)}){cure}"
 
 
-def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
-    evidence, learned = track.evidence, track.evidence.judgement.learned
-    yield from track.axis.notes
+def notes(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
+    evidence, learned = search.evidence, search.evidence.judgement.learned
+    yield from search.axis.notes
     if not evidence.tested:
         return
-    yield from _moved_ends(track)
-    if conclusion.outcome == "none" and (largest := _largest_tolerated(track)):
+    yield from _moved_ends(search)
+    if conclusion.outcome == "none" and (largest := _largest_tolerated(search)):
         yield f"The largest difference counts as rounding (--rtol 0 allows none): {describe(largest)}."
-    yield from _surprises(track, conclusion)
+    yield from _surprises(search, conclusion)
     if learned.left_out:
         yield f"Not compared: {', '.join(sorted(learned.left_out))}."
     yield from evidence.judgement.notes
-    yield from _about_outputs(track)
-    yield from _about_draws(track)
+    yield from _about_outputs(search)
+    yield from _about_draws(search)
     for kind, floor in evidence.judgement.floors.items():
         yield f"Every tested version has an error floor of {floor:.1g} ({kind}), as TF32 gives; it is no boundary."
     runs = [run for readings in evidence.tested.values() for reading in readings for run in reading.sample.runs]
@@ -65,14 +65,14 @@ def notes(track: Track, conclusion: Conclusion) -> Iterator[str]:
         yield "The probe prints so much that only the start and the end were compared."
     if any(run.timed_out for run in runs) and any(_NEAR_THE_TIMEOUT < run.seconds / run.timeout < 1 for run in runs):
         yield "Some runs that ended came near --timeout, so a hang may be only a slow run."
-    if any(_is_undated(track, at) for at in evidence.tested):
-        yield f"The source of {track.axis.name} gives no upload times, so its releases have today's dependencies."
+    if any(_is_undated(search, at) for at in evidence.tested):
+        yield f"The source of {search.axis.name} gives no upload times, so its releases have today's dependencies."
     if on_gpu := [run for run in runs if run.intended.get("device", "cpu") != "cpu"]:
-        yield f"{track.label(max(evidence.tested))} ran on {proof.summary(on_gpu[-1].facts)}."
+        yield f"{search.label(max(evidence.tested))} ran on {proof.summary(on_gpu[-1].facts)}."
 
 
-def _about_outputs(track: Track) -> Iterator[str]:
-    evidence, criteria = track.evidence, track.evidence.judge.criteria
+def _about_outputs(search: AxisSearch) -> Iterator[str]:
+    evidence, criteria = search.evidence, search.evidence.judge.criteria
     runs = [evidence.usual(at).sample.base for at in evidence.tested]
     outputs = {output.name for run in runs for output in run.outputs} | {STDOUT}
     for flag, named in (("--rtol", criteria.rtols), ("--atol", criteria.atols)):
@@ -83,31 +83,31 @@ def _about_outputs(track: Track) -> Iterator[str]:
         yield f"Kept, and not compared: {some_of(sorted(only_kept))}."
     if too_large := {name for run in runs for name in run.not_kept}:
         yield f"Past the limits of --output, so neither kept nor compared: {some_of(sorted(too_large))}."
-    if track.lab.baseline:
-        yield track.lab.baseline.note(map(track.label, evidence.tested))
+    if search.sampler.baseline:
+        yield search.sampler.baseline.note(map(search.label, evidence.tested))
 
 
-def _about_draws(track: Track) -> Iterator[str]:
-    if drawn := track.evidence.judge.twins.drawn:
+def _about_draws(search: AxisSearch) -> Iterator[str]:
+    if drawn := search.evidence.judge.twins.drawn:
         generators = ", ".join(sorted({name for each in drawn for name in each.generators}))
         parts = {name for each in drawn for name in (*each.mask.outputs, *["printed numbers"][: len(each.mask.places)])}
-        between = "from the baseline's" if track.lab.baseline else "between the CPU and the GPU"
+        between = "from the baseline's" if search.sampler.baseline else "between the CPU and the GPU"
         yield (
             f"The random stream changed: {generators} differs {between}, so what follows from it was not compared "
             f"({some_of(sorted(parts))}). To compare it, draw with numpy.random.RandomState."
         )
 
 
-def _moved_ends(track: Track) -> Iterator[str]:
-    evidence = track.evidence
+def _moved_ends(search: AxisSearch) -> Iterator[str]:
+    evidence = search.evidence
     for end, nearest in ((0, min(evidence.tested)), (evidence.size - 1, max(evidence.tested))):
         if end in evidence.untestable:
-            yield f"{track.label(end)} cannot be tested, so that end moved in to {track.cells[nearest].value}."
+            yield f"{search.label(end)} cannot be tested, so that end moved in to {search.cells[nearest].value}."
 
 
-def _surprises(track: Track, conclusion: Conclusion) -> Iterator[str]:
-    shown = [each for each in track.verdicts() if each.symptom]
-    good = None if track.goal.good is None else track.cells[track.goal.good].value
+def _surprises(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
+    shown = [each for each in search.verdicts() if each.symptom]
+    good = None if search.goal.good is None else search.cells[search.goal.good].value
     for verdict in shown:
         if verdict.value == good and verdict.status == "bad":
             yield f"{verdict.axis} {good} was called good, and shows this: {verdict.detail}."
@@ -117,8 +117,8 @@ def _surprises(track: Track, conclusion: Conclusion) -> Iterator[str]:
         yield f"They do not all fail in the same way. {some}."
 
 
-def _largest_tolerated(track: Track) -> Difference | None:
-    evidence = track.evidence
+def _largest_tolerated(search: AxisSearch) -> Difference | None:
+    evidence = search.evidence
     if not evidence.judge.criteria.compares_versions:
         return None
     oldest, *others = (evidence.usual(at).sample.base for at in evidence.tested)
@@ -127,7 +127,7 @@ def _largest_tolerated(track: Track) -> Difference | None:
     return max(tolerated, key=lambda each: each.excess or 0, default=None)
 
 
-def _is_undated(track: Track, at: int) -> bool:
-    request, lock = track.cells[at].request, track.setups[at].lock
-    wanted = track.axis.is_package and track.lab.bench.settings.deps == "dated" and len(lock.packages) > 1
+def _is_undated(search: AxisSearch, at: int) -> bool:
+    request, lock = search.cells[at].request, search.setups[at].lock
+    wanted = search.axis.is_package and search.sampler.session.settings.deps == "dated" and len(lock.packages) > 1
     return bool(wanted and request and not any(option.cutoff for option in request.pythons))

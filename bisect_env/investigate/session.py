@@ -33,13 +33,13 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def open_bench(question: Question, tell: Callable[[str], None], *, planning: bool = False) -> Iterator["Bench"]:
+def open_session(question: Question, tell: Callable[[str], None], *, planning: bool = False) -> Iterator["Session"]:
     """`planning`: nothing will run, so the GPU need not be here."""
     with contextlib.ExitStack() as held:
-        yield Bench(question, tell, planning, held)
+        yield Session(question, tell, planning, held)
 
 
-class Bench:
+class Session:
     def __init__(self, question: Question, tell: Callable[[str], None], planning: bool, held: contextlib.ExitStack):
         self.notes: list[str] = []
         self._tell = tell

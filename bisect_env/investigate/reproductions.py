@@ -9,10 +9,10 @@ from bisect_env.backends import standalone
 from bisect_env.compare import costs
 from bisect_env.compare.judge import Reading
 from bisect_env.compare.results import first_beyond
+from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.boundaries import Fault, changes
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.experiment import Experiment
-from bisect_env.investigate.track import Track
 from bisect_env.model.finding import Change, Difference
 from bisect_env.model.record import Exhibit, Launch, Side
 from bisect_env.model.run import Setup, Trial
@@ -25,11 +25,11 @@ Pair = tuple[Labelled, Labelled]
 _SAMPLES_KEPT = 3
 
 
-def narrowest(track: Track, fault: Fault, culprits: Sequence[Change], mixtures: Sequence[Trial]) -> Pair:
+def narrowest(search: AxisSearch, fault: Fault, culprits: Sequence[Change], mixtures: Sequence[Trial]) -> Pair:
     """`mixtures` were run in the search for the culprits, so their answers cost no further run."""
     assert fault.good is not None
-    good, bad = ([(track.label(at), track.setups[at])] for at in (fault.good, fault.bad))
-    experiment = Experiment(track, fault, new_environments=True)
+    good, bad = ([(search.label(at), search.setups[at])] for at in (fault.good, fault.bad))
+    experiment = Experiment(search, fault, new_environments=True)
     for tried in ((each.label, each.setup) for each in mixtures):
         answer = experiment.answer(tried)
         if answer == Answer.CURED:
@@ -54,50 +54,50 @@ class Gallery:
         self.exhibits: list[Exhibit] = []
         self.trials: dict[str, Trial] = {}
 
-    def add_boundary(self, track: Track, fault: Fault, pair: Pair | None) -> None:
+    def add_boundary(self, search: AxisSearch, fault: Fault, pair: Pair | None) -> None:
         assert fault.good is not None
         place = f"boundaries/{len(self.exhibits) + 1}"
         ends = dict(zip(sorted((fault.good, fault.bad)), (f"{place}/before", f"{place}/after"), strict=True))
-        evidence, positions = track.evidence, [fault.good, fault.bad]
-        named = {at: (track.label(at), track.setups[at]) for at in positions}
+        evidence, positions = search.evidence, [fault.good, fault.bad]
+        named = {at: (search.label(at), search.setups[at]) for at in positions}
         for index, (label, setup) in enumerate(pair or ()):
             if setup != named[positions[index]][1]:
                 at = positions[index] = evidence.size
                 named[at], ends[at] = (label, setup), f"{place}/{('good', 'bad')[index]}"
-                samples = {**evidence.samples, at: track.lab.samples(label, setup)}
+                samples = {**evidence.samples, at: search.sampler.samples(label, setup)}
                 evidence = replace(evidence, size=at + 1, samples=samples)
         chosen = {
-            fault.good: _clean_first(track.evidence, fault.good),
-            fault.bad: _led_by(fault.shown, track.evidence.tested[fault.bad]),
+            fault.good: _clean_first(search.evidence, fault.good),
+            fault.bad: _led_by(fault.shown, search.evidence.tested[fault.bad]),
         }
         good, bad = positions
         if not {good, bad} <= evidence.tested.keys():
-            good, bad, evidence = fault.good, fault.bad, track.evidence
+            good, bad, evidence = fault.good, fault.bad, search.evidence
         chosen.setdefault(good, _clean_first(evidence, good))
         if bad not in chosen:
             chosen[bad] = _led_by(_showing(evidence, fault, good, bad), evidence.tested[bad])
         chosen[good] = _same_seed_first(chosen[good], chosen[bad][0])
-        sides = {at: self._side(track, ends[at], named[at], readings) for at, readings in chosen.items()}
+        sides = {at: self._side(search, ends[at], named[at], readings) for at, readings in chosen.items()}
         difference = _difference(evidence, fault, chosen[good][0], chosen[bad])
         self.exhibits.append(Exhibit(fault.symptom, sides[bad], sides[good], difference, fault.rate))
 
-    def add_everywhere(self, track: Track, fault: Fault) -> None:
-        readings = _led_by(fault.shown, track.evidence.tested[fault.bad])
-        side = self._side(track, "everywhere", (track.label(fault.bad), track.setups[fault.bad]), readings)
-        difference = _difference(track.evidence, fault, None, readings)
+    def add_everywhere(self, search: AxisSearch, fault: Fault) -> None:
+        readings = _led_by(fault.shown, search.evidence.tested[fault.bad])
+        side = self._side(search, "everywhere", (search.label(fault.bad), search.setups[fault.bad]), readings)
+        difference = _difference(search.evidence, fault, None, readings)
         self.exhibits.append(Exhibit(fault.symptom, side, None, difference, fault.rate))
 
-    def add_newest(self, track: Track) -> None:
-        at = max(track.evidence.tested)
-        self.trials["newest"] = Trial(track.label(at), track.setups[at], (track.evidence.usual(at).sample,))
+    def add_newest(self, search: AxisSearch) -> None:
+        at = max(search.evidence.tested)
+        self.trials["newest"] = Trial(search.label(at), search.setups[at], (search.evidence.usual(at).sample,))
 
-    def _side(self, track: Track, folder: str, named: Labelled, readings: Sequence[Reading]) -> Side:
-        bench, (label, setup), legs = track.lab.bench, named, readings[0].sample.legs
+    def _side(self, search: AxisSearch, folder: str, named: Labelled, readings: Sequence[Reading]) -> Side:
+        session, (label, setup), legs = search.sampler.session, named, readings[0].sample.legs
         self.trials[folder] = Trial(label, setup, tuple(each.sample for each in readings[:_SAMPLES_KEPT]))
-        started = [jobs.job_for(bench.question.probe, setup, leg, bench.supplies) for leg in legs]
+        started = [jobs.job_for(session.question.probe, setup, leg, session.supplies) for leg in legs]
         launches = tuple(Launch(job.probe.command, job.probe.args, job.offered, job.params, job.env) for job in started)
-        specs = standalone.python_specs(setup.lock, bench.supplies.conda)
-        return Side(folder, launches, tuple(specs), _medians(track, readings))
+        specs = standalone.python_specs(setup.lock, session.supplies.conda)
+        return Side(folder, launches, tuple(specs), _medians(search, readings))
 
 
 def _clean_first(evidence: Evidence, at: int) -> list[Reading]:
@@ -134,8 +134,8 @@ def _difference(evidence: Evidence, fault: Fault, clean: Reading | None, bad: Se
     return first_beyond(found, evidence.judgement.noise)
 
 
-def _medians(track: Track, readings: Sequence[Reading]) -> tuple[float, ...]:
-    criteria, read = track.lab.judge.criteria, track.lab.bench.store.read
+def _medians(search: AxisSearch, readings: Sequence[Reading]) -> tuple[float, ...]:
+    criteria, read = search.sampler.judge.criteria, search.sampler.session.store.read
     if not criteria.watches("metric"):
         return ()
     by_leg = zip(*(each.sample.runs for each in readings if each.finished), strict=True)

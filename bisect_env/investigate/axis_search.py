@@ -8,27 +8,26 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 
-from bisect_env import search
 from bisect_env.compare.judge import ErrorRule, Judge
 from bisect_env.errors import Crowded, Interrupted, NoSolution, Untestable
 from bisect_env.host import hardware
 from bisect_env.investigate import premises, verdicts
-from bisect_env.investigate.ahead import Ahead
 from bisect_env.investigate.evidence import Evidence
-from bisect_env.investigate.lab import Lab
+from bisect_env.investigate.prefetch import Prefetcher
 from bisect_env.investigate.progress import OutOfBudget, Pace
+from bisect_env.investigate.sampler import Sampler
 from bisect_env.model.environment import Axis
 from bisect_env.model.finding import Verdict
 from bisect_env.model.run import Raised, Sample, Setup
-from bisect_env.search import Conclusion, Doubt, Goal
+from bisect_env.search import Conclusion, Doubt, Goal, conclude, likely_next, plan, with_builds, with_repeats
 
 _WIDEST_FETCHED_FOR = 4  # one thread cannot get ahead of more
 
 
-class Track:
-    def __init__(self, lab: Lab, axis: Axis, held: Mapping[str, str], *, every: bool) -> None:
-        settings = lab.bench.settings
-        self.lab, self.axis, self.held = lab, axis, held
+class AxisSearch:
+    def __init__(self, sampler: Sampler, axis: Axis, held: Mapping[str, str], *, every: bool) -> None:
+        settings = sampler.session.settings
+        self.sampler, self.axis, self.held = sampler, axis, held
         # An excluded version is no place to look, but a label on one still has to be answered for.
         kept = [at for at, cell in enumerate(axis.cells) if not cell.excluded or at in (axis.good, axis.bad)]
         self.cells = [axis.cells[at] for at in kept]
@@ -44,27 +43,27 @@ class Track:
         self._pace = Pace()
         self.evidence = self._judged()
 
-    def search(self) -> None:
+    def run(self) -> None:
         try:
             self._recall()
-            with contextlib.closing(Ahead(self.lab.bench, self.cells)) as ahead:
+            with contextlib.closing(Prefetcher(self.sampler.session, self.cells)) as prefetcher:
                 while wanted := self._wanted():
                     self._show(wanted)
-                    self._run_all(wanted, ahead)
+                    self._run_all(wanted, prefetcher)
         except (OutOfBudget, Interrupted) as stop:
             self.stopped = stop
             self.evidence = self._judged()
         self._show(())
 
-    def again(self, seed: int | None, judge: Judge) -> "Track":
+    def again(self, seed: int | None, judge: Judge) -> "AxisSearch":
         """A finished search of the same axis with another seed or, for None, with one for each sample."""
-        track = Track(self.lab.with_seed(seed, judge), self.axis, self.held, every=self.goal.every)
-        self.lab.watcher.say(f"Searching again with {'other seeds' if seed is None else f'seed {seed}'}.")
-        track.search()
-        return track
+        search = AxisSearch(self.sampler.with_seed(seed, judge), self.axis, self.held, every=self.goal.every)
+        self.sampler.watcher.say(f"Searching again with {'other seeds' if seed is None else f'seed {seed}'}.")
+        search.run()
+        return search
 
     def conclusion(self) -> Conclusion:
-        found = search.conclude(self.evidence.history, self.goal)
+        found = conclude(self.evidence.history, self.goal)
         if self.stopped:
             return Conclusion("inconclusive", found.edges, Doubt.UNFINISHED)
         if found.outcome != "found":
@@ -77,7 +76,7 @@ class Track:
         return Conclusion("found", edges)
 
     def verdicts(self, *, measured: bool = False) -> tuple[Verdict, ...]:
-        edges = search.conclude(self.evidence.history, self.goal).edges
+        edges = conclude(self.evidence.history, self.goal).edges
         return verdicts.along(self.axis, self.cells, self.setups, self.evidence, edges, self.goal, measured=measured)
 
     def label(self, at: int) -> str:
@@ -87,11 +86,11 @@ class Track:
 
     @property
     def _width(self) -> int:
-        return self.lab.bench.runner.samples_at_once(self.lab.legs)
+        return self.sampler.session.runner.samples_at_once(self.sampler.legs)
 
     def _recall(self) -> None:
         for at, cell in enumerate(self.cells):
-            lock = self.lab.bench.locks.stored(cell)
+            lock = self.sampler.session.locks.stored(cell)
             if isinstance(lock, NoSolution):
                 self._failures[at] = str(lock)
             elif lock is not None:
@@ -100,32 +99,32 @@ class Track:
 
     def _load(self, at: int, setup: Setup) -> None:
         self.setups[at] = setup
-        if samples := self.lab.samples(self.label(at), setup):
+        if samples := self.sampler.samples(self.label(at), setup):
             self._samples[at] = samples
 
     def _wanted(self) -> Sequence[int]:
         evidence = self.evidence
-        self.broken = premises.broken_probe(evidence, self.lab.judge.criteria)
+        self.broken = premises.broken_probe(evidence, self.sampler.judge.criteria)
         if self.broken:
             return ()
         if asked := [at for at in evidence.judgement.wanted if at in evidence.tested]:
             return asked[: self._width]
-        wanted = search.plan(evidence.history, self.goal, self._width)
+        wanted = plan(evidence.history, self.goal, self._width)
         wanted = wanted or self._labelled_ends_to_repeat()
         wanted = wanted or tuple(self._unyanked_neighbours()[: self._width])
         if not wanted and not self._any_error and premises.only_errors_differ(evidence, self.conclusion()):
             self._any_error = True
             self.evidence = self._judged()
             return self._wanted()
-        batch = search.with_repeats(evidence.history, self.goal, wanted, self._width)
-        if self.lab.bench.settings.max_builds:
+        batch = with_repeats(evidence.history, self.goal, wanted, self._width)
+        if self.sampler.session.settings.max_builds:
             return batch
-        return search.with_builds(evidence.history, self.goal, batch, self._width)
+        return with_builds(evidence.history, self.goal, batch, self._width)
 
     def _unyanked_neighbours(self) -> Sequence[int]:
         """A yanked release is never recommended, and nor is one that has not run."""
         found = []
-        for edge in search.conclude(self.evidence.history, self.goal).edges:
+        for edge in conclude(self.evidence.history, self.goal).edges:
             outward = range(edge.after, len(self.cells)) if edge.bad_side == "before" else range(edge.before, -1, -1)
             usable = (at for at in outward if not self.cells[at].yanked and at not in self.evidence.untestable)
             found += [at for at in itertools.islice(usable, 1) if at not in self.evidence.tested]
@@ -139,57 +138,59 @@ class Track:
         conclusion = self.conclusion()
         denied = conclusion.doubt == Doubt.BAD_NOT_REPRODUCED
         ends = [self.goal.bad] if denied else []
-        if self.lab.seed is None and (denied or conclusion.outcome == "none"):
+        if self.sampler.seed is None and (denied or conclusion.outcome == "none"):
             ends.append(self.goal.good)
         needed = self.goal.runs_to_clear_bad_end
         short = (at for at in self.evidence.tested if at in ends and len(self._samples[at]) < needed)
         return tuple(short)[: self._width]
 
     def _judged(self) -> Evidence:
-        if self.lab.judge.criteria.check is None and premises.cannot_do_without_the_gpu(self._samples, len(self.cells)):
-            self.lab.give_up_the_cpu_twin()
+        if self.sampler.judge.criteria.check is None and premises.cannot_do_without_the_gpu(
+            self._samples, len(self.cells)
+        ):
+            self.sampler.give_up_the_cpu_twin()
             for at in self._samples:
                 self._load(at, self.setups[at])
         rule = ErrorRule(premises.stated_errors(self._samples, self.goal), self._any_error)
-        return Evidence(len(self.cells), dict(self._samples), dict(self._failures), rule, self.lab.judge)
+        return Evidence(len(self.cells), dict(self._samples), dict(self._failures), rule, self.sampler.judge)
 
-    def _run_all(self, wanted: Sequence[int], ahead: Ahead) -> None:
+    def _run_all(self, wanted: Sequence[int], prefetcher: Prefetcher) -> None:
         new = [at for at in wanted if at not in self._samples]
         counts, under_way = Counter(wanted), Counter(wanted)
         with ThreadPoolExecutor(len(counts)) as pool:
             futures = {pool.submit(self._run, at, count): at for at, count in counts.items()}
-            ahead.expect(self._worth_fetching(self.evidence, under_way), counts)
+            prefetcher.expect(self._worth_fetching(self.evidence, under_way), counts)
             for future in as_completed(futures):
                 del under_way[futures[future]]
                 if under_way and not future.exception():
                     so_far = replace(self.evidence, samples=dict(self._samples), failures=dict(self._failures))
-                    ahead.expect(self._worth_fetching(so_far, under_way), counts)
+                    prefetcher.expect(self._worth_fetching(so_far, under_way), counts)
         for future, at in futures.items():
             if isinstance(future.exception(), Crowded):
-                ahead.expect(())
+                prefetcher.expect(())
                 self._run(at, counts[at])
             else:
                 future.result()
         self.evidence = self._judged()
         described = {verdict.value: verdict for verdict in self.verdicts()} if new else {}
         for at in new:
-            self.lab.watcher.say(f"{self.label(at)}: {verdicts.in_words(described[self.cells[at].value])}")
+            self.sampler.watcher.say(f"{self.label(at)}: {verdicts.in_words(described[self.cells[at].value])}")
 
     def _worth_fetching(self, evidence: Evidence, under_way: Counter[int]) -> Sequence[int]:
         """Only with a core to spare, a probe known to work, and no run being measured."""
-        spare = hardware.usable_cores() > min(self.lab.width, under_way.total() * len(self.lab.legs))
-        if not spare or self.lab.bench.settings.metric is not None or self._width > _WIDEST_FETCHED_FOR:
+        spare = hardware.usable_cores() > min(self.sampler.width, under_way.total() * len(self.sampler.legs))
+        if not spare or self.sampler.session.settings.metric is not None or self._width > _WIDEST_FETCHED_FOR:
             return ()
-        return search.likely_next(evidence.history, self.goal, under_way, self._width) if evidence.tested else ()
+        return likely_next(evidence.history, self.goal, under_way, self._width) if evidence.tested else ()
 
     def _run(self, at: int, count: int) -> None:
         began, known = time.monotonic(), len(self._samples.get(at, ()))
         try:
             if at not in self.setups:
-                self.lab.budget.spend(None)
-                self._load(at, Setup(self.lab.bench.locks.of(self.cells[at]), self.cells[at].env))
+                self.sampler.budget.spend(None)
+                self._load(at, Setup(self.sampler.session.locks.of(self.cells[at]), self.cells[at].env))
             if len(self._samples.get(at, ())) == known:
-                self.lab.run(self.setups[at], count)
+                self.sampler.run(self.setups[at], count)
                 self._load(at, self.setups[at])
                 (self._pace.reruns if known else self._pace.builds).append(time.monotonic() - began)
         except Untestable as failure:
@@ -197,4 +198,4 @@ class Track:
 
     def _show(self, running: Sequence[int]) -> None:
         left = self._pace.seconds_left(self.evidence.history, self.goal, self._width)
-        self.lab.watcher.show(self.verdicts(), [self.cells[at].value for at in running], left)
+        self.sampler.watcher.show(self.verdicts(), [self.cells[at].value for at in running], left)

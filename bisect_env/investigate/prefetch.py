@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from bisect_env.errors import BisectEnvError
 from bisect_env.host import processes
-from bisect_env.investigate.bench import Bench
+from bisect_env.investigate.session import Session
 from bisect_env.model.environment import Cell
 
 
-class Ahead:
-    def __init__(self, bench: Bench, cells: Sequence[Cell]) -> None:
-        self._bench = bench
+class Prefetcher:
+    def __init__(self, session: Session, cells: Sequence[Cell]) -> None:
+        self._session = session
         self._cells = cells
         self._pool = ThreadPoolExecutor(1)
         self._called_off: dict[int, threading.Event] = {}
@@ -36,5 +36,5 @@ class Ahead:
         processes.CALLED_OFF.set(called_off)
         with contextlib.suppress(BisectEnvError, OSError):  # whoever needs it meets this again
             processes.check_interrupted()
-            if not self._bench.cache.room.is_tight:
-                self._bench.backend.prepare(self._bench.locks.of(cell))
+            if not self._session.cache.room.is_tight:
+                self._session.backend.prepare(self._session.locks.of(cell))

@@ -16,7 +16,7 @@ from bisect_env.model.run import Leg, Run, Sample, Setup
 SHAKE = "BISECT_ENV_SHAKE"
 
 
-class Streams:
+class RandomStreams:
     def __init__(self, judge: Judge, run_once: Callable[[Setup, Leg], Sample]) -> None:
         self._judge = judge
         self._run_once = run_once

@@ -24,7 +24,7 @@ from bisect_env.supply.sources import redact
 
 
 @dataclass(frozen=True)
-class Subject:
+class ProbeInput:
     name: str
     probe: Probe
     layers: tuple[Layer, ...]
@@ -62,7 +62,7 @@ class _Script:
     """Such as ::test_one."""
 
 
-def read(name: str, args: Sequence[str], stronger: Sequence[Layer]) -> Subject:
+def read(name: str, args: Sequence[str], stronger: Sequence[Layer]) -> ProbeInput:
     """`stronger` are the user's matrix file and flags."""
     if name and "cmd" in stronger[-1]:
         raise UsageError(f"--cmd takes the place of a probe, and {name} is given too", "Quote the whole command.")
@@ -88,7 +88,7 @@ def read(name: str, args: Sequence[str], stronger: Sequence[Layer]) -> Subject:
     probe = replace(probe, shared=big.choose(probe.files), secrets=layers.secrets(*given))
     named = name.partition("::")[0] or (found.root.name.replace(".", "-") if found else _first_script(words))
     owner = "notebook" if script and script.notebook else "project"
-    return Subject(
+    return ProbeInput(
         named,
         probe,
         (declared, *given),

@@ -12,36 +12,36 @@ from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import Judge
 from bisect_env.errors import Untestable
 from bisect_env.investigate.baseline import Baseline
-from bisect_env.investigate.bench import Bench
 from bisect_env.investigate.progress import Budget, Watcher
-from bisect_env.investigate.streams import Streams
+from bisect_env.investigate.random_streams import RandomStreams
+from bisect_env.investigate.session import Session
 from bisect_env.model.codec import digest
 from bisect_env.model.run import Leg, Sample, Setup, Trial
 from bisect_env.trials import legs
 
 
-class Lab:
-    def __init__(self, bench: Bench, watcher: Watcher) -> None:
-        settings = bench.settings
-        self.bench = bench
+class Sampler:
+    def __init__(self, session: Session, watcher: Watcher) -> None:
+        settings = session.settings
+        self.session = session
         self.watcher = watcher
         self.budget = Budget(settings)
-        self.legs = legs.plan(settings, bench.question.probe, bench.gpu)
-        self._runner = bench.runner  # first: what it fetches is part of the probe
-        self.baseline = Baseline(settings, bench.question.probe, self.legs) if settings.baseline else None
+        self.legs = legs.plan(settings, session.question.probe, session.gpu)
+        self._runner = session.runner  # first: what it fetches is part of the probe
+        self.baseline = Baseline(settings, session.question.probe, self.legs) if settings.baseline else None
         self.seed: int | None = 0
         """None: the nth sample of each setup has seed n."""
         self.judge = Judge(Criteria.of(settings), self.read)
-        self.streams = Streams(self.judge, self._run_once)
-        self.width = bench.runner.width
+        self.streams = RandomStreams(self.judge, self._run_once)
+        self.width = session.runner.width
         if self.width < (settings.jobs or 1):
-            bench.note("One thing ran at a time, whatever --jobs says, so that nothing disturbed the metric.")
+            session.note("One thing ran at a time, whatever --jobs says, so that nothing disturbed the metric.")
         self._trials: dict[str, Trial] = {}
 
-    def with_seed(self, seed: int | None, judge: Judge) -> "Lab":
+    def with_seed(self, seed: int | None, judge: Judge) -> "Sampler":
         """It shares this one's budget and trials."""
         other = copy.copy(self)
-        other.seed, other.judge, other.streams = seed, judge, Streams(judge, self._run_once)
+        other.seed, other.judge, other.streams = seed, judge, RandomStreams(judge, self._run_once)
         return other
 
     def samples(self, label: str, setup: Setup, *, new_environment: bool = True) -> list[Sample]:
@@ -109,11 +109,11 @@ class Lab:
         return self._runner.stored(setup, [leg])[0]
 
     def read(self, blob: str) -> Any:
-        return self.baseline.read(blob) if self.baseline and self.baseline.has(blob) else self.bench.store.read(blob)
+        return self.baseline.read(blob) if self.baseline and self.baseline.has(blob) else self.session.store.read(blob)
 
     def give_up_the_cpu_twin(self) -> None:
         self.legs = tuple(leg for leg in self.legs if leg.device != "cpu")
-        self.bench.note("The probe fails without a GPU, so the GPU was not compared with the CPU.")
+        self.session.note("The probe fails without a GPU, so the GPU was not compared with the CPU.")
 
     def trials(self) -> tuple[Trial, ...]:
         return tuple(self._trials.values())
