@@ -12,7 +12,6 @@ from bisect_env.backends import standalone
 from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
-from bisect_env.investigate.points import cell_at
 from bisect_env.investigate.question import Question, ask
 from bisect_env.investigate.session import Session, open_session
 from bisect_env.model.environment import Cell, Lock, Target
@@ -30,7 +29,7 @@ def main(call: Call) -> int:
         images = None if call.render_only else standalone.Builder(session.supplies)
         with contextlib.closing(images) if images else contextlib.nullcontext():
             target = images.target() if images else session.likely_target(in_image=True)
-            for cell in [cell_at(session, target, value) for value in call.at]:
+            for cell in [session.cell_at(target, value) for value in call.at]:
                 lock, folder = _lock(session, target, cell, images), out / file_name(cell.value)
                 job = job_for(session.question.probe, Setup(lock, cell.env), Leg(session.device.kind), session.supplies)
                 standalone.write(folder, f"{cell.axis} {cell.value}", lock, job, session.supplies)

@@ -8,7 +8,6 @@ from pathlib import Path
 from bisect_env.cli import live, terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import Interrupted
-from bisect_env.investigate import listings
 from bisect_env.investigate.investigation import investigate
 from bisect_env.investigate.question import Question, ask
 from bisect_env.investigate.session import open_session
@@ -30,7 +29,7 @@ def main(call: Call) -> int:
     out = Path(question.settings.out or _default_folder(question))
     folder.check(out)
     with live.watching() as watcher, open_session(question, watcher.say) as session:
-        record = listings.added(session, investigate(session, watcher, every=call.command == "sweep"))
+        record = investigate(session, watcher, every=call.command == "sweep")
         text = folder.write(out, record, session.store, scrubbing.scrubber(session.settings))
     finding = record.finding
     if question.settings.json:

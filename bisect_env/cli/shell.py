@@ -7,7 +7,6 @@ from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
 from bisect_env.investigate import fetching
-from bisect_env.investigate.points import cell_at
 from bisect_env.investigate.question import ask
 from bisect_env.investigate.session import open_session
 from bisect_env.model.run import Leg, Setup
@@ -22,7 +21,7 @@ def main(call: Call) -> int:
         terminal.err("The shell is on this machine, not on the cluster.")
         question = replace(question, settings=replace(question.settings, ray=None, gpu_model=None))
     with open_session(question, terminal.err) as session:
-        cell = cell_at(session, session.backend.target, call.at[0])
+        cell = session.cell_at(session.backend.target, call.at[0])
         setup, probe = Setup(session.locks.of(cell), cell.env), fetching.with_downloads(session)[0]
         session.backend.runtime(setup.lock)
         variant = {name: values[0] for name, values in session.settings.variants.items()}

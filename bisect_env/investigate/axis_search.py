@@ -11,20 +11,23 @@ from dataclasses import replace
 from bisect_env.compare.judge import ErrorRule, Judge
 from bisect_env.errors import Crowded, Interrupted, NoSolution, Untestable
 from bisect_env.host import hardware
-from bisect_env.investigate import premises, verdicts
+from bisect_env.investigate import probe_errors, verdicts
+from bisect_env.investigate.budget import OutOfBudget
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.prefetch import Prefetcher
-from bisect_env.investigate.progress import OutOfBudget, Pace
+from bisect_env.investigate.progress import Pace
 from bisect_env.investigate.sampler import Sampler
 from bisect_env.model.environment import Axis
 from bisect_env.model.finding import Verdict
-from bisect_env.model.run import Raised, Sample, Setup
-from bisect_env.search import Conclusion, Doubt, Goal, conclude, likely_next, plan, with_builds, with_repeats
+from bisect_env.model.run import Labelled, Raised, Sample, Setup, label_of
+from bisect_env.search import Conclusion, Doubt, Goal, likely_next, plan, with_builds, with_repeats
 
-_WIDEST_FETCHED_FOR = 4  # one thread cannot get ahead of more
+_MOST_WORKERS_TO_PREFETCH_FOR = 4  # one thread cannot get ahead of more
 
 
 class AxisSearch:
+    """Positions index `cells`. `held` is where the other axes stand, and `every` makes it a sweep."""
+
     def __init__(self, sampler: Sampler, axis: Axis, held: Mapping[str, str], *, every: bool) -> None:
         settings = sampler.session.settings
         self.sampler, self.axis, self.held = sampler, axis, held
@@ -40,19 +43,20 @@ class AxisSearch:
         self._samples: dict[int, list[Sample]] = {}
         self._failures = {at: cell.excluded for at, cell in enumerate(self.cells) if cell.excluded}
         self._any_error = False
+        """Every exception counts as a symptom, since nothing else changes."""
         self._pace = Pace()
-        self.evidence = self._judged()
+        self.evidence = self._judge()
 
     def run(self) -> None:
         try:
-            self._recall()
+            self._load_stored()
             with contextlib.closing(Prefetcher(self.sampler.session, self.cells)) as prefetcher:
-                while wanted := self._wanted():
+                while wanted := self._next_batch():
                     self._show(wanted)
-                    self._run_all(wanted, prefetcher)
+                    self._run_batch(wanted, prefetcher)
         except (OutOfBudget, Interrupted) as stop:
             self.stopped = stop
-            self.evidence = self._judged()
+            self.evidence = self._judge()
         self._show(())
 
     def again(self, seed: int | None, judge: Judge) -> "AxisSearch":
@@ -63,48 +67,48 @@ class AxisSearch:
         return search
 
     def conclusion(self) -> Conclusion:
-        found = conclude(self.evidence.history, self.goal)
+        found = self.evidence.conclusion
         if self.stopped:
             return Conclusion("inconclusive", found.edges, Doubt.UNFINISHED)
         if found.outcome != "found":
             return found
-        statuses = verdicts.statuses_of(self.evidence, found.edges, self.goal)
-        hidden = premises.hidden_edges(self.evidence, found.edges, statuses)
+        statuses = verdicts.statuses_of(self.evidence, found.edges)
+        hidden = verdicts.hidden_edges(self.evidence, statuses)
         edges = tuple(sorted([*found.edges, *hidden], key=lambda edge: (edge.before, edge.after)))
         if self.goal.bad in statuses and statuses[self.goal.bad] != "bad":
             return Conclusion("inconclusive", edges, Doubt.BAD_NOT_REPRODUCED)
         return Conclusion("found", edges)
 
     def verdicts(self, *, measured: bool = False) -> tuple[Verdict, ...]:
-        edges = conclude(self.evidence.history, self.goal).edges
-        return verdicts.along(self.axis, self.cells, self.setups, self.evidence, edges, self.goal, measured=measured)
+        return verdicts.along(self.axis, self.cells, self.setups, self.evidence, measured=measured)
 
     def label(self, at: int) -> str:
-        return " ".join(
-            [self.axis.name, self.cells[at].value, *(f"{name} {value}" for name, value in self.held.items())]
-        )
+        return label_of(self.axis.name, self.cells[at].value, self.held)
+
+    def labelled(self, at: int) -> Labelled:
+        return self.label(at), self.setups[at]
 
     @property
     def _width(self) -> int:
-        return self.sampler.session.runner.samples_at_once(self.sampler.legs)
+        return self.sampler.samples_at_once
 
-    def _recall(self) -> None:
+    def _load_stored(self) -> None:
         for at, cell in enumerate(self.cells):
             lock = self.sampler.session.locks.stored(cell)
             if isinstance(lock, NoSolution):
                 self._failures[at] = str(lock)
             elif lock is not None:
                 self._load(at, Setup(lock, cell.env))
-        self.evidence = self._judged()
+        self.evidence = self._judge()
 
     def _load(self, at: int, setup: Setup) -> None:
         self.setups[at] = setup
         if samples := self.sampler.samples(self.label(at), setup):
             self._samples[at] = samples
 
-    def _wanted(self) -> Sequence[int]:
+    def _next_batch(self) -> Sequence[int]:
         evidence = self.evidence
-        self.broken = premises.broken_probe(evidence, self.sampler.judge.criteria)
+        self.broken = probe_errors.broken_probe(evidence)
         if self.broken:
             return ()
         if asked := [at for at in evidence.judgement.wanted if at in evidence.tested]:
@@ -112,19 +116,19 @@ class AxisSearch:
         wanted = plan(evidence.history, self.goal, self._width)
         wanted = wanted or self._labelled_ends_to_repeat()
         wanted = wanted or tuple(self._unyanked_neighbours()[: self._width])
-        if not wanted and not self._any_error and premises.only_errors_differ(evidence, self.conclusion()):
+        if not wanted and not self._any_error and probe_errors.only_errors_differ(evidence, self.conclusion()):
             self._any_error = True
-            self.evidence = self._judged()
-            return self._wanted()
+            self.evidence = self._judge()
+            return self._next_batch()
         batch = with_repeats(evidence.history, self.goal, wanted, self._width)
-        if self.sampler.session.settings.max_builds:
+        if self.sampler.session.settings.max_builds:  # none is spent on a guess
             return batch
         return with_builds(evidence.history, self.goal, batch, self._width)
 
     def _unyanked_neighbours(self) -> Sequence[int]:
         """A yanked release is never recommended, and nor is one that has not run."""
         found = []
-        for edge in conclude(self.evidence.history, self.goal).edges:
+        for edge in self.evidence.conclusion.edges:
             outward = range(edge.after, len(self.cells)) if edge.bad_side == "before" else range(edge.before, -1, -1)
             usable = (at for at in outward if not self.cells[at].yanked and at not in self.evidence.untestable)
             found += [at for at in itertools.islice(usable, 1) if at not in self.evidence.tested]
@@ -144,42 +148,40 @@ class AxisSearch:
         short = (at for at in self.evidence.tested if at in ends and len(self._samples[at]) < needed)
         return tuple(short)[: self._width]
 
-    def _judged(self) -> Evidence:
-        if self.sampler.judge.criteria.check is None and premises.cannot_do_without_the_gpu(
-            self._samples, len(self.cells)
-        ):
-            self.sampler.give_up_the_cpu_twin()
+    def _judge(self) -> Evidence:
+        if self.sampler.judge.criteria.check is None and probe_errors.needs_the_gpu(self._samples, len(self.cells)):
+            self.sampler.drop_cpu_legs()
             for at in self._samples:
                 self._load(at, self.setups[at])
-        rule = ErrorRule(premises.stated_errors(self._samples, self.goal), self._any_error)
-        return Evidence(len(self.cells), dict(self._samples), dict(self._failures), rule, self.sampler.judge)
+        rule = ErrorRule(probe_errors.stated_errors(self._samples, self.goal), self._any_error)
+        return Evidence(len(self.cells), self.goal, dict(self._samples), dict(self._failures), rule, self.sampler.judge)
 
-    def _run_all(self, wanted: Sequence[int], prefetcher: Prefetcher) -> None:
+    def _run_batch(self, wanted: Sequence[int], prefetcher: Prefetcher) -> None:
         new = [at for at in wanted if at not in self._samples]
         counts, under_way = Counter(wanted), Counter(wanted)
         with ThreadPoolExecutor(len(counts)) as pool:
             futures = {pool.submit(self._run, at, count): at for at, count in counts.items()}
-            prefetcher.expect(self._worth_fetching(self.evidence, under_way), counts)
+            prefetcher.expect(self._worth_prefetching(self.evidence, under_way), counts)
             for future in as_completed(futures):
                 del under_way[futures[future]]
                 if under_way and not future.exception():
                     so_far = replace(self.evidence, samples=dict(self._samples), failures=dict(self._failures))
-                    prefetcher.expect(self._worth_fetching(so_far, under_way), counts)
+                    prefetcher.expect(self._worth_prefetching(so_far, under_way), counts)
         for future, at in futures.items():
             if isinstance(future.exception(), Crowded):
                 prefetcher.expect(())
                 self._run(at, counts[at])
             else:
                 future.result()
-        self.evidence = self._judged()
+        self.evidence = self._judge()
         described = {verdict.value: verdict for verdict in self.verdicts()} if new else {}
         for at in new:
             self.sampler.watcher.say(f"{self.label(at)}: {verdicts.in_words(described[self.cells[at].value])}")
 
-    def _worth_fetching(self, evidence: Evidence, under_way: Counter[int]) -> Sequence[int]:
+    def _worth_prefetching(self, evidence: Evidence, under_way: Counter[int]) -> Sequence[int]:
         """Only with a core to spare, a probe known to work, and no run being measured."""
         spare = hardware.usable_cores() > min(self.sampler.width, under_way.total() * len(self.sampler.legs))
-        if not spare or self.sampler.session.settings.metric is not None or self._width > _WIDEST_FETCHED_FOR:
+        if not spare or self.sampler.session.settings.metric is not None or self._width > _MOST_WORKERS_TO_PREFETCH_FOR:
             return ()
         return likely_next(evidence.history, self.goal, under_way, self._width) if evidence.tested else ()
 
@@ -187,7 +189,7 @@ class AxisSearch:
         began, known = time.monotonic(), len(self._samples.get(at, ()))
         try:
             if at not in self.setups:
-                self.sampler.budget.spend(None)
+                self.sampler.budget.check_time()
                 self._load(at, Setup(self.sampler.session.locks.of(self.cells[at]), self.cells[at].env))
             if len(self._samples.get(at, ())) == known:
                 self.sampler.run(self.setups[at], count)
@@ -197,5 +199,5 @@ class AxisSearch:
             self._failures[at] = str(failure)
 
     def _show(self, running: Sequence[int]) -> None:
-        left = self._pace.seconds_left(self.evidence.history, self.goal, self._width)
+        left = self._pace.seconds_left(self.evidence, self._width)
         self.sampler.watcher.show(self.verdicts(), [self.cells[at].value for at in running], left)

@@ -10,9 +10,9 @@ from packaging.version import InvalidVersion, Version
 from bisect_env.compare.wording import some_of
 from bisect_env.errors import UsageError
 from bisect_env.model import codec
-from bisect_env.model.finding import Finding, Verdict
+from bisect_env.model.finding import Finding
 from bisect_env.model.probe import Probe
-from bisect_env.model.run import Expected, Leg, Run
+from bisect_env.model.run import Expected, Leg, Run, label_of
 from bisect_env.settings.schema import Settings
 from bisect_env.store import read_buffer
 from bisect_env.trials import jobs, records
@@ -40,7 +40,7 @@ class Baseline:
         self._folder = Path(settings.baseline or "")
         self._blobs: dict[str, Path] = {}
         self._finding = self._checked(settings, probe)
-        self._verdicts = {_label(each): each for each in self._finding.versions}
+        self._verdicts = {label_of(each.axis, each.value, each.held): each for each in self._finding.versions}
         self._known = dict(self._versions(legs))
         if not self._known:
             hint = "It needs a run that reached its end, with the same variants. Run that search again with --out."
@@ -48,12 +48,14 @@ class Baseline:
 
     def for_version(self, label: str) -> tuple[Expected, ...]:
         """The same version's. Where the baseline lacks that, or found it bad, its nearest sound ones will do."""
-        label = label.partition(" with ")[0]  # a swap or a switch is held to what its version is
+        label = label.partition(" with ")[0]  # a swap or a switch has the baseline of its version
         same = [self._known[label]] if label in self._known else []
         if same and self._verdicts[label].status != "bad":
             return tuple(same)
         sound = [each for each in self._known if self._verdicts[each].status != "bad"]
-        return (*same, *(self._known[each] for each in self._nearest(label, sound or [*self._known] * (not same))))
+        if not (sound or same):
+            sound = list(self._known)
+        return (*same, *(self._known[each] for each in self._nearest(label, sound)))
 
     def note(self, labels: Iterable[str]) -> str:
         lacking = [label for label in labels if label not in self._known]
@@ -95,7 +97,7 @@ class Baseline:
                     yield trial.label, Expected(f"the baseline's {trial.label}", tuple(filter(None, runs)))
 
     def _run(self, place: Path, leg: Leg) -> Run | None:
-        """The first that is whole, on that machine's own device and not on its CPU twin."""
+        """The first that is whole, on that machine's own device and not its CPU leg."""
         for path in sorted(place.glob("[0-9]*-[0-9]*.json"), key=lambda each: (len(each.name), each.name)):
             saved = self._load(_Saved, path)
             if saved is None or (saved.leg.device, saved.leg.variant) != (self._finding.device.kind, leg.variant):
@@ -138,10 +140,6 @@ class Baseline:
             return codec.loads(kind, path.read_bytes()) if self._is_inside(path, _LARGEST_JSON) else None
         except (OSError, ValueError, RecursionError):
             return None
-
-
-def _label(verdict: Verdict) -> str:
-    return " ".join([verdict.axis, verdict.value, *(f"{name} {value}" for name, value in verdict.held.items())])
 
 
 def _version(label: str, like: str) -> Version | None:

@@ -1,97 +1,35 @@
-"""An edge of the search, in the user's terms."""
+"""Describes an edge of the search as a `Boundary` of result.json."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from bisect_env.compare import streams, suite
-from bisect_env.compare.reading import Failure, Reading
-from bisect_env.compare.results import Mask, first_beyond
+from bisect_env.compare.reading import Reading
+from bisect_env.compare.results import first_beyond
 from bisect_env.compare.wording import describe, new_warnings
 from bisect_env.errors import Interrupted
 from bisect_env.investigate.axis_search import AxisSearch
+from bisect_env.investigate.budget import OutOfBudget
 from bisect_env.investigate.evidence import Evidence
-from bisect_env.investigate.progress import OutOfBudget
+from bisect_env.investigate.faults import Fault, failing_only_in
 from bisect_env.model.environment import Lock
-from bisect_env.model.finding import SYMPTOMS, Boundary, Change, Difference, Direction, Hits, Symptom
-from bisect_env.search import Edge, Goal
-
-
-@dataclass(frozen=True)
-class Fault:
-    """A symptom, and where to see it. Where nothing says which side is right, the newer counts as bad."""
-
-    symptom: Symptom
-    bad: int
-    good: int | None
-    shown: Reading
-    rate: float = 1.0
-    """The share of the bad side's runs that show it, put low."""
-    tests: Mapping[str, Failure] = field(default_factory=dict)
-    """Under pytest: those that fail on the bad side only."""
-
-
-def fault_at(evidence: Evidence, edge: Edge) -> tuple[Fault, Direction]:
-    if edge.flaky:
-        return _flaky(evidence, edge), "fixed" if edge.bad_side == "before" else "introduced"
-    before, after = evidence.usual(edge.before), evidence.usual(edge.after)
-    if before.finished and after.finished and before.failing.keys() != after.failing.keys():
-        # Where one test is mended as another breaks, the break is the news, unless a fix is being looked for.
-        broken, mended = _only_in(after, before), _only_in(before, after)
-        if broken and not (mended and edge.bad_side == "before"):
-            return Fault(_gravest(broken), edge.after, edge.before, after, tests=broken), "introduced"
-        return Fault(_gravest(mended), edge.before, edge.after, before, tests=mended), "fixed"
-    symptom = next((kind for kind in SYMPTOMS if before.gravity(kind) != after.gravity(kind)), None)
-    side = edge.bad_side
-    if symptom is not None:
-        side = "before" if before.gravity(symptom) > after.gravity(symptom) else "after"
-    if side == "before":
-        return Fault(symptom or "values", edge.before, edge.after, before), "fixed"
-    return Fault(symptom or "values", edge.after, edge.before, after), "introduced" if side else "changed"
-
-
-def _only_in(reading: Reading, other: Reading) -> dict[str, Failure]:
-    return {key: failure for key, failure in reading.failing.items() if key not in other.failing}
-
-
-def _gravest(tests: Mapping[str, Failure]) -> Symptom:
-    return min((each.symptom for each in tests.values()), key=SYMPTOMS.index)
-
-
-def _flaky(evidence: Evidence, edge: Edge) -> Fault:
-    good, bad = (edge.after, edge.before) if edge.bad_side == "before" else (edge.before, edge.after)
-    clean, readings = evidence.usual(good), evidence.tested[bad]
-    hits = [reading for reading in readings if reading.group != clean.group] or readings
-    own = {kind for reading in hits for kind in reading.symptoms} - set(clean.symptoms)
-    has_one_seed = len({reading.sample.seed for reading in readings}) == 1
-    if evidence.judge.criteria.watches("unstable") and has_one_seed and len({each.group for each in readings}) > 1:
-        own.add("unstable")
-    symptom: Symptom = next((kind for kind in SYMPTOMS if kind in own), "values")
-    shown = next((reading for reading in hits if symptom in reading.symptoms), hits[0])
-    count = edge.count_before if edge.bad_side == "before" else edge.count_after
-    return Fault(symptom, bad, good, shown, count.hits / (count.runs + 2), _only_in(shown, clean))
+from bisect_env.model.finding import SYMPTOMS, Boundary, Change, Difference, Direction, Hits
+from bisect_env.search import Edge
 
 
 def describe_edge(search: AxisSearch, edge: Edge, fault: Fault, direction: Direction) -> Boundary:
     evidence, before, after = search.evidence, search.cells[edge.before].value, search.cells[edge.after].value
     values = [cell.value for cell in search.axis.cells]
+    between = values[values.index(before) + 1 : values.index(after)]
     untested = tuple(search.cells[at].value for at in edge.untested)
-    clean = evidence.usual(edge.before + edge.after - fault.bad)
-    difference = fault.shown.differences.get(fault.symptom) or _difference(evidence, clean, fault)
-    detail = fault.shown.symptoms.get(fault.symptom) or (describe(difference) if difference else "the results differ")
-    if fault.tests:
-        detail = suite.in_words(sorted(fault.tests.values(), key=lambda each: SYMPTOMS.index(each.symptom)))
-    elif fault.symptom == "values" and evidence.judge.criteria.bad_if and clean.vouched:
-        detail, difference = f"{detail}, against {clean.vouched}", None
-    if fault.symptom == "unstable" and fault.symptom not in fault.shown.symptoms:
-        detail = f"fresh processes disagree: {detail}"
+    clean = evidence.usual(fault.sides[0])
+    detail, difference = _detail(evidence, clean, fault)
+    changed_tests = [*fault.tests.values(), *failing_only_in(clean, fault.shown).values()] if fault.tests else []
     stderr = (evidence.judge.stderr(reading.sample.runs[-1]) for reading in (clean, fault.shown))
     boundary = Boundary(
         axis=search.axis.name,
         before=before,
         after=after,
-        untestable=tuple(
-            value for value in values[values.index(before) + 1 : values.index(after)] if value not in untested
-        ),
+        untestable=tuple(value for value in between if value not in untested),
         symptom=fault.symptom,
         direction=direction,
         confidence=min(round(edge.confidence, 3), 0.999),
@@ -105,44 +43,26 @@ def describe_edge(search: AxisSearch, edge: Edge, fault: Fault, direction: Direc
         new_warnings=new_warnings(*stderr),
         held=search.held,
         finished=search.stopped is None,
-        tests=tuple(dict.fromkeys(each.test for each in (*fault.tests.values(), *_mended(clean, fault).values()))),
+        tests=tuple(dict.fromkeys(each.test for each in changed_tests)),
     )
-    is_unjudged = fault.symptom == "values" and "values" not in {*fault.shown.symptoms, *clean.symptoms}
-    if is_unjudged and clean.finished and fault.shown.finished and not edge.flaky:
-        return _less_the_stream(search, boundary, {edge.before + edge.after - fault.bad: clean, fault.bad: fault.shown})
+    only_differs = fault.symptom == "values" and "values" not in {*fault.shown.symptoms, *clean.symptoms}
+    if only_differs and clean.finished and fault.shown.finished and not edge.flaky:
+        return _checked_for_a_new_stream(search, boundary, fault, clean)
     return boundary
 
 
-def _mended(clean: Reading, fault: Fault) -> dict[str, Failure]:
-    return _only_in(clean, fault.shown) if fault.tests else {}
-
-
-def _less_the_stream(search: AxisSearch, boundary: Boundary, sides: Mapping[int, Reading]) -> Boundary:
-    """Values that differ only where, on both sides, they follow from draws that differ, need not be wrong."""
-    judge, known = search.evidence.judge, search.evidence.judgement
-    good, bad = (reading.sample.base for reading in sides.values())
-    generators, unsure = streams.differing(good, bad), ""
-    if not all(run.draws.keys() & generators for run in (good, bad)):
-        return boundary
-    for at, reading in sides.items():
-        drawn = _following(search, at, reading, generators)
-        if drawn is None:
-            unsure = " Whether they follow from those draws could not be tested."
-        elif rest := first_beyond(judge.differences(good, bad, known.learned.mask | drawn), known.noise):
-            return replace(boundary, difference=rest, detail=describe(rest))
-    detail = (
-        f"the random stream changed ({', '.join(generators)}), so these values need not be wrong: {boundary.detail}"
-    )
-    return replace(boundary, direction="changed", stream_changed=True, detail=detail + (unsure and f".{unsure}"))
-
-
-def _following(search: AxisSearch, at: int, reading: Reading, generators: Sequence[str]) -> Mask | None:
-    try:
-        return search.sampler.streams.following(
-            search.setups[at], reading.sample.legs[0], reading.sample.base, generators
-        )
-    except (OutOfBudget, Interrupted):
-        return None
+def _detail(evidence: Evidence, clean: Reading, fault: Fault) -> tuple[str, Difference | None]:
+    """The evidence in a sentence, and the difference that it speaks of."""
+    symptom, shown = fault.symptom, fault.shown
+    difference = shown.differences.get(symptom) or _difference(evidence, clean, fault)
+    detail = shown.symptoms.get(symptom) or (describe(difference) if difference else "the results differ")
+    if fault.tests:
+        detail = suite.in_words(sorted(fault.tests.values(), key=lambda each: SYMPTOMS.index(each.symptom)))
+    elif symptom == "values" and evidence.judge.criteria.bad_if and clean.vouched:
+        detail, difference = f"{detail}, against {clean.vouched}", None
+    if symptom == "unstable" and symptom not in shown.symptoms:
+        detail = f"fresh processes disagree: {detail}"
+    return detail, difference
 
 
 def _difference(evidence: Evidence, clean: Reading, fault: Fault) -> Difference | None:
@@ -151,8 +71,27 @@ def _difference(evidence: Evidence, clean: Reading, fault: Fault) -> Difference 
         return None
     others = evidence.tested[fault.bad] if fault.symptom == "unstable" else []
     other = next((each for each in others if each.finished and each.group != fault.shown.group), clean)
-    found = evidence.judge.differences(other.sample.base, fault.shown.sample.base, evidence.judgement.learned.mask)
-    return first_beyond(found, evidence.judgement.noise) if other.finished else None
+    return evidence.first_difference(other.sample.base, fault.shown.sample.base) if other.finished else None
+
+
+def _checked_for_a_new_stream(search: AxisSearch, boundary: Boundary, fault: Fault, clean: Reading) -> Boundary:
+    """Values need not be wrong if all that differs follows, on both sides, from random draws that differ."""
+    judge, judgement = search.evidence.judge, search.evidence.judgement
+    good, bad = clean.sample.base, fault.shown.sample.base
+    generators, caveat = streams.differing(good, bad), ""
+    if not all(run.draws.keys() & generators for run in (good, bad)):
+        return boundary
+    for at, sample in zip(fault.sides, (clean.sample, fault.shown.sample), strict=True):
+        try:
+            drawn = search.sampler.streams.following(search.setups[at], sample.legs[0], sample.base, generators)
+        except (OutOfBudget, Interrupted):
+            drawn = None
+        if drawn is None:
+            caveat = ". Whether they follow from those draws could not be tested."
+        elif rest := first_beyond(judge.differences(good, bad, judgement.learned.mask | drawn), judgement.noise):
+            return replace(boundary, difference=rest, detail=describe(rest))
+    detail = f"the random stream changed ({', '.join(generators)}), so these values need not be wrong"
+    return replace(boundary, direction="changed", stream_changed=True, detail=f"{detail}: {boundary.detail}{caveat}")
 
 
 def changes(before: Lock, after: Lock) -> tuple[Change, ...]:
@@ -167,22 +106,3 @@ def changes(before: Lock, after: Lock) -> tuple[Change, ...]:
     return tuple(
         Change(name, old.get(name), new.get(name)) for name in sorted(old | new) if old.get(name) != new.get(name)
     )
-
-
-def common_fault(evidence: Evidence, goal: Goal) -> tuple[Fault, str]:
-    """What every version shows, as seen at the bad end or else the newest, and the evidence for it."""
-    at = goal.bad if goal.bad in evidence.tested else max(evidence.tested)
-    readings = evidence.tested[at]
-    shown = next((reading for reading in readings if reading.symptom), readings[0])
-    hits = sum(
-        reading.group != evidence.usual(at).group if shown.symptom is None else bool(reading.symptom)
-        for reading in readings
-    )
-    rate = 1.0 if hits in (0, len(readings)) else hits / (len(readings) + 2)
-    if shown.symptom:
-        return Fault(shown.symptom, at, None, shown, rate, shown.failing), shown.symptoms[shown.symptom]
-    mask = evidence.judgement.learned.mask
-    pairs = (evidence.judge.differences(shown.sample.base, other.sample.base, mask) for other in readings[1:])
-    difference = first_beyond(each for found in pairs for each in found)
-    detail = "fresh processes disagree" + (f": {describe(difference)}" if difference else "")
-    return Fault("unstable", at, None, shown, min(rate, 0.5)), detail

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from bisect_env.errors import Untestable
 from bisect_env.investigate.axis_search import AxisSearch
-from bisect_env.investigate.boundaries import Fault, changes
+from bisect_env.investigate.boundaries import changes
 from bisect_env.investigate.experiment import Experiment
+from bisect_env.investigate.faults import Fault
 from bisect_env.investigate.swaps import Moves, Swaps
 from bisect_env.model.finding import Boundary, Change
 from bisect_env.search.subset import Answer, find_culprits, narrow
@@ -16,18 +17,18 @@ _MOST_NAMED = 4
 
 
 def blame(search: AxisSearch, fault: Fault, boundary: Boundary) -> Boundary:
-    assert fault.good is not None
-    good, bad = search.setups[fault.good], search.setups[fault.bad]
+    good, bad = (search.setups[at] for at in fault.sides)
     itself = Change(boundary.axis.removeprefix("env:"), boundary.before, boundary.after)
     if good.lock.key == bad.lock.key or bad.lock.system.prebuilt:
         return replace(boundary, culprits=(itself,))
     if not boundary.changes:  # the same versions, from other files
         return boundary
-    return _CulpritSearch(search, fault, fault.good, boundary).verdict()
+    return _CulpritSearch(search, fault, boundary).run()
 
 
 class _CulpritSearch:
-    def __init__(self, search: AxisSearch, fault: Fault, good: int, boundary: Boundary) -> None:
+    def __init__(self, search: AxisSearch, fault: Fault, boundary: Boundary) -> None:
+        good, _ = fault.sides
         self._search, self._boundary = search, boundary
         self._bad = search.setups[fault.bad]
         self._bad_is_newer = fault.bad > good
@@ -40,9 +41,9 @@ class _CulpritSearch:
         self._cleared: set[str] = set()
         """Those that have been taken back while the symptom stayed."""
 
-    def verdict(self) -> Boundary:
+    def run(self) -> Boundary:
         found = find_culprits(self._swaps.suspects(self._changes), self._take_back, self._axis)
-        groups = [self._pinned_down(culprit.members, found.cures) for culprit in found.culprits]
+        groups = [self._narrow_group(culprit.members, found.cures) for culprit in found.culprits]
         named = [list(map(self._for_the_user, group)) for group in groups]
         guilty = list(zip(found.culprits, named, strict=True))
         cures = (
@@ -56,47 +57,52 @@ class _CulpritSearch:
             cures=tuple(dict.fromkeys(map(tuple, cures))),
         )
 
-    def _pinned_down(self, members: Sequence[str], cures: Sequence[Sequence[str]]) -> list[Change]:
+    def _narrow_group(self, members: Sequence[str], cures: Sequence[Sequence[str]]) -> list[Change]:
         """One culprit, or a group that cannot be separated with its lead first."""
         stuck = members if len(members) > 1 else ()
         if self._axis in members:
             stuck = [name for name in self._swaps.suspects(self._changes) if name not in self._cleared]
         # What cannot go all the way back may cure part of the way, and is then the culprit in the others' place.
         for name in stuck:
-            if name != self._axis and (alone := self._narrowed(name, {}, known=False)):
+            if name != self._axis and (alone := self._bisect_releases(name, {}, good_cures=False)):
                 return [alone]
-        company = self._back(set(next(cure for cure in cures if members[0] in cure)) - set(members))
+        also_back = self._moves_back(set(next(cure for cure in cures if members[0] in cure)) - set(members))
         lead, *rest = sorted(members, key=lambda name: (name != self._axis, not self._swaps.is_framework(name)))
-        narrowed = self._narrowed(lead, company, known=True, following=rest) or self._changes[lead]
+        narrowed = self._bisect_releases(lead, also_back, good_cures=True, following=rest) or self._changes[lead]
         if not rest or narrowed == self._changes[lead]:
             return [narrowed, *(self._changes[name] for name in rest)]
-        sides = [self._swaps.lock({**company, lead: end}, rest).versions for end in (narrowed.before, narrowed.after)]
+        sides = [self._swaps.lock({**also_back, lead: end}, rest).versions for end in (narrowed.before, narrowed.after)]
         moved = [Change(name, sides[0].get(name), sides[1].get(name)) for name in rest]
         return [narrowed, *(change for change in moved if change.before != change.after)]
 
-    def _narrowed(self, name: str, others: Moves, *, known: bool, following: Sequence[str] = ()) -> Change | None:
-        """Bisect between the two sides' releases of `name`. `known`: the good side's has been seen to cure."""
+    def _bisect_releases(
+        self, name: str, others: Moves, *, good_cures: bool, following: Sequence[str] = ()
+    ) -> Change | None:
+        """Bisect between the two sides' releases of `name`. `good_cures`: the good side's has been seen to cure."""
         change = self._changes[name]
         if change.before is None or change.after is None:
             return None
         # What lies between two neighbours of the axis was skipped or has failed already, unless the axis is a list.
-        spent = {cell.value for cell in self._search.axis.cells} if name == self._axis else set()
-        inside = [each for each in self._swaps.between(name, change.before, change.after) if each not in spent]
-        if spent and not inside:
+        on_axis = {cell.value for cell in self._search.axis.cells} if name == self._axis else set()
+        inside = [each for each in self._swaps.between(name, change.before, change.after) if each not in on_axis]
+        if on_axis and not inside:
             return replace(change, untestable=self._boundary.untestable)
         step = 1 if self._bad_is_newer else -1
         releases = [change.before, *inside, change.after][::step]
-        unlike_either: set[int] = set()
+        third_results: set[int] = set()
 
         def ask(at: int, third: Answer) -> Answer:
+            """`third` is the answer for a result that neither side has."""
             answer, is_a_third = self._try({**others, name: releases[at]}, following)
-            unlike_either.update([at] if is_a_third else [])
-            return third if is_a_third else answer
+            if is_a_third:
+                third_results.add(at)
+                return third
+            return answer
 
         # First where the bad side's own result begins. If what comes before is not good either, then where that does.
-        span = narrow(len(releases), lambda at: ask(at, Answer.CURED), known)
-        if span and span[0] in unlike_either:
-            span = narrow(span[0] + 1, lambda at: ask(at, Answer.STILL_BAD), known)
+        span = narrow(len(releases), lambda at: ask(at, Answer.CURED), good_cures)
+        if span and span[0] in third_results:
+            span = narrow(span[0] + 1, lambda at: ask(at, Answer.STILL_BAD), good_cures)
         if span is None:
             return None
         before, *untestable, after = [releases[at] for at in span][::step]
@@ -111,13 +117,12 @@ class _CulpritSearch:
     def _as_asked(self, name: str) -> str:
         return self._asked_for.get(name, name)
 
-    def _back(self, names: Collection[str]) -> Moves:
-        return {
-            name: getattr(self._changes[name], "before" if self._bad_is_newer else "after") for name in sorted(names)
-        }
+    def _moves_back(self, names: Collection[str]) -> Moves:
+        chosen = (self._changes[name] for name in sorted(names))
+        return {each.name: each.before if self._bad_is_newer else each.after for each in chosen}
 
     def _take_back(self, names: Collection[str]) -> Answer:
-        answer, _ = self._try(self._back(names))
+        answer, _ = self._try(self._moves_back(names))
         if answer == Answer.STILL_BAD:
             self._cleared.update(names)
         return answer

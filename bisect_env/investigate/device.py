@@ -1,6 +1,5 @@
 """Which GPU a question is about, if any."""
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -65,21 +64,6 @@ def to_plan_for(question: Question, tell: Callable[[str], None]) -> Gpu | None:
     is_amd = device.startswith("rocm") or (settings.for_gpu or "").startswith("gfx")
     planned = Gpu("rocm" if is_amd else "cuda", architecture=settings.for_gpu, driver=settings.for_driver)
     return planned if elsewhere else next((gpu for gpu in gpus.detect() if gpu.kind == planned.kind), planned)
-
-
-def why_one_gpu_is_too_few(question: Question) -> str | None:
-    """Such a probe often skips its work, or does it on one device, and then shows nothing on any version."""
-    settings, probe = question.settings, question.probe
-    if settings.gpus or settings.device == "cpu":
-        return None
-    words = " ".join([*probe.command, *probe.args, *(f"{name}={value}" for name, value in settings.env.items())])
-    own = [name for name in probe.files if name.endswith((".py", ".sh")) and (name == probe.script or name in words)]
-    text = "\n".join([words, *(probe.files[name].read_text(errors="replace") for name in own)])
-    for pattern in question.catalog.several_gpus:
-        if sign := re.search(pattern, re.sub(r"(?m)^\s*#.*", "", text)):
-            remedy = "say how many with --gpus, or pass --device cpu"
-            return f"nothing changed, but the probe seems to need several GPUs ({sign[0]}): {remedy}"
-    return None
 
 
 def _named(settings: Settings) -> str:

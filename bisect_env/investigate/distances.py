@@ -1,4 +1,4 @@
-"""How far each version's outputs are from what they should be, by one yardstick for the whole axis."""
+"""How far each version's outputs are from what they should be, by one measure for the whole axis."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -11,22 +11,24 @@ from bisect_env.investigate.evidence import Evidence
 from bisect_env.model.finding import Difference, Status, Symptom
 from bisect_env.model.run import Sample
 
-_TWINS: Mapping[Symptom, str] = {"devices": "its own run on the CPU", "variants": "its own first variant"}
+_OTHER_LEGS: Mapping[Symptom, str] = {"devices": "its own run on the CPU", "variants": "its own first variant"}
 _MOST_READINGS = 8
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class Measure:
     evidence: Evidence
     name: str
     kind: Symptom = "values"
     version: Reading | None = None
-    """The one that all are held to. None: each is held to its own twins, reference or baseline."""
+    """The one that all are compared with. None: each is compared with its own other legs, reference or baseline."""
 
-    def measure(self, at: int) -> tuple[str | None, Difference | None]:
-        """What the version was held to, if it has a result, and its largest difference from that."""
-        unlike = {reading.group: reading.sample for reading in self.evidence.tested[at] if reading.finished}
-        samples = [each for each in unlike.values() if self.version or self.kind in _TWINS or _has_a_standard(each)]
+    def of(self, at: int) -> tuple[str | None, Difference | None]:
+        """What the version was compared with, if it has a result, and its largest difference from that."""
+        distinct = {reading.group: reading.sample for reading in self.evidence.tested[at] if reading.finished}
+        samples = [
+            each for each in distinct.values() if self.version or self.kind in _OTHER_LEGS or _has_expected_values(each)
+        ]
         found = (each for sample in samples[:_MOST_READINGS] for each in self._differences(sample))
         return self.name if samples else None, max(found, key=lambda each: worst([each]), default=None)
 
@@ -50,28 +52,27 @@ class Yardstick:
             yield from judge.differences(expected, actual, mask, self.kind != "variants")
 
 
-def yardstick(
-    evidence: Evidence, statuses: Mapping[int, Status], good: int | None, label: Callable[[int], str]
-) -> Yardstick:
-    """That of the symptom which was seen. With none, the best that the probe offers."""
-    finished = {at: some for at, all_ in evidence.tested.items() if (some := [each for each in all_ if each.finished])}
+def choose(evidence: Evidence, statuses: Mapping[int, Status], label: Callable[[int], str]) -> Measure:
+    """The measure of the symptom that was seen. With none, the best that the probe offers."""
+    finished = {at: [each for each in some if each.finished] for at, some in evidence.tested.items()}
+    finished = {at: some for at, some in finished.items() if some}
     readings = [reading for some in finished.values() for reading in some]
     if not readings:
-        return Yardstick(evidence, "")
+        return Measure(evidence, "")
     seen = {kind for reading in readings for kind in reading.differences}
     alike = len({reading.result for reading in readings}) == 1
     # What every version shows is a floor, unless there is nothing else to see.
     seen = seen - seen.intersection(*(reading.differences for reading in readings)) or seen
-    if kind := next((kind for kind in _TWINS if kind in seen), None):
-        return Yardstick(evidence, _TWINS[kind], kind)
-    standard = next((each.sample for each in readings if _has_a_standard(each.sample)), None)
-    if standard and ("values" in seen or alike):
-        names = ["reference()"] * bool(standard.base.reference) + ["the baseline"] * bool(standard.baseline)
-        return Yardstick(evidence, " and ".join(names))
-    at = min(finished, key=lambda at: (at != good, statuses[at] == "bad", at))
+    if kind := next((kind for kind in _OTHER_LEGS if kind in seen), None):
+        return Measure(evidence, _OTHER_LEGS[kind], kind)
+    expected = next((each.sample for each in readings if _has_expected_values(each.sample)), None)
+    if expected and ("values" in seen or alike):
+        present = {"reference()": expected.base.reference, "the baseline": expected.baseline}
+        return Measure(evidence, " and ".join(name for name in present if present[name]))
+    at = min(finished, key=lambda at: (at != evidence.goal.good, statuses[at] == "bad", at))
     usual = evidence.usual(at)
-    return Yardstick(evidence, label(at), version=usual if usual.finished else finished[at][0])
+    return Measure(evidence, label(at), version=usual if usual.finished else finished[at][0])
 
 
-def _has_a_standard(sample: Sample) -> bool:
+def _has_expected_values(sample: Sample) -> bool:
     return bool(sample.base.reference or sample.baseline)

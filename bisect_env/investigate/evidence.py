@@ -1,20 +1,25 @@
-"""All that is known along one axis, in the terms of the search."""
+"""The samples along one axis, judged and put into the form that the search reads."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from bisect_env.compare.judge import ErrorRule, Judge, Judgement, Reading
-from bisect_env.model.run import Sample
-from bisect_env.search import History, Seen
+from bisect_env.compare.results import first_beyond
+from bisect_env.model.finding import Difference
+from bisect_env.model.run import Run, Sample
+from bisect_env.search import Conclusion, Goal, History, Seen, conclude
 
 _MOSTLY_FAILING_FROM = 3
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """Versions are positions. An `Experiment` adds its setups at positions past the end."""
+
     size: int
+    goal: Goal
     samples: Mapping[int, Sequence[Sample]]
     failures: Mapping[int, str]
     """Why a version has no environment."""
@@ -50,6 +55,31 @@ class Evidence:
         runs = {at: [Seen(reading.group, reading.bad) for reading in readings] for at, readings in self.tested.items()}
         return History(self.size, runs, frozenset(self.untestable))
 
+    @cached_property
+    def conclusion(self) -> Conclusion:
+        """By the history alone. `AxisSearch.conclusion` has the last word."""
+        return conclude(self.history, self.goal)
+
+    @property
+    def bad_or_newest(self) -> int:
+        bad = self.goal.bad
+        return bad if bad is not None and bad in self.tested else max(self.tested)
+
+    def all_readings(self) -> Iterator[Reading]:
+        """Untestable ones too."""
+        return (reading for readings in self.judgement.readings.values() for reading in readings)
+
+    def tested_runs(self) -> list[Run]:
+        return [run for readings in self.tested.values() for reading in readings for run in reading.sample.runs]
+
+    def differences(self, expected: Run, actual: Run) -> list[Difference]:
+        """In the parts of the result that are compared, tolerated ones included."""
+        return self.judge.differences(expected, actual, self.judgement.learned.mask)
+
+    def first_difference(self, expected: Run, actual: Run) -> Difference | None:
+        """The first that is more than noise."""
+        return first_beyond(self.differences(expected, actual), self.judgement.noise)
+
     def usual(self, at: int) -> Reading:
         """The latest reading of the kind that this version gives most often."""
         readings = self.tested[at]
@@ -57,7 +87,3 @@ class Evidence:
             return readings[0]
         group = Counter(reading.group for reading in readings).most_common(1)[0][0]
         return next(reading for reading in reversed(readings) if reading.group == group)
-
-    def first(self, at: int) -> Reading | None:
-        """Also of an untestable version."""
-        return next(iter(self.judgement.readings.get(at, ())), None)

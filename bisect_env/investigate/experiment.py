@@ -1,4 +1,4 @@
-"""Whether a fault is still there in some other setup."""
+"""Decides whether a fault is still there in another setup: with a package swapped, a switch set or another seed."""
 
 import math
 from collections.abc import Sequence
@@ -7,15 +7,13 @@ from dataclasses import replace
 from bisect_env.compare import suite
 from bisect_env.compare.endings import signature
 from bisect_env.compare.judge import Reading
-from bisect_env.compare.results import first_beyond
 from bisect_env.errors import Untestable
 from bisect_env.investigate.axis_search import AxisSearch
-from bisect_env.investigate.boundaries import Fault
 from bisect_env.investigate.evidence import Evidence
-from bisect_env.model.run import Setup
+from bisect_env.investigate.faults import Fault
+from bisect_env.model.run import Labelled
 from bisect_env.search.subset import Answer
 
-Labelled = tuple[str, Setup]
 RUNS_TO_CLEAR_A_STEADY_FAULT = 2
 _MOST_RUNS = 200
 
@@ -26,8 +24,8 @@ class Experiment:
     def __init__(self, search: AxisSearch, fault: Fault, *, new_environments: bool) -> None:
         self._search = search
         self._fault = fault
-        self._new = new_environments
-        self._extra = search.evidence.size
+        self._new_environments = new_environments
+        self._position = search.evidence.size
         self._clean_runs = RUNS_TO_CLEAR_A_STEADY_FAULT
         if fault.rate < 1:
             # Several setups are tried, and one false cure among them names the wrong culprit.
@@ -36,48 +34,49 @@ class Experiment:
 
     def answer(self, tried: Labelled, baseline: Labelled | None = None) -> Answer:
         """`baseline` stands in for the good side."""
-        setups = dict(enumerate([tried, baseline] if baseline else [tried], self._extra))
-        good = self._extra + 1 if baseline else self._fault.good
+        setups = dict(enumerate([tried, baseline] if baseline else [tried], self._position))
+        good = self._position + 1 if baseline else self._fault.good
         self._search.sampler.watcher.doing(f"trying {tried[0]}")
         while True:
-            evidence = self._judged(list(setups.values()))
+            evidence = self._evidence_with(list(setups.values()))
             wanted = [at for at in setups if at not in evidence.samples or at in evidence.judgement.wanted]
             if not wanted and (answer := self._decide(evidence, good)):
                 return answer
             try:
-                self._search.sampler.run(setups[wanted[0] if wanted else self._extra][1], new_environment=self._new)
+                self._search.sampler.run(
+                    setups[wanted[0] if wanted else self._position][1], new_environment=self._new_environments
+                )
             except Untestable:
                 return Answer.REFUSED
 
     def gives_a_third_result(self, tried: Labelled) -> bool:
         """It is bad only in that it differs from the good side, and it differs from the bad side too."""
-        evidence = self._judged([tried])
-        if self._extra not in evidence.tested or self._fault.symptom != "values":
+        evidence = self._evidence_with([tried])
+        if self._position not in evidence.tested or self._fault.symptom != "values":
             return False
         known = {reading.group for reading in evidence.tested.get(self._fault.bad, ())}
-        return any(each.group not in known and not each.symptoms for each in evidence.tested[self._extra])
+        return any(each.group not in known and not each.symptoms for each in evidence.tested[self._position])
 
-    def _judged(self, setups: Sequence[Labelled]) -> Evidence:
+    def _evidence_with(self, setups: Sequence[Labelled]) -> Evidence:
         known = self._search.evidence
-        found = (self._search.sampler.samples(*each, new_environment=self._new) for each in setups)
-        added = {at: samples for at, samples in enumerate(found, self._extra) if samples}
+        found = (self._search.sampler.samples(*each, new_environment=self._new_environments) for each in setups)
+        added = {at: samples for at, samples in enumerate(found, self._position) if samples}
         return replace(known, size=known.size + len(setups), samples={**known.samples, **added})
 
     def _decide(self, evidence: Evidence, good: int | None) -> Answer | None:
         """None: another run is needed."""
-        if self._extra not in evidence.tested or (good is not None and good not in evidence.tested):
+        if self._position not in evidence.tested or (good is not None and good not in evidence.tested):
             return Answer.REFUSED
-        readings, clean = evidence.tested[self._extra], None if good is None else evidence.usual(good)
+        readings, clean = evidence.tested[self._position], None if good is None else evidence.usual(good)
         if self._fault.tests:
             return self._decide_by_tests(readings)
-        if any(self._shows(reading, clean) for reading in readings) or self._scatters(evidence, readings):
+        if any(self._shows(reading, clean) for reading in readings) or self._is_still_unstable(evidence, readings):
             return Answer.STILL_BAD
         # One fault in place of another is no cure, and what ends early may never have reached the fault.
         usual = clean or self._fault.shown
         for reading in readings:
-            if any(reading.gravity(kind) > usual.gravity(kind) for kind in reading.symptoms) or self._other_error(
-                reading
-            ):
+            is_worse = any(reading.gravity(kind) > usual.gravity(kind) for kind in reading.symptoms)
+            if is_worse or self._other_error(reading):
                 return Answer.REFUSED
         return Answer.CURED if len(readings) >= self._clean_runs else None
 
@@ -102,11 +101,10 @@ class Experiment:
         return reading.gravity(symptom) > clean.gravity(symptom)
 
     def _other_error(self, reading: Reading) -> bool:
-        """Mixtures raise all sorts of things."""
+        """A mixture of versions may raise an exception of its own, which is not the fault."""
         raised, known = reading.raised, self._fault.shown.raised
         return bool(self._fault.symptom == "error" and raised and known and signature(raised) != signature(known))
 
-    def _scatters(self, evidence: Evidence, readings: Sequence[Reading]) -> bool:
-        runs, known = [reading.sample.base for reading in readings if reading.finished], evidence.judgement
-        found = (each for run in runs[1:] for each in evidence.judge.differences(runs[0], run, known.learned.mask))
-        return self._fault.symptom == "unstable" and first_beyond(found, known.noise) is not None
+    def _is_still_unstable(self, evidence: Evidence, readings: Sequence[Reading]) -> bool:
+        runs = [reading.sample.base for reading in readings if reading.finished]
+        return self._fault.symptom == "unstable" and any(evidence.first_difference(runs[0], run) for run in runs[1:])

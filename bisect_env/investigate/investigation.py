@@ -4,23 +4,25 @@ import contextlib
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Literal
 
 from bisect_env.errors import Interrupted
 from bisect_env.investigate import (
     boundaries,
-    conditions,
     culprits,
-    device,
-    exhibits,
-    premises,
-    provenance,
-    remarks,
+    faults,
+    inconclusive,
+    metadata,
+    notes,
+    reproductions,
     seeds,
+    switches,
+    vendor_reports,
 )
 from bisect_env.investigate.axis_search import AxisSearch
-from bisect_env.investigate.boundaries import Fault
-from bisect_env.investigate.progress import OutOfBudget, Watcher
+from bisect_env.investigate.budget import OutOfBudget
+from bisect_env.investigate.faults import Fault
+from bisect_env.investigate.progress import Watcher
 from bisect_env.investigate.sampler import Sampler
 from bisect_env.investigate.session import Session
 from bisect_env.model.finding import Boundary, Finding, Outcome, Symptom
@@ -46,7 +48,7 @@ class _Answer:
 
 
 def investigate(session: Session, watcher: Watcher, *, every: bool) -> Record:
-    return _Investigation(Sampler(session, watcher), every).record()
+    return _Investigation(Sampler(session, watcher), every).run()
 
 
 class _Investigation:
@@ -55,11 +57,11 @@ class _Investigation:
         self._planner = sampler.session.planner(sampler.session.backend.target)
         self._searches: list[AxisSearch] = []
         self._boundaries: list[Boundary] = []
-        self._gallery = exhibits.Gallery()
+        self._collector = reproductions.Collector()
         self._notes: list[str] = []
         self._stopped: OutOfBudget | Interrupted | None = None
 
-    def record(self) -> Record:
+    def run(self) -> Record:
         answers = []
         for seeded in self._grid() if self._every else self._in_turn():
             seeded.run()
@@ -71,16 +73,39 @@ class _Investigation:
             answers.append(self._answer(search, checked.doubt))
             if self._stopped or search.broken or (answers[-1].outcome == "found" and not self._every):
                 break
-        answer, session = min(answers, key=lambda each: _STRONGEST_FIRST.index(each.outcome)), self._session
-        self._exhibit(answer, self._searches[answers.index(answer)])
-        trials = self._gallery.trials
-        reports = self._reports()
-        finding = Finding(
+        answer = min(answers, key=lambda each: _STRONGEST_FIRST.index(each.outcome))
+        search = self._searches[answers.index(answer)]
+        if not self._boundaries and answer.fault:
+            self._collector.add_everywhere(search, answer.fault)
+        elif not self._boundaries and search.evidence.tested:
+            self._collector.add_newest(search)
+        return self._record(answer)
+
+    def _record(self, answer: _Answer) -> Record:
+        exhibits, kept = self._collector.exhibits, self._collector.trials
+        reports = {}
+        if self._may_go_on and exhibits:
+            self._sampler.watcher.doing("asking for the vendors' environment reports")
+            with contextlib.suppress(Interrupted):
+                reports = vendor_reports.collect(self._session, kept)
+        finding, trials = self._finding(answer), self._sampler.trials()
+        packages = metadata.listings(self._session, finding, [each.setup.lock for each in trials])
+        locks = [each.setup.lock for each in kept.values()] if exhibits else []
+        case, wheels = metadata.case(self._session, exhibits, locks)
+        shown = {folder: Shown(trial, reports.get(folder, {})) for folder, trial in kept.items()}
+        return Record(replace(finding, packages=packages), case, trials, shown, wheels)
+
+    def _finding(self, answer: _Answer) -> Finding:
+        session, budget = self._session, self._sampler.budget
+        stopped: Literal["interrupted", "budget"] | None = None
+        if self._stopped:
+            stopped = "interrupted" if isinstance(self._stopped, Interrupted) else "budget"
+        return Finding(
             outcome=answer.outcome,
             backend=session.backend.name,
             device=session.device,
             boundaries=tuple(self._boundaries),
-            builds=self._sampler.budget.builds,
+            builds=budget.builds,
             runs=session.runner.started,
             versions=tuple(
                 replace(each, held=search.held) for search in self._searches for each in search.verdicts(measured=True)
@@ -88,33 +113,15 @@ class _Investigation:
             reason=answer.reason,
             traceback=answer.traceback,
             symptom=answer.symptom,
-            cured_by=conditions.cures(answer.tried),
+            cured_by=switches.cures(answer.tried),
             tried=answer.tried,
             notes=tuple(dict.fromkeys([*session.notes, *self._notes])),
             probe=session.question.probe.title,
             probe_digest=jobs.probe_digest(session.question.probe, session.settings),
             settings=_public(session.settings),
-            stopped="interrupted" if isinstance(self._stopped, Interrupted) else "budget" if self._stopped else None,
-            seconds=round(self._sampler.budget.seconds, 1),
+            stopped=stopped,
+            seconds=round(budget.seconds, 1),
         )
-        locks = [each.setup.lock for each in trials.values()] if self._gallery.exhibits else []
-        case, wheels = provenance.case(session, self._gallery.exhibits, locks)
-        shown = {folder: Shown(trial, reports.get(folder, {})) for folder, trial in trials.items()}
-        return Record(finding, case, self._sampler.trials(), shown, wheels)
-
-    def _exhibit(self, answer: _Answer, search: AxisSearch) -> None:
-        """What stands for an answer that has no boundary."""
-        if not self._boundaries and answer.fault:
-            self._gallery.add_everywhere(search, answer.fault)
-        elif not self._boundaries and search.evidence.tested:
-            self._gallery.add_newest(search)
-
-    def _reports(self) -> dict[str, dict[str, str]]:
-        if self._may_go_on and self._gallery.exhibits:
-            self._sampler.watcher.doing("asking for the vendors' environment reports")
-            with contextlib.suppress(Interrupted):
-                return provenance.vendor_reports(self._session, self._gallery.trials)
-        return {}
 
     def _in_turn(self) -> Iterator[AxisSearch]:
         """While one axis is searched, those before it stay at their bad end, or else at their newest."""
@@ -122,8 +129,8 @@ class _Investigation:
         for name in self._planner.names:
             search = AxisSearch(self._sampler, self._planner.axis(name, held), dict(held), every=False)
             yield search
-            if tested := search.evidence.tested:
-                held[name] = search.cells[search.goal.bad if search.goal.bad in tested else max(tested)].value
+            if search.evidence.tested:
+                held[name] = search.cells[search.evidence.bad_or_newest].value
 
     def _grid(self) -> Iterator[AxisSearch]:
         """Every line of the grid, in each direction. A cell's runs serve all the lines that cross in it."""
@@ -137,49 +144,52 @@ class _Investigation:
 
     def _answer(self, search: AxisSearch, doubt: str | None) -> _Answer:
         conclusion, evidence = search.conclusion(), search.evidence
-        self._notes += remarks.notes(search, conclusion)
+        self._notes += notes.about(search, conclusion)
         if search.broken:
-            return _Answer("inconclusive", remarks.broken_in_words(search, search.broken), search.broken.traceback)
+            return _Answer("inconclusive", inconclusive.broken_in_words(search, search.broken), search.broken.traceback)
         if conclusion.doubt != Doubt.TOO_NOISY:
             for edge in conclusion.edges:
-                fault, direction = boundaries.fault_at(evidence, edge)
+                fault, direction = faults.fault_at(evidence, edge)
                 boundary = boundaries.describe_edge(search, edge, fault, direction)
                 boundary, pair = (
                     (boundary, None) if conclusion.doubt or doubt else self._explained(search, fault, boundary)
                 )
                 self._boundaries.append(boundary)
-                self._gallery.add_boundary(search, fault, pair)
+                self._collector.add_boundary(search, fault, pair)
         if doubt:
             return _Answer("inconclusive", doubt)
         if conclusion.outcome == "inconclusive":
-            raised = [first.raised for at in evidence.untestable if (first := evidence.first(at)) and first.raised]
+            readings = evidence.judgement.readings
+            raised = [each for at in evidence.untestable if at in readings and (each := readings[at][0].raised)]
             traceback = raised[-1].traceback if raised and not search.stopped else None
-            return _Answer("inconclusive", remarks.doubt_in_words(search, conclusion.doubt), traceback)
+            return _Answer("inconclusive", inconclusive.doubt_in_words(search, conclusion.doubt), traceback)
         if conclusion.outcome == "found":
             return _Answer("found")
         if conclusion.outcome == "everywhere":
-            fault, detail = boundaries.common_fault(evidence, search.goal)
+            fault, detail = faults.common_fault(evidence)
             return _Answer(
-                "everywhere", detail, symptom=fault.symptom, tried=self._switches(search, fault), fault=fault
+                "everywhere", detail, symptom=fault.symptom, tried=self._try_switches(search, fault), fault=fault
             )
         question = self._session.question
-        doubt = premises.why_not_none(evidence, question.probe) or device.why_one_gpu_is_too_few(question)
+        doubt = inconclusive.why_not_none(evidence, question.probe) or inconclusive.why_one_gpu_is_too_few(question)
         return _Answer("inconclusive" if doubt else "none", doubt)
 
-    def _explained(self, search: AxisSearch, fault: Fault, boundary: Boundary) -> tuple[Boundary, exhibits.Pair | None]:
+    def _explained(
+        self, search: AxisSearch, fault: Fault, boundary: Boundary
+    ) -> tuple[Boundary, reproductions.Pair | None]:
         pair, known = None, len(self._sampler.trials())
         if self._may_go_on:
             with self._until_stopped():
                 boundary = culprits.blame(search, fault, boundary)
-                pair = exhibits.narrowest(search, fault, boundary.culprits, self._sampler.trials()[known:])
-        tried = self._switches(search, fault)
-        return replace(boundary, cured_by=conditions.cures(tried), tried=tried), pair
+                pair = reproductions.narrowest(search, fault, boundary.culprits, self._sampler.trials()[known:])
+        tried = self._try_switches(search, fault)
+        return replace(boundary, cured_by=switches.cures(tried), tried=tried), pair
 
-    def _switches(self, search: AxisSearch, fault: Fault) -> dict[str, str]:
+    def _try_switches(self, search: AxisSearch, fault: Fault) -> dict[str, str]:
         tried: dict[str, str] = {}
         if self._may_go_on:
             with self._until_stopped():
-                tried.update(conditions.try_switches(search, fault))
+                tried.update(switches.try_switches(search, fault))
         return tried
 
     @property

@@ -1,76 +1,27 @@
-"""What a bundle needs and only the search can find out: vendors' reports, repositories and sources."""
+"""What pins and bundles need, and only the search can look up: releases, repositories and sources."""
 
 import contextlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from packaging.version import Version
+
 from bisect_env import backends
 from bisect_env.backends import standalone
-from bisect_env.errors import InfrastructureError, Untestable
+from bisect_env.errors import BisectEnvError
 from bisect_env.host import hardware
 from bisect_env.investigate.session import Session
+from bisect_env.investigate.swaps import LIBRARIES, PYTHON
 from bisect_env.model.environment import Lock
-from bisect_env.model.probe import Probe
+from bisect_env.model.finding import Finding, Listing
 from bisect_env.model.record import Case, Exhibit
-from bisect_env.model.run import Leg, Setup, Trial
-from bisect_env.settings import vendors
-from bisect_env.settings.schema import Settings
 from bisect_env.supply.sources import local_path, redact
-from bisect_env.trials.runner import Runner
 
-_REPORT_SECONDS = 180.0
-_SCRIPT = "describe_environment.py"
 _ADDRESS = re.compile(
     r"(?mi)^(?:Project-URL: *([^,\n]*), *|Home-page: *|Download-URL: *)(https://git(?:hub|sampler)\.com/(?!sponsors/)[\w.-]+/[\w.-]+)"
 )
-
-
-def vendor_reports(session: Session, trials: Mapping[str, Trial]) -> dict[str, dict[str, str]]:
-    """By folder. They are stored like runs, and not counted among them."""
-    makers = {
-        name: maker
-        for name, maker in session.question.catalog.vendors.items()
-        if maker.report and any(_concerns(session, name, each.setup.lock) for each in trials.values())
-    }
-    if not makers:
-        return {}
-    own = session.settings
-    settings = Settings(
-        env=own.env, jobs=own.jobs, gpus=own.gpus, fresh=own.fresh, no_seed=True, timeout=_REPORT_SECONDS
-    )
-    legs = (Leg(session.device.kind),)
-    with session.cache.scratch() as folder:
-        (folder / _SCRIPT).write_text(vendors.report_script(makers))
-        probe = Probe(_SCRIPT, {_SCRIPT: folder / _SCRIPT})
-        runner = Runner(probe, session.backend, session.store, replace(session.supplies, settings=settings))
-
-        def ask(setup: Setup) -> dict[str, str]:
-            with contextlib.suppress(Untestable, InfrastructureError):  # the answer stands without them
-                if not runner.stored(setup, legs):
-                    runner.add(setup, legs)
-                printed = session.store.read(runner.stored(setup, legs)[0].base.stdout)
-                return vendors.reports_in(bytes(printed).decode(errors="replace"))
-            return {}
-
-        setups: list[Setup] = []
-        setups += (each.setup for each in trials.values() if each.setup not in setups)
-        with ThreadPoolExecutor(runner.width) as pool:
-            found = list(pool.map(ask, setups))
-    return {place: found[setups.index(trial.setup)] for place, trial in trials.items()}
-
-
-def _concerns(session: Session, vendor: str, lock: Lock) -> bool:
-    catalog = session.question.catalog
-    if devices := catalog.vendors[vendor].devices:
-        return session.device.kind in devices
-    # An installation may hold frameworks that the probe never loads.
-    imported = {name for module in session.question.probe.imports for name in catalog.providers(module)}
-    used = {*(each.name for each in lock.packages), *lock.frameworks, *(imported & lock.inherited.keys())}
-    return vendor in map(catalog.vendor_of, used)
 
 
 def case(session: Session, exhibits: Sequence[Exhibit], locks: Sequence[Lock]) -> tuple[Case, tuple[Path, ...]]:
@@ -130,3 +81,34 @@ def repository_in(metadata: Iterable[Path]) -> str | None:
                 _, address = max(named, key=lambda each: bool(re.search("(?i)source|repo|code", each[0])))
                 return str(address).removesuffix(".git")
     return None
+
+
+def listings(session: Session, finding: Finding, locks: Sequence[Lock]) -> dict[str, Listing]:
+    """What a pin has to know of the axes and culprits, so that `pin` needs no index."""
+    catalog = session.question.catalog
+    asked_for = {build: name for lock in locks for build, name in lock.stands_for.items()}
+    installed = {name for lock in locks for name in lock.versions} | set(asked_for.values())
+    names = {verdict.axis for verdict in finding.versions}
+    names |= {culprit.name for boundary in finding.boundaries for culprit in boundary.culprits}
+    packages = {}
+    for name in sorted(names & {*installed, PYTHON, *LIBRARIES}):
+        builds = tuple(sorted(build for build in asked_for if asked_for[build] == name))
+        known = _releases(session, name) if finding.outcome == "found" else {}
+        packages[name] = Listing(
+            releases=tuple(map(str, sorted(known))),
+            yanked=tuple(str(version) for version in sorted(known) if known[version]),
+            builds=builds,
+            alternatives=tuple(sorted(catalog.alternatives(name) - {name})),
+            conda=catalog.conda_names.get(name),
+        )
+    return packages
+
+
+def _releases(session: Session, name: str) -> dict[Version, bool]:
+    """Each with whether it is yanked. An index that fails now does not cost the answer."""
+    if name == PYTHON:
+        return dict.fromkeys(map(Version, session.question.catalog.pythons), False)
+    if name not in LIBRARIES:
+        with contextlib.suppress(BisectEnvError):
+            return {each: all(file.yanked for file in files) for each, files in session.index.releases(name).items()}
+    return {}

@@ -1,56 +1,28 @@
-"""What the user should know beside the answer, and why there is no answer when there is none."""
+"""What the user should know beside the answer."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
-from bisect_env.compare import endings, proof
+from bisect_env.compare import proof
 from bisect_env.compare.criteria import matches_output
 from bisect_env.compare.results import STDOUT
 from bisect_env.compare.wording import describe, some_of
 from bisect_env.errors import did_you_mean
 from bisect_env.investigate.axis_search import AxisSearch
+from bisect_env.investigate.evidence import Evidence
 from bisect_env.model.finding import Difference
-from bisect_env.model.run import Raised
-from bisect_env.search import Conclusion, Doubt
+from bisect_env.search import Conclusion
 
 _NEAR_THE_TIMEOUT = 0.5
 
 
-def doubt_in_words(search: AxisSearch, doubt: Doubt | None) -> str:
-    evidence, goal = search.evidence, search.goal
-    if search.stopped:
-        return f"{search.stopped} before the search was finished"
-    if doubt == Doubt.BAD_NOT_REPRODUCED and goal.bad is not None:
-        bad = search.label(goal.bad)
-        if goal.bad in evidence.untestable:
-            return f"{bad} was called bad and cannot be tested ({evidence.untestable[goal.bad]})"
-        return f"{bad} was called bad, but in {len(evidence.tested[goal.bad])} runs it showed no fault"
-    if doubt == Doubt.GOOD_UNTESTABLE and goal.good is not None:
-        why = evidence.untestable[goal.good]
-        return f"{search.label(goal.good)} was called good and cannot be tested ({why}), and nothing else is known good"
-    if doubt == Doubt.TOO_NOISY:
-        return "the result varies from run to run too much, or too rarely, to place a change"
-    reasons = Counter([*evidence.untestable.values(), *(cell.excluded for cell in search.axis.cells if cell.excluded)])
-    why = f" ({reasons.most_common(1)[0][0]})" if reasons else ""
-    return f"{'only one' if evidence.tested else 'no'} version of {search.axis.name} could be tested{why}"
-
-
-def broken_in_words(search: AxisSearch, raised: Raised) -> str:
-    cure = "; name the package that provides it with --with" if raised.type == "ModuleNotFoundError" else ""
-    tried = len(search.evidence.samples)
-    if raised.type == endings.NOTHING_TO_JUDGE:
-        return f"on all {tried} versions tried, {raised.message}"
-    return f"the probe fails in the same way on all {tried} versions tried ({endings.headline(raised)}){cure}"
-
-
-def notes(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
+def about(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
     evidence, learned = search.evidence, search.evidence.judgement.learned
     yield from search.axis.notes
     if not evidence.tested:
         return
     yield from _moved_ends(search)
-    if conclusion.outcome == "none" and (largest := _largest_tolerated(search)):
+    if conclusion.outcome == "none" and (largest := _largest_tolerated(evidence)):
         yield f"The largest difference counts as rounding (--rtol 0 allows none): {describe(largest)}."
     yield from _surprises(search, conclusion)
     if learned.left_out:
@@ -60,7 +32,7 @@ def notes(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
     yield from _about_draws(search)
     for kind, floor in evidence.judgement.floors.items():
         yield f"Every tested version has an error floor of {floor:.1g} ({kind}), as TF32 gives; it is no boundary."
-    runs = [run for readings in evidence.tested.values() for reading in readings for run in reading.sample.runs]
+    runs = evidence.tested_runs()
     if any(run.truncated for run in runs):
         yield "The probe prints so much that only the start and the end were compared."
     if any(run.timed_out for run in runs) and any(_NEAR_THE_TIMEOUT < run.seconds / run.timeout < 1 for run in runs):
@@ -90,7 +62,9 @@ def _about_outputs(search: AxisSearch) -> Iterator[str]:
 def _about_draws(search: AxisSearch) -> Iterator[str]:
     if drawn := search.evidence.judge.twins.drawn:
         generators = ", ".join(sorted({name for each in drawn for name in each.generators}))
-        parts = {name for each in drawn for name in (*each.mask.outputs, *["printed numbers"][: len(each.mask.places)])}
+        parts = {name for each in drawn for name in each.mask.outputs}
+        if any(each.mask.places for each in drawn):
+            parts.add("printed numbers")
         between = "from the baseline's" if search.sampler.baseline else "between the CPU and the GPU"
         yield (
             f"The random stream changed: {generators} differs {between}, so what follows from it was not compared "
@@ -117,12 +91,11 @@ def _surprises(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
         yield f"They do not all fail in the same way. {some}."
 
 
-def _largest_tolerated(search: AxisSearch) -> Difference | None:
-    evidence = search.evidence
+def _largest_tolerated(evidence: Evidence) -> Difference | None:
     if not evidence.judge.criteria.compares_versions:
         return None
     oldest, *others = (evidence.usual(at).sample.base for at in evidence.tested)
-    pairs = (evidence.judge.differences(oldest, other, evidence.judgement.learned.mask) for other in others)
+    pairs = (evidence.differences(oldest, other) for other in others)
     tolerated = [each for found in pairs for each in found if not each.exceeds()]
     return max(tolerated, key=lambda each: each.excess or 0, default=None)
 

@@ -1,4 +1,4 @@
-"""Gets environments ready that are likely to be wanted next, while probes run."""
+"""Prepares the environments that are likely to be wanted next, while probes run."""
 
 import contextlib
 import contextvars
@@ -17,23 +17,23 @@ class Prefetcher:
         self._session = session
         self._cells = cells
         self._pool = ThreadPoolExecutor(1)
-        self._called_off: dict[int, threading.Event] = {}
+        self._cancelled: dict[int, threading.Event] = {}
 
     def expect(self, likely: Sequence[int], under_way: Collection[int] = ()) -> None:
-        """Takes the place of the last guess. Work for what is neither likely nor under way is called off."""
-        for at in self._called_off.keys() - {*likely, *under_way}:
-            self._called_off.pop(at).set()
+        """Replaces the last guess. Work for what is neither likely nor under way is cancelled."""
+        for at in self._cancelled.keys() - {*likely, *under_way}:
+            self._cancelled.pop(at).set()
         for at in likely:
-            if at not in self._called_off:
-                self._called_off[at] = threading.Event()
-                self._pool.submit(contextvars.copy_context().run, self._prepare, self._cells[at], self._called_off[at])
+            if at not in self._cancelled:
+                self._cancelled[at] = threading.Event()
+                self._pool.submit(contextvars.copy_context().run, self._prepare, self._cells[at], self._cancelled[at])
 
     def close(self) -> None:
         self.expect(())
         self._pool.shutdown()
 
-    def _prepare(self, cell: Cell, called_off: threading.Event) -> None:
-        processes.CALLED_OFF.set(called_off)
+    def _prepare(self, cell: Cell, cancelled: threading.Event) -> None:
+        processes.CALLED_OFF.set(cancelled)
         with contextlib.suppress(BisectEnvError, OSError):  # whoever needs it meets this again
             processes.check_interrupted()
             if not self._session.cache.room.is_tight:

@@ -30,11 +30,11 @@ class ProbeInput:
     layers: tuple[Layer, ...]
     """Weakest first. The first is what its project or notebook declares."""
     owner: str
-    """Which of those two."""
+    """`project` or `notebook`, for the notes."""
     notes: tuple[str, ...]
 
-    def unpinned(self, settings: Settings, catalog: Catalog, *, everything: bool) -> tuple[Settings, list[str]]:
-        """Without its own limits on what is varied, and notes that say so."""
+    def without_own_pins(self, settings: Settings, catalog: Catalog, *, everything: bool) -> tuple[Settings, list[str]]:
+        """Drops the limits that the project or notebook puts on what is varied (or on `everything`), with a note."""
         declared, varied = self.layers[0], set(layers.axis_names(settings))
         free = {other for name in varied for other in (*catalog.alternatives(name), *catalog.companions.get(name, ()))}
         own = set(declared.get("with_", ())) - {text for layer in self.layers[1:] for text in layer.get("with_", ())}
@@ -68,7 +68,7 @@ def read(name: str, args: Sequence[str], stronger: Sequence[Layer]) -> ProbeInpu
         raise UsageError(f"--cmd takes the place of a probe, and {name} is given too", "Quote the whole command.")
     script = _script(name) if name else None
     given = [header.read(script.source.text, Path(name).with_name(script.path.name)) if script else {}, *stronger]
-    given += [{"cmd": None}] if script else []  # a file's gives way
+    given += [{"cmd": None}] if script else []  # a probe overrides a `cmd` in a matrix file
     settings = layers.merge(*given)
     if not (script or settings.cmd):
         raise UsageError("name a PROBE, or give a command with --cmd", "Try: bisect-env run probes/masked_gru.py")
@@ -78,7 +78,7 @@ def read(name: str, args: Sequence[str], stronger: Sequence[Layer]) -> ProbeInpu
             f"the project is {found.declared.name} itself, and would hide the package that is varied",
             "Vary one of its dependencies, or leave --project out to run these tests on its releases.",
         )
-    probe, words = _described(script, found, args, layers.merge(*map(layers.as_spelt, given)))
+    probe, words = _build_probe(script, found, args, layers.merge(*map(layers.as_spelt, given)))
     if not probe.is_function:
         given = list(map(layers.as_spelt, given))
     declared, notes = _declared(script, found, testing=command.runs_pytest(words))
@@ -93,12 +93,12 @@ def read(name: str, args: Sequence[str], stronger: Sequence[Layer]) -> ProbeInpu
         probe,
         (declared, *given),
         owner,
-        (*(found.notes if found else ()), *notes, *_outside(script, probe, words)),
+        (*(found.notes if found else ()), *notes, *_note_outside_paths(script, probe, words)),
     )
 
 
-def _outside(script: _Script | None, probe: Probe, words: Sequence[str]) -> Iterator[str]:
-    """They cannot go into the key, since the probe may as well write them."""
+def _note_outside_paths(script: _Script | None, probe: Probe, words: Sequence[str]) -> Iterator[str]:
+    """Such paths cannot go into the cache key, since the probe may as well write them."""
     texts = [*(script.source.strings if script else ()), *(word.rpartition("=")[2] for word in (*words, *probe.args))]
     if found := data.outside(texts):
         yield (
@@ -118,10 +118,10 @@ def _script(name: str) -> _Script:
     return _Script(place.with_name(file.name), file, Source(file), cells)
 
 
-def _described(
+def _build_probe(
     script: _Script | None, found: Project | None, args: Sequence[str], settings: Settings
 ) -> tuple[Probe, list[str]]:
-    """With the words of its command."""
+    """Also returns the words of its command, if it has one."""
     params, values = [*settings.param, *settings.variants], _values(settings)
     if script and not (found or _is_a_test(script)):
         probe = load.describe(script.path, script.source, args, settings.data, params)

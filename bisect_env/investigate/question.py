@@ -43,8 +43,8 @@ def ask(name: str, args: Sequence[str], flags: layers.Layer, matrix_file: Path |
     """`name` is empty where `--cmd` takes the probe's place."""
     matrix = catalog.load(matrix_file)
     given = probe_input.read(name, args, [matrix.user_settings, flags])
-    users, probe = given.layers, given.probe
-    settings = layers.merge(matrix.bundled_settings, *users)
+    user_layers, probe = given.layers, given.probe
+    settings = layers.merge(matrix.bundled_settings, *user_layers)
     question = Question(given.name, probe, settings, matrix.catalog, notes=given.notes)
     stack = stacks.choose(matrix.catalog, settings.stack, probe, _declared(settings), settings.env)
     if question.compares_files:
@@ -53,18 +53,18 @@ def ask(name: str, args: Sequence[str], flags: layers.Layer, matrix_file: Path |
         # Only a stack that was named: the files may hold several frameworks, and say nothing of which was in use.
         env = matrix.catalog.stacks[stack].settings.get("env", {}) if stack and settings.stack else {}
         question = replace(question, settings=replace(settings, axis=(), env={**env, **settings.env}))
-        return _checked(_unpinned(question, given))
+        return _checked(_without_own_pins(question, given))
     if stack is not None:
         own = _stack_layer(matrix.catalog, stack, settings)
-        merged = layers.merge(matrix.bundled_settings, own, *users)
+        merged = layers.merge(matrix.bundled_settings, own, *user_layers)
         question = replace(
             question, settings=merged, stack=stack, implied=frozenset(merged.with_) - set(settings.with_)
         )
-    return _checked(_unpinned(question, given))
+    return _checked(_without_own_pins(question, given))
 
 
-def _unpinned(question: Question, given: probe_input.ProbeInput) -> Question:
-    settings, notes = given.unpinned(question.settings, question.catalog, everything=question.compares_files)
+def _without_own_pins(question: Question, given: probe_input.ProbeInput) -> Question:
+    settings, notes = given.without_own_pins(question.settings, question.catalog, everything=question.compares_files)
     env = {name: value for name, value in settings.env.items() if name not in question.probe.secrets}
     return replace(question, settings=replace(settings, env=env), notes=(*question.notes, *notes))
 
@@ -123,7 +123,7 @@ def _checked(question: Question) -> Question:
 
 
 def _check_hides_nothing(question: Question, varied: set[str]) -> None:
-    """What can be told by names. A run checks where the package really came from."""
+    """No module of the probe may shadow a varied package. This goes by names; a run checks where it came from."""
     probe = question.probe
     folders = {".", os.path.dirname(probe.script) or ".", *probe.import_paths}
     found = (_IMPORTABLE.fullmatch(name) for name in probe.files)
@@ -159,7 +159,7 @@ def _check_parameters(settings: Settings, probe: Probe) -> None:
         if name not in probe.parameters and not probe.takes_any:
             raise UsageError(f"probe() has no parameter '{name}'", did_you_mean(name, probe.parameters))
     meant = fields.plainly_meant([*command.words_of(probe.command), *probe.args]) | (in_words & set(tried))
-    for name in sorted(meant - set(valued)):
+    if name := min(meant - set(valued), default=""):
         raise UsageError(
             f"{{{name}}} has no value", f"Pass --param {name}=VALUE, or write {{{{{name}}}}} for the braces themselves."
         )

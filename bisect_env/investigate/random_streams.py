@@ -33,23 +33,23 @@ class RandomStreams:
         return None if anyway is None else shaken - anyway
 
     def examine(self, setup: Setup, sample: Sample) -> None:
-        """Keep the judge from holding a GPU to the CPU, or this machine to another, in what each drew for itself."""
-        for expected, at, twin in self._pairs(sample):
+        """Where a GPU and the CPU, or two machines, drew different numbers, have the judge leave out what follows."""
+        for expected, at, cpu_leg in self._pairs(sample):
             actual = sample.runs[at]
             if (pair := (id(expected), id(actual))) not in self._examined:
-                self._examine(setup, sample, expected, at, twin)
+                self._examine(setup, sample, expected, at, cpu_leg)
                 self._examined[pair] = expected, actual
 
-    def _examine(self, setup: Setup, sample: Sample, expected: Run, at: int, twin: Leg | None) -> None:
+    def _examine(self, setup: Setup, sample: Sample, expected: Run, at: int, cpu_leg: Leg | None) -> None:
         actual = sample.runs[at]
         differing = streams.differing(expected, actual)
         if not differing or not self._is_suspect(sample, expected, actual, differing):
             return
         on_a_device = [name for name in differing if streams.is_on_a_device(name) and name in actual.draws]
-        generators = on_a_device if on_a_device or twin else [name for name in differing if name in expected.draws]
+        generators = on_a_device if on_a_device or cpu_leg else [name for name in differing if name in expected.draws]
         mask = self.following(setup, sample.legs[at], actual, generators)
-        if mask and twin:  # a GPU that draws where the CPU does not is at fault
-            on_the_cpu = self.following(setup, twin, expected, expected.draws)
+        if mask and cpu_leg:  # a GPU that draws where the CPU does not is at fault
+            on_the_cpu = self.following(setup, cpu_leg, expected, expected.draws)
             mask = mask if on_the_cpu is None else streams.also_in(mask, on_the_cpu)
         if mask:
             self._judge.twins.leave_out(expected, actual, twins.Drawn(tuple(generators), mask))

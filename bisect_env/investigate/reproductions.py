@@ -1,4 +1,4 @@
-"""Picks the runs that stand for each boundary, and the narrowest pair of environments to show it with."""
+"""Picks what a bundle reproduces: the two environments that differ least, and a run of each (an `Exhibit`)."""
 
 import itertools
 import statistics
@@ -8,18 +8,17 @@ from dataclasses import replace
 from bisect_env.backends import standalone
 from bisect_env.compare import costs
 from bisect_env.compare.judge import Reading
-from bisect_env.compare.results import first_beyond
 from bisect_env.investigate.axis_search import AxisSearch
-from bisect_env.investigate.boundaries import Fault, changes
+from bisect_env.investigate.boundaries import changes
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.experiment import Experiment
+from bisect_env.investigate.faults import Fault
 from bisect_env.model.finding import Change, Difference
 from bisect_env.model.record import Exhibit, Launch, Side
-from bisect_env.model.run import Setup, Trial
+from bisect_env.model.run import Labelled, Trial
 from bisect_env.search.subset import Answer
 from bisect_env.trials import jobs
 
-Labelled = tuple[str, Setup]
 Pair = tuple[Labelled, Labelled]
 """Good, then bad."""
 _SAMPLES_KEPT = 3
@@ -27,8 +26,7 @@ _SAMPLES_KEPT = 3
 
 def narrowest(search: AxisSearch, fault: Fault, culprits: Sequence[Change], mixtures: Sequence[Trial]) -> Pair:
     """`mixtures` were run in the search for the culprits, so their answers cost no further run."""
-    assert fault.good is not None
-    good, bad = ([(search.label(at), search.setups[at])] for at in (fault.good, fault.bad))
+    good, bad = ([search.labelled(at)] for at in fault.sides)
     experiment = Experiment(search, fault, new_environments=True)
     for tried in ((each.label, each.setup) for each in mixtures):
         answer = experiment.answer(tried)
@@ -39,6 +37,7 @@ def narrowest(search: AxisSearch, fault: Fault, culprits: Sequence[Change], mixt
     guilty = {(each.name, frozenset((each.before, each.after))) for each in culprits}
 
     def width(pair: Pair) -> tuple[int, int]:
+        """Least where most culprits differ just as named, and then where least else does."""
         one, other = (setup.lock for _, setup in pair)
         asked_for, moved = {**one.stands_for, **other.stands_for}, changes(one, other)
         found = {(asked_for.get(each.name, each.name), frozenset((each.before, each.after))) for each in moved}
@@ -47,49 +46,48 @@ def narrowest(search: AxisSearch, fault: Fault, culprits: Sequence[Change], mixt
     return min(itertools.product(good, bad), key=width)
 
 
-class Gallery:
-    """Gathers the exhibits, and the trials that they name by folder."""
-
+class Collector:
     def __init__(self) -> None:
         self.exhibits: list[Exhibit] = []
         self.trials: dict[str, Trial] = {}
+        """By their path in the results folder."""
 
     def add_boundary(self, search: AxisSearch, fault: Fault, pair: Pair | None) -> None:
-        assert fault.good is not None
-        place = f"boundaries/{len(self.exhibits) + 1}"
-        ends = dict(zip(sorted((fault.good, fault.bad)), (f"{place}/before", f"{place}/after"), strict=True))
-        evidence, positions = search.evidence, [fault.good, fault.bad]
-        named = {at: (search.label(at), search.setups[at]) for at in positions}
+        """Both sides of the boundary are kept, and so are those of a narrower `pair`, which the exhibit then names."""
+        place, evidence = f"boundaries/{len(self.exhibits) + 1}", search.evidence
+        folders = {min(fault.sides): f"{place}/before", max(fault.sides): f"{place}/after"}
+        setups = {at: search.labelled(at) for at in fault.sides}
+        shown = list(fault.sides)
         for index, (label, setup) in enumerate(pair or ()):
-            if setup != named[positions[index]][1]:
-                at = positions[index] = evidence.size
-                named[at], ends[at] = (label, setup), f"{place}/{('good', 'bad')[index]}"
+            if setup != search.setups[shown[index]]:  # a mixture, which is judged past the end of the axis
+                at = shown[index] = evidence.size
+                setups[at], folders[at] = (label, setup), f"{place}/{('good', 'bad')[index]}"
                 samples = {**evidence.samples, at: search.sampler.samples(label, setup)}
                 evidence = replace(evidence, size=at + 1, samples=samples)
+        if not set(shown) <= evidence.tested.keys():
+            shown, evidence = list(fault.sides), search.evidence
+        good, bad = shown
         chosen = {
-            fault.good: _clean_first(search.evidence, fault.good),
+            fault.sides[0]: _clean_first(search.evidence, fault.sides[0]),
             fault.bad: _led_by(fault.shown, search.evidence.tested[fault.bad]),
         }
-        good, bad = positions
-        if not {good, bad} <= evidence.tested.keys():
-            good, bad, evidence = fault.good, fault.bad, search.evidence
         chosen.setdefault(good, _clean_first(evidence, good))
         if bad not in chosen:
             chosen[bad] = _led_by(_showing(evidence, fault, good, bad), evidence.tested[bad])
         chosen[good] = _same_seed_first(chosen[good], chosen[bad][0])
-        sides = {at: self._side(search, ends[at], named[at], readings) for at, readings in chosen.items()}
+        sides = {at: self._side(search, folders[at], setups[at], readings) for at, readings in chosen.items()}
         difference = _difference(evidence, fault, chosen[good][0], chosen[bad])
         self.exhibits.append(Exhibit(fault.symptom, sides[bad], sides[good], difference, fault.rate))
 
     def add_everywhere(self, search: AxisSearch, fault: Fault) -> None:
         readings = _led_by(fault.shown, search.evidence.tested[fault.bad])
-        side = self._side(search, "everywhere", (search.label(fault.bad), search.setups[fault.bad]), readings)
+        side = self._side(search, "everywhere", search.labelled(fault.bad), readings)
         difference = _difference(search.evidence, fault, None, readings)
         self.exhibits.append(Exhibit(fault.symptom, side, None, difference, fault.rate))
 
     def add_newest(self, search: AxisSearch) -> None:
         at = max(search.evidence.tested)
-        self.trials["newest"] = Trial(search.label(at), search.setups[at], (search.evidence.usual(at).sample,))
+        self.trials["newest"] = Trial(*search.labelled(at), (search.evidence.usual(at).sample,))
 
     def _side(self, search: AxisSearch, folder: str, named: Labelled, readings: Sequence[Reading]) -> Side:
         session, (label, setup), legs = search.sampler.session, named, readings[0].sample.legs
@@ -130,8 +128,7 @@ def _difference(evidence: Evidence, fault: Fault, clean: Reading | None, bad: Se
     other = {"values": clean, "unstable": next(iter(bad[1:]), None)}.get(fault.symptom)
     if other is None or not (other.finished and bad[0].finished):
         return None
-    found = evidence.judge.differences(other.sample.base, bad[0].sample.base, evidence.judgement.learned.mask)
-    return first_beyond(found, evidence.judgement.noise)
+    return evidence.first_difference(other.sample.base, bad[0].sample.base)
 
 
 def _medians(search: AxisSearch, readings: Sequence[Reading]) -> tuple[float, ...]:

@@ -1,4 +1,4 @@
-"""Runs setups within the budget, and keeps what each of them gave."""
+"""Gives the samples of a setup, and runs more within the budget."""
 
 import contextlib
 import copy
@@ -12,7 +12,8 @@ from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import Judge
 from bisect_env.errors import Untestable
 from bisect_env.investigate.baseline import Baseline
-from bisect_env.investigate.progress import Budget, Watcher
+from bisect_env.investigate.budget import Budget
+from bisect_env.investigate.progress import Watcher
 from bisect_env.investigate.random_streams import RandomStreams
 from bisect_env.investigate.session import Session
 from bisect_env.model.codec import digest
@@ -21,6 +22,8 @@ from bisect_env.trials import legs
 
 
 class Sampler:
+    """`new_environment` is False for a setup that only varies one in use, and so does not count as a build."""
+
     def __init__(self, session: Session, watcher: Watcher) -> None:
         settings = session.settings
         self.session = session
@@ -33,10 +36,14 @@ class Sampler:
         """None: the nth sample of each setup has seed n."""
         self.judge = Judge(Criteria.of(settings), self.read)
         self.streams = RandomStreams(self.judge, self._run_once)
-        self.width = session.runner.width
+        self.width = self._runner.width
         if self.width < (settings.jobs or 1):
             session.note("One thing ran at a time, whatever --jobs says, so that nothing disturbed the metric.")
         self._trials: dict[str, Trial] = {}
+
+    @property
+    def samples_at_once(self) -> int:
+        return self._runner.samples_at_once(self.legs)
 
     def with_seed(self, seed: int | None, judge: Judge) -> "Sampler":
         """It shares this one's budget and trials."""
@@ -59,7 +66,9 @@ class Sampler:
 
     def run(self, setup: Setup, count: int = 1, *, new_environment: bool = True) -> None:
         """Add `count` samples."""
-        self.budget.spend(setup if new_environment else None)
+        self.budget.check_time()
+        if new_environment:
+            self.budget.reserve(setup)
         try:
             self._add(setup, count)
         finally:
@@ -102,16 +111,17 @@ class Sampler:
         self._trials[key] = Trial(self._trials[key].label if key in self._trials else label, setup, tuple(samples))
 
     def _run_once(self, setup: Setup, leg: Leg) -> Sample:
-        """Beside the search, in an environment that it has used."""
+        """An extra run, which is no sample, in an environment that is counted already."""
         if not self._runner.stored(setup, [leg]):
-            self.budget.spend(None)
+            self.budget.check_time()
             self._runner.add(setup, [leg])
         return self._runner.stored(setup, [leg])[0]
 
     def read(self, blob: str) -> Any:
-        return self.baseline.read(blob) if self.baseline and self.baseline.has(blob) else self.session.store.read(blob)
+        source = self.baseline if self.baseline and self.baseline.has(blob) else self.session.store
+        return source.read(blob)
 
-    def give_up_the_cpu_twin(self) -> None:
+    def drop_cpu_legs(self) -> None:
         self.legs = tuple(leg for leg in self.legs if leg.device != "cpu")
         self.session.note("The probe fails without a GPU, so the GPU was not compared with the CPU.")
 

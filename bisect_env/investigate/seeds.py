@@ -10,18 +10,19 @@ Versions are compared seed by seed, so a probe that merely prints random numbers
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from bisect_env.compare import streams
-from bisect_env.compare.judge import Judge, Reading
+from bisect_env.compare.judge import Judge
 from bisect_env.compare.results import first_beyond
 from bisect_env.errors import Interrupted
 from bisect_env.investigate.axis_search import AxisSearch
-from bisect_env.investigate.boundaries import Fault, fault_at
+from bisect_env.investigate.budget import OutOfBudget
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.experiment import Experiment
-from bisect_env.investigate.progress import OutOfBudget
-from bisect_env.model.run import Run, Setup
+from bisect_env.investigate.faults import Fault, fault_at
+from bisect_env.model.run import Labelled, Run
 from bisect_env.search import Conclusion, Doubt
 from bisect_env.search.subset import Answer
 from bisect_env.trials.jobs import OTHER_SEED
@@ -36,10 +37,19 @@ class Checked:
     """Why that answer cannot be trusted."""
 
 
+@dataclass(frozen=True)
+class _Disagreement:
+    """Two versions that agree with seed 0, and not with this one."""
+
+    older: int
+    newer: int
+    seed: int
+    draws_differ: bool
+
+
 def check(seeded: AxisSearch) -> Checked:
-    """`seeded` has been searched with the usual seed."""
-    readings = (reading for some in seeded.evidence.tested.values() for reading in some)
-    if seeded.sampler.session.settings.no_seed or not any(map(_drew, readings)):
+    """`seeded` has been searched with seed 0."""
+    if seeded.sampler.session.settings.no_seed or not _drew(seeded.evidence.tested_runs()):
         return Checked(seeded)
     if seeded.stopped or seeded.broken or seeded.sampler.baseline:  # a baseline holds the outputs of one seed
         return _unchecked(seeded)
@@ -52,10 +62,10 @@ def _check_absence(seeded: AxisSearch) -> Checked:
     varied = _search_for_symptoms(seeded)
     if not _found_nothing(varied.conclusion()):
         return Checked(varied, _searched_again(seeded))
-    if differing := _first_difference(seeded, varied):
-        one, other, seed, same_draws = differing
-        seen = f"{seeded.label(one)} and {seeded.label(other)} agree with the usual seed and differ with seed {seed}"
-        if not same_draws:
+    if differing := _first_disagreement(seeded, varied):
+        older, newer, seed = seeded.label(differing.older), seeded.label(differing.newer), differing.seed
+        seen = f"{older} and {newer} agree with seed 0 and differ with seed {seed}"
+        if differing.draws_differ:
             return _search_for_values(seeded, seen)
         reseeded = seeded.again(seed, seeded.sampler.judge)
         if not _found_nothing(reseeded.conclusion()):
@@ -85,7 +95,7 @@ def _check_boundaries(search: AxisSearch) -> Checked:
             continue
         if fault.tests or fault.symptom in fault.shown.symptoms:
             return Checked(_search_for_symptoms(search), _searched_again(search))
-        older, newer = map(search.label, sorted(_sides(fault)))
+        older, newer = map(search.label, sorted(fault.sides))
         return _search_for_values(
             search, f"{older} and {newer} differ with seed {search.sampler.seed} and agree with seed {refuting}"
         )
@@ -112,13 +122,12 @@ def _found_nothing(conclusion: Conclusion) -> bool:
     return conclusion.outcome == "none" or conclusion.doubt == Doubt.BAD_NOT_REPRODUCED
 
 
-def _drew(reading: Reading) -> bool:
-    """A run that was killed could not say."""
-    return any(run.seeded and run.exit_code is not None for run in reading.sample.runs)
+def _drew(runs: Iterable[Run]) -> bool:
+    """From a seeded generator. A run that was killed could not say."""
+    return any(run.seeded and run.exit_code is not None for run in runs)
 
 
-def _first_difference(seeded: AxisSearch, varied: AxisSearch) -> tuple[int, int, int, bool] | None:
-    """Two versions that agree with the usual seed, a seed with which they differ, and whether they drew alike."""
+def _first_disagreement(seeded: AxisSearch, varied: AxisSearch) -> _Disagreement | None:
     known, tested = seeded.evidence, varied.evidence.tested
     if not known.judge.criteria.compares_versions or not tested:
         return None
@@ -130,37 +139,32 @@ def _first_difference(seeded: AxisSearch, varied: AxisSearch) -> tuple[int, int,
         for sample in (each.sample for each in tested[at] if each.finished):
             twin = expected.get(sample.seed)
             if twin and _values_differ(known, twin, sample.base):
-                return min(anchor, at), max(anchor, at), sample.seed, not streams.differing(twin, sample.base)
+                draws_differ = bool(streams.differing(twin, sample.base))
+                return _Disagreement(min(anchor, at), max(anchor, at), sample.seed, draws_differ)
     return None
 
 
 def _values_differ(known: Evidence, one: Run, other: Run) -> bool:
     """Outputs that have a reference were judged by that."""
     judged = {output.name for output in one.reference}
-    found = known.judge.differences(one, other, known.judgement.learned.mask)
+    found = known.differences(one, other)
     return first_beyond((each for each in found if each.output not in judged), known.judgement.noise) is not None
-
-
-def _sides(fault: Fault) -> tuple[int, int]:
-    assert fault.good is not None
-    return fault.good, fault.bad
 
 
 def _could_be_chance(search: AxisSearch, fault: Fault) -> bool:
     """Two sides that drew the same numbers differ for a reason of their own."""
-    good, bad = map(search.evidence.usual, _sides(fault))
-    drew_apart = any(map(streams.differing, good.sample.runs, bad.sample.runs))
-    return fault.symptom != "metric" and drew_apart and (_drew(good) or _drew(bad))
+    good, bad = (search.evidence.usual(at).sample.runs for at in fault.sides)
+    return fault.symptom != "metric" and any(map(streams.differing, good, bad)) and _drew([*good, *bad])
 
 
 def _holds(search: AxisSearch, fault: Fault, seed: int) -> bool:
     """A seed with which a side cannot be tested is no evidence against the boundary."""
 
-    def reseeded(at: int) -> tuple[str, Setup]:
+    def reseeded(at: int) -> Labelled:
         setup = search.setups[at]
         return f"{search.label(at)} with seed {seed}", replace(setup, env={**setup.env, OTHER_SEED: str(seed)})
 
-    good, bad = map(reseeded, _sides(fault))
+    good, bad = map(reseeded, fault.sides)
     experiment = Experiment(search, fault, new_environments=False)
     if experiment.answer(bad, baseline=good) == Answer.CURED:
         return False

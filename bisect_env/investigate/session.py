@@ -1,4 +1,4 @@
-"""Everything that one command works with, each part made when it is first needed."""
+"""The cache, indexes, backend and store of one command. The costly ones are opened when first needed."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -6,15 +6,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from packaging.version import InvalidVersion, Version
+
 from bisect_env import backends
 from bisect_env.backends import outfit, workspace
 from bisect_env.backends.base import Backend
+from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.host import hardware
 from bisect_env.host.cache import Cache
 from bisect_env.investigate import device, fetching
 from bisect_env.investigate import question as questions
 from bisect_env.investigate.question import Question
-from bisect_env.model.environment import Installation, Target
+from bisect_env.model.environment import Cell, Installation, Target
 from bisect_env.model.finding import Device
 from bisect_env.resolve.plan import Planner
 from bisect_env.resolve.plan.files import FilePlanner
@@ -35,16 +38,16 @@ if TYPE_CHECKING:
 @contextlib.contextmanager
 def open_session(question: Question, tell: Callable[[str], None], *, planning: bool = False) -> Iterator["Session"]:
     """`planning`: nothing will run, so the GPU need not be here."""
-    with contextlib.ExitStack() as held:
-        yield Session(question, tell, planning, held)
+    with contextlib.ExitStack() as cleanup:
+        yield Session(question, tell, planning, cleanup)
 
 
 class Session:
-    def __init__(self, question: Question, tell: Callable[[str], None], planning: bool, held: contextlib.ExitStack):
+    def __init__(self, question: Question, tell: Callable[[str], None], planning: bool, cleanup: contextlib.ExitStack):
         self.notes: list[str] = []
         self._tell = tell
-        self._held = held
-        self.cache = held.enter_context(Cache())
+        self._cleanup = cleanup
+        self.cache = cleanup.enter_context(Cache())
         self.sources = sources.configure(question.settings, self.cache.downloads)
         self.index = Index(self.sources, self.cache)
         self._uv = Uv(self.sources, self.cache)
@@ -76,11 +79,11 @@ class Session:
     def backend(self) -> Backend:
         cluster = self._cluster
         started = backends.start_on(cluster, self.supplies, self._tell) if cluster else backends.start(self.supplies)
-        return self._held.enter_context(contextlib.closing(started))
+        return self._cleanup.enter_context(contextlib.closing(started))
 
     @cached_property
     def store(self) -> Store:
-        return self._held.enter_context(contextlib.closing(Store(self.cache.store)))
+        return self._cleanup.enter_context(contextlib.closing(Store(self.cache.store)))
 
     @cached_property
     def locks(self) -> Locks:
@@ -89,7 +92,7 @@ class Session:
     @cached_property
     def runner(self) -> Runner:
         """It has a copy of the probe, so that an edit in mid-search cannot pass for a change in a version."""
-        folder = self._held.enter_context(self.cache.scratch())
+        folder = self._cleanup.enter_context(self.cache.scratch())
         self.question = replace(self.question, probe=workspace.snapshot(self.question.probe, folder))
         probe, started = fetching.with_downloads(self)
         self.question = replace(self.question, probe=probe)
@@ -103,6 +106,19 @@ class Session:
         return kind(
             self.settings, question.catalog, self.index, target, question.probe.oldest_python, self.gpu, self.inherited
         )
+
+    def cell_at(self, target: Target, value: str) -> Cell:
+        """The cell that `--at` names on the first axis."""
+        planner = self.planner(target)
+        axis = planner.axis(planner.names[0])
+        cell = next((cell for cell in axis.cells if cell.value == value), None)
+        cell = cell or next((cell for cell in axis.cells if _same_version(cell.value, value)), None)
+        if cell is None:
+            hint = did_you_mean(value, [cell.value for cell in axis.cells])
+            raise UsageError(f"--at: {axis.name} {value} is not on the axis", hint)
+        if cell.excluded:
+            raise UsageError(f"--at: {axis.name} {cell.value} is excluded: {cell.excluded}")
+        return cell
 
     def resolver(self, target: Target) -> Resolver:
         return Resolver(Solver(self._uv, self.cache, target), self.index, self.question.catalog, target)
@@ -121,7 +137,7 @@ class Session:
     def _join(self, settings: Settings, planning: bool) -> "Cluster | None":
         if settings.ray is None or device.is_elsewhere(settings, planning):
             return None
-        return self._held.enter_context(backends.joined(settings, self.cache, self.note))
+        return self._cleanup.enter_context(backends.joined(settings, self.cache, self.note))
 
     def _inherited(self, settings: Settings) -> Installation | None:
         if self._cluster:
@@ -131,3 +147,10 @@ class Session:
     def _exists(self, name: str) -> bool:
         installed = self.inherited and any(each.name == name for each in self.inherited.distributions)
         return bool(installed or self.index.has(name))
+
+
+def _same_version(one: str, other: str) -> bool:
+    try:
+        return Version(other) in (Version(one), Version(Version(one).public))
+    except InvalidVersion:
+        return False

@@ -23,10 +23,10 @@ class Swaps:
         self._bad = bad
         # A GPU build on a CPU does no more than load these, and each is hundreds of megabytes.
         varied = {*good.versions, *bad.versions} if session.gpu is None else ()
-        self._passengers = set(filter(self._catalog.cuda.is_wheel, varied))
+        self._idle_gpu_wheels = set(filter(self._catalog.cuda.is_wheel, varied))
 
     def suspects(self, names: Collection[str]) -> list[str]:
-        return [name for name in names if name not in self._passengers] or list(names)
+        return [name for name in names if name not in self._idle_gpu_wheels] or list(names)
 
     def is_framework(self, name: str) -> bool:
         return self._catalog.framework_of(name) is not None
@@ -38,7 +38,7 @@ class Swaps:
     def lock(self, moves: Moves, following: Iterable[str] = ()) -> Lock:
         """Those in `following` move only as far as they must. Raises Untestable where the mixture is refused."""
         good, bad = self._good, self._bad
-        loose = {*following, *self._passengers} - moves.keys()
+        loose = {*following, *self._idle_gpu_wheels} - moves.keys()
         packages = {name: version for name, version in moves.items() if name not in (PYTHON, *LIBRARIES)}
         theirs = {each.name: each for each in good.packages if moves.get(each.name, "") in (each.version, each.url)}
         packages |= {name: package.version for name, package in theirs.items()}

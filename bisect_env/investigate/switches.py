@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from bisect_env.investigate.axis_search import AxisSearch
-from bisect_env.investigate.boundaries import Fault
 from bisect_env.investigate.experiment import RUNS_TO_CLEAR_A_STEADY_FAULT, Experiment
-from bisect_env.model.run import Setup
+from bisect_env.investigate.faults import Fault
+from bisect_env.model.run import Labelled, Setup
 from bisect_env.search.subset import Answer
 from bisect_env.settings import values
 
@@ -28,7 +28,7 @@ def cures(answers: Mapping[str, str]) -> tuple[str, ...]:
 
 
 def _answer(search: AxisSearch, fault: Fault, name: str, switched: Switched) -> Answer:
-    def at(position: int) -> tuple[str, Setup]:
+    def at(position: int) -> Labelled:
         return f"{search.label(position)} with {name}", switched(search.setups[position])
 
     experiment = Experiment(search, fault, new_environments=False)

@@ -118,7 +118,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Leg:
-    """One of the processes that make up a sample: a device and a variant. `--check unstable` runs two copies of each."""
+    """One process of a sample: a device and a variant. `--check unstable` runs two copies of each."""
 
     device: str = "cpu"
     variant: Mapping[str, Any] = field(default_factory=dict)
@@ -166,6 +166,14 @@ class Setup:
     params: Mapping[str, Any] = field(default_factory=dict)
     after_import: Mapping[str, str] = field(default_factory=dict)
     """A statement to run once each module is loaded."""
+
+
+Labelled = tuple[str, Setup]
+
+
+def label_of(axis: str, value: str, held: Mapping[str, str]) -> str:
+    """Names a version in progress lines and in the results folder, where `--baseline` looks it up."""
+    return " ".join([axis, value, *(f"{name} {at}" for name, at in held.items())])
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import pytest
 
 from bisect_env.errors import UsageError
 from bisect_env.host import gpus
-from bisect_env.investigate import device
+from bisect_env.investigate import device, inconclusive
 from bisect_env.investigate.question import ask
 from bisect_env.settings import layers
 
@@ -30,9 +30,9 @@ def question(tmp_path, source, **flags):
     ],
 )
 def test_signs(tmp_path, source, needs_several):
-    assert bool(device.why_one_gpu_is_too_few(question(tmp_path, source))) == needs_several
+    assert bool(inconclusive.why_one_gpu_is_too_few(question(tmp_path, source))) == needs_several
     for flags in ({"gpus": "1"}, {"device": "cpu"}):
-        assert device.why_one_gpu_is_too_few(question(tmp_path, source, **flags)) is None
+        assert inconclusive.why_one_gpu_is_too_few(question(tmp_path, source, **flags)) is None
 
 
 @pytest.mark.parametrize("flags", [{}, {"device": "cpu"}])
