@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from bisect_env.investigate.budget import OutOfBudget
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.prefetch import Prefetcher
 from bisect_env.investigate.progress import Pace
-from bisect_env.investigate.sampler import Sampler
+from bisect_env.investigate.sampler import Sampler, Seed
 from bisect_env.model.environment import Axis
 from bisect_env.model.finding import Verdict
 from bisect_env.model.run import Labelled, Raised, Sample, Setup, label_of
@@ -44,14 +44,15 @@ class AxisSearch:
         self._failures = {at: cell.excluded for at, cell in enumerate(self.cells) if cell.excluded}
         self._any_error = False
         """Every exception counts as a symptom, since nothing else changes."""
+        self._called_bad: set[int] = set()
         self._pace = Pace()
         self.evidence = self._judge()
 
-    def run(self) -> None:
+    def run(self, until: Callable[[Evidence], bool] = lambda _: False) -> None:
         try:
             self._load_stored()
             with contextlib.closing(Prefetcher(self.sampler.session, self.cells)) as prefetcher:
-                while wanted := self._next_batch():
+                while not until(self.evidence) and (wanted := self._next_batch()):
                     self._show(wanted)
                     self._run_batch(wanted, prefetcher)
         except (OutOfBudget, Interrupted) as stop:
@@ -59,10 +60,12 @@ class AxisSearch:
             self.evidence = self._judge()
         self._show(())
 
-    def again(self, seed: int | None, judge: Judge) -> "AxisSearch":
-        """A finished search of the same axis with another seed or, for None, with one for each sample."""
+    def again(self, seed: Seed, judge: Judge) -> "AxisSearch":
+        """A finished search of the same axis with other seeds."""
         search = AxisSearch(self.sampler.with_seed(seed, judge), self.axis, self.held, every=self.goal.every)
-        self.sampler.watcher.say(f"Searching again with {'other seeds' if seed is None else f'seed {seed}'}.")
+        self.sampler.watcher.say(
+            f"Searching again with {'a seed for each run' if seed == 'varied' else f'seed {seed}'}."
+        )
         search.run()
         return search
 
@@ -142,7 +145,7 @@ class AxisSearch:
         conclusion = self.conclusion()
         denied = conclusion.doubt == Doubt.BAD_NOT_REPRODUCED
         ends = [self.goal.bad] if denied else []
-        if self.sampler.seed is None and (denied or conclusion.outcome == "none"):
+        if self.sampler.seed == "varied" and (denied or conclusion.outcome == "none"):
             ends.append(self.goal.good)
         needed = self.goal.runs_to_clear_bad_end
         short = (at for at in self.evidence.tested if at in ends and len(self._samples[at]) < needed)
@@ -174,9 +177,21 @@ class AxisSearch:
             else:
                 future.result()
         self.evidence = self._judge()
-        described = {verdict.value: verdict for verdict in self.verdicts()} if new else {}
-        for at in new:
-            self.sampler.watcher.say(f"{self.label(at)}: {verdicts.in_words(described[self.cells[at].value])}")
+        self._announce(new)
+
+    def _announce(self, new: Sequence[int]) -> None:
+        """A line for each new version, and for each that was called bad for what has proved to be no fault."""
+        by_value = {verdict.value: verdict for verdict in self.verdicts()} if new or self._called_bad else {}
+        for at in [*new, *sorted(self._called_bad)]:
+            verdict = by_value[self.cells[at].value]
+            if at in new:
+                self.sampler.watcher.say(f"{self.label(at)}: {verdicts.in_words(verdict)}")
+            elif verdict.status != "bad":
+                self.sampler.watcher.say(f"{self.label(at)}: now read as {verdicts.in_words(verdict)}")
+            if verdict.status == "bad":
+                self._called_bad.add(at)
+            else:
+                self._called_bad.discard(at)
 
     def _worth_prefetching(self, evidence: Evidence, under_way: Counter[int]) -> Sequence[int]:
         """Only with a core to spare, a probe known to work, and no run being measured."""

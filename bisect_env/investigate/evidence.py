@@ -81,9 +81,9 @@ class Evidence:
         return first_beyond(self.differences(expected, actual), self.judgement.noise)
 
     def usual(self, at: int) -> Reading:
-        """The latest reading of the kind that this version gives most often."""
+        """A reading of the kind that this version gives most often: the latest with the lowest seed."""
         readings = self.tested[at]
         if len(readings) == 1:
             return readings[0]
         group = Counter(reading.group for reading in readings).most_common(1)[0][0]
-        return next(reading for reading in reversed(readings) if reading.group == group)
+        return min((each for each in reversed(readings) if each.group == group), key=lambda each: each.sample.seed)

@@ -63,9 +63,8 @@ class _Investigation:
 
     def run(self) -> Record:
         answers = []
-        for seeded in self._grid() if self._every else self._in_turn():
-            seeded.run()
-            checked = seeds.check(seeded)
+        for planned in self._grid() if self._every else self._in_turn():
+            checked = seeds.search_axis(planned)
             search = checked.search
             self._searches.append(search)
             self._stopped = search.stopped

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import Judge
@@ -20,6 +20,9 @@ from bisect_env.model.codec import digest
 from bisect_env.model.run import Leg, Sample, Setup, Trial
 from bisect_env.trials import legs
 
+Seed = int | Literal["varied", "auto"]
+"""`varied`: the nth sample of each setup has seed n. `auto`: likewise if its first may have drawn, and else seed 0."""
+
 
 class Sampler:
     """`new_environment` is False for a setup that only varies one in use, and so does not count as a build."""
@@ -32,8 +35,7 @@ class Sampler:
         self.legs = legs.plan(settings, session.question.probe, session.gpu)
         self._runner = session.runner  # first: what it fetches is part of the probe
         self.baseline = Baseline(settings, session.question.probe, self.legs) if settings.baseline else None
-        self.seed: int | None = 0
-        """None: the nth sample of each setup has seed n."""
+        self.seed: Seed = 0 if settings.no_seed or self.baseline else "auto"  # a baseline has the outputs of seed 0
         self.judge = Judge(Criteria.of(settings), self.read)
         self.streams = RandomStreams(self.judge, self._run_once)
         self.width = self._runner.width
@@ -45,7 +47,7 @@ class Sampler:
     def samples_at_once(self) -> int:
         return self._runner.samples_at_once(self.legs)
 
-    def with_seed(self, seed: int | None, judge: Judge) -> "Sampler":
+    def with_seed(self, seed: Seed, judge: Judge) -> "Sampler":
         """It shares this one's budget and trials."""
         other = copy.copy(self)
         other.seed, other.judge, other.streams = seed, judge, RandomStreams(judge, self._run_once)
@@ -90,25 +92,33 @@ class Sampler:
     def _legs_with(self, seed: int) -> list[Leg]:
         return [replace(leg, seed=seed) for leg in self.legs]
 
+    def _fixed_seed(self, setup: Setup) -> int | None:
+        """None: each of its samples has its own."""
+        if self.seed == "auto":
+            first = self._runner.stored(setup, self.legs)[:1]
+            return None if any(run.seeded for sample in first for run in sample.runs) else 0
+        return None if self.seed == "varied" else self.seed
+
     def _stored(self, setup: Setup) -> list[Sample]:
-        if self.seed is not None:
-            return self._runner.stored(setup, self._legs_with(self.seed))
+        if (seed := self._fixed_seed(setup)) is not None:
+            return self._runner.stored(setup, self._legs_with(seed))
         by_seed = (self._runner.stored(setup, self._legs_with(seed)) for seed in itertools.count())
         return [samples[0] for samples in itertools.takewhile(bool, by_seed)]
 
     def _add(self, setup: Setup, count: int) -> None:
-        if self.seed is not None:
-            self._runner.add(setup, self._legs_with(self.seed), count)
+        if (seed := self._fixed_seed(setup)) is not None:
+            self._runner.add(setup, self._legs_with(seed), count)
             return
         first = len(self._stored(setup))
         legs = [leg for seed in range(first, first + count) for leg in self._legs_with(seed)]
         self._runner.add(setup, legs)  # one run of each, unless it has one
 
     def _remember(self, label: str, setup: Setup, samples: Sequence[Sample]) -> None:
-        if self.seed != 0:
-            label += " (other seeds)" if self.seed is None else f" (seed {self.seed})"
-        key = digest(setup, self.seed)
-        self._trials[key] = Trial(self._trials[key].label if key in self._trials else label, setup, tuple(samples))
+        suffix = {0: "", "auto": "", "varied": " (other seeds)"}.get(self.seed, f" (seed {self.seed})")
+        key = digest(setup, suffix)
+        self._trials[key] = Trial(
+            self._trials[key].label if key in self._trials else label + suffix, setup, tuple(samples)
+        )
 
     def _run_once(self, setup: Setup, leg: Leg) -> Sample:
         """An extra run, which is no sample, in an environment that is counted already."""

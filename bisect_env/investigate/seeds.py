@@ -1,21 +1,22 @@
-"""Checks the answer of a seeded search with other seeds, where its runs drew random numbers.
+"""Searches an axis so that a fault which shows only for some random draws is neither missed nor misplaced.
 
-A failure with one seed is real, but a pass says nothing of other draws. So two kinds of answer are checked:
+The repeats of a version that draws random numbers each get their own seed. If no result varies with the seed, that
+search is the answer, at no extra cost. Otherwise values can be compared only seed by seed, and the axis is searched
+with seed 0 alone. A failure there is real, but a pass says nothing of other draws, so two answers are checked:
 
-- Nothing was found. The axis is searched again, with seed n for each version's nth sample.
+- Nothing was found. The axis is searched again with a seed for each sample.
 - A steady boundary whose two sides drew different numbers. Both sides run with a few other seeds, and unless the
   boundary holds for all of them, the axis is searched again in the same way.
-
-Versions are compared seed by seed, so a probe that merely prints random numbers shows no difference.
 """
 
+import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from bisect_env.compare import streams
-from bisect_env.compare.judge import Judge
-from bisect_env.compare.results import first_beyond
+from bisect_env.compare.judge import Judge, Reading
+from bisect_env.compare.results import Mask, first_beyond
 from bisect_env.errors import Interrupted
 from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.budget import OutOfBudget
@@ -47,15 +48,33 @@ class _Disagreement:
     draws_differ: bool
 
 
-def check(seeded: AxisSearch) -> Checked:
-    """`seeded` has been searched with seed 0."""
-    if seeded.sampler.session.settings.no_seed or not _drew(seeded.evidence.tested_runs()):
+def search_axis(search: AxisSearch) -> Checked:
+    search.run(until=_varies_with_the_seed)
+    sampler = search.sampler
+    if sampler.baseline and _drew(search.evidence.tested_runs()):
+        return _unchecked(search)
+    if search.stopped or not _varies_with_the_seed(search.evidence):
+        search.sampler = sampler.with_seed(0, sampler.judge)  # a swap or a switch may well give results that do
+        return Checked(search)
+    seeded = search.again(0, sampler.judge)
+    if seeded.stopped or seeded.broken:
         return Checked(seeded)
-    if seeded.stopped or seeded.broken or seeded.sampler.baseline:  # a baseline holds the outputs of one seed
-        return _unchecked(seeded)
-    if _found_nothing(seeded.conclusion()):
-        return _check_absence(seeded)
-    return _check_boundaries(seeded)
+    return _check_absence(seeded) if _found_nothing(seeded.conclusion()) else _check_boundaries(seeded)
+
+
+def _varies_with_the_seed(evidence: Evidence) -> bool:
+    """Or by itself, which only repeats with one seed can tell. Nothing is masked: the judge takes both for timings."""
+
+    def differ(one: Reading, other: Reading) -> bool:
+        if one.group != other.group or not one.finished:
+            return one.group != other.group
+        found = evidence.judge.differences(one.sample.base, other.sample.base, Mask())
+        return first_beyond(found, evidence.judgement.noise) is not None
+
+    readings = evidence.judgement.readings.values()
+    pairs = ((first, each) for first, *rest in readings for each in rest if each.sample.seed != first.sample.seed)
+    runs = (run for each in evidence.all_readings() for run in each.sample.runs)
+    return _drew(runs) and any(itertools.starmap(differ, pairs))
 
 
 def _check_absence(seeded: AxisSearch) -> Checked:
@@ -105,13 +124,13 @@ def _check_boundaries(search: AxisSearch) -> Checked:
 def _search_for_symptoms(seeded: AxisSearch) -> AxisSearch:
     """Those that a sample shows by itself: all but a change of values between versions."""
     sampler = seeded.sampler
-    return seeded.again(None, Judge(sampler.judge.criteria, sampler.read, seeded.evidence.judgement.learned))
+    return seeded.again("varied", Judge(sampler.judge.criteria, sampler.read, seeded.evidence.judgement.learned))
 
 
 def _search_for_values(seeded: AxisSearch, seen: str) -> Checked:
     """The judge leaves out what varies with the seed on every version. What varies on only some is a flaky fault."""
     sampler = seeded.sampler
-    varied = seeded.again(None, Judge(replace(sampler.judge.criteria, check="values"), sampler.read))
+    varied = seeded.again("varied", Judge(replace(sampler.judge.criteria, check="values"), sampler.read))
     if varied.stopped or varied.conclusion().outcome == "found":
         return Checked(varied, _searched_again(seeded))
     advice = "make the probe's inputs with a generator of its own, or add an assertion"
@@ -154,7 +173,8 @@ def _values_differ(known: Evidence, one: Run, other: Run) -> bool:
 def _could_be_chance(search: AxisSearch, fault: Fault) -> bool:
     """Two sides that drew the same numbers differ for a reason of their own."""
     good, bad = (search.evidence.usual(at).sample.runs for at in fault.sides)
-    return fault.symptom != "metric" and any(map(streams.differing, good, bad)) and _drew([*good, *bad])
+    was_killed = any(run.exit_code is None for run in bad)  # so its draws are unknown
+    return fault.symptom != "metric" and (was_killed or any(map(streams.differing, good, bad)))
 
 
 def _holds(search: AxisSearch, fault: Fault, seed: int) -> bool:

@@ -116,14 +116,17 @@ def test_random_results_that_every_release_shares_are_no_fault(desk, probe):
     assert desk.run(*QUICKLY)["runs"] == 0
 
 
-@pytest.mark.parametrize(
-    ("history", "probe"),
-    [(("x", "x"), "import lib, random\nprint(lib.f(1))"), (("x", "x + 1"), DRAWS_AN_INPUT + "print(lib.f(x))")],
-    ids=["no draws", "a boundary with equal draws"],
-)
-def test_no_other_seed_is_tried_where_it_could_tell_nothing(desk, history, probe):
+@pytest.mark.parametrize("history", [("x", "x"), ("x", "x + 1 + 0 * random.random()")], ids=["none", "found"])
+def test_draws_on_which_nothing_depends_cost_no_run(desk, history):
     desk.plant(functions(*history))
-    desk.write(probe)
+    desk.write(DRAWS_AN_INPUT + "def probe(): return lib.f(1)\ndef reference(): return 1")
+    seeded, unseeded = desk.run(*QUICKLY), desk.run("--no-seed", *QUICKLY)
+    assert (seeded["runs"], edges(seeded)) == (unseeded["runs"], edges(unseeded))
+
+
+def test_a_boundary_between_equal_draws_needs_no_other_seed(desk):
+    desk.plant(functions("x", "x + 1"))
+    desk.write(DRAWS_AN_INPUT + "print(lib.f(x))")
     result = desk.run(*QUICKLY)
-    assert len(list(desk.folder.glob("out/runs/*"))) == 2
-    assert has_note(result, "Seeds were fixed") == (result["outcome"] == "found")
+    assert (edges(result), result["runs"]) == ([("1.0", "1.1", "values", "changed")], 7 + 3 + 1)
+    assert has_note(result, "Seeds were fixed")
