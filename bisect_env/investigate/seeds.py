@@ -9,6 +9,7 @@ with seed 0 alone. A failure there is real, but a pass says nothing of other dra
   boundary holds for all of them, the axis is searched again in the same way.
 """
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterable
@@ -17,7 +18,7 @@ from dataclasses import dataclass, replace
 from bisect_env.compare import streams
 from bisect_env.compare.judge import Judge, Reading
 from bisect_env.compare.results import Mask, first_beyond
-from bisect_env.errors import Interrupted
+from bisect_env.errors import Interrupted, Untestable
 from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.budget import OutOfBudget
 from bisect_env.investigate.evidence import Evidence
@@ -59,7 +60,11 @@ def search_axis(search: AxisSearch) -> Checked:
     seeded = search.again(0, sampler.judge)
     if seeded.stopped or seeded.broken:
         return Checked(seeded)
-    return _check_absence(seeded) if _found_nothing(seeded.conclusion()) else _check_boundaries(seeded)
+    try:
+        return _check_absence(seeded) if _found_nothing(seeded.conclusion()) else _check_boundaries(seeded)
+    except (OutOfBudget, Interrupted) as stop:
+        seeded.stopped = stop
+        return Checked(seeded)
 
 
 def _varies_with_the_seed(evidence: Evidence) -> bool:
@@ -105,11 +110,7 @@ def _check_boundaries(search: AxisSearch) -> Checked:
     count = math.ceil(-math.log2(1 - search.goal.confidence))
     seeds = [seed for seed in range(count + 1) if seed != search.sampler.seed][:count]
     for fault in doubtful:
-        try:
-            refuting = next((seed for seed in seeds if not _holds(search, fault, seed)), None)
-        except (OutOfBudget, Interrupted) as stop:
-            search.stopped = stop
-            return Checked(search)
+        refuting = next((seed for seed in seeds if not _holds(search, fault, seed)), None)
         if refuting is None:
             continue
         if fault.tests or fault.symptom in fault.shown.symptoms:
@@ -157,7 +158,11 @@ def _first_disagreement(seeded: AxisSearch, varied: AxisSearch) -> _Disagreement
             continue
         for sample in (each.sample for each in tested[at] if each.finished):
             twin = expected.get(sample.seed)
-            if twin and _values_differ(known, twin, sample.base):
+            if (
+                twin
+                and _values_differ(known, twin, sample.base)
+                and _differ_when_repeated(varied, (anchor, at), sample.seed, known)
+            ):
                 draws_differ = bool(streams.differing(twin, sample.base))
                 return _Disagreement(min(anchor, at), max(anchor, at), sample.seed, draws_differ)
     return None
@@ -168,6 +173,17 @@ def _values_differ(known: Evidence, one: Run, other: Run) -> bool:
     judged = {output.name for output in one.reference}
     found = known.differences(one, other)
     return first_beyond((each for each in found if each.output not in judged), known.judgement.noise) is not None
+
+
+def _differ_when_repeated(search: AxisSearch, versions: Iterable[int], seed: int, known: Evidence) -> bool:
+    """With another seed a probe may print other lines, and only a repeat shows which numbers in them are timings."""
+    sampler, samples = search.sampler.with_seed(seed, known.judge), {}
+    for at in versions:
+        if len(sampler.samples(*search.labelled(at))) < 2:
+            with contextlib.suppress(Untestable):
+                sampler.run(search.setups[at])
+        samples[at] = sampler.samples(*search.labelled(at))[:2]
+    return len({each.result for each in replace(known, samples=samples).all_readings() if each.finished}) > 1
 
 
 def _could_be_chance(search: AxisSearch, fault: Fault) -> bool:
