@@ -1,38 +1,26 @@
 """`--baseline`: another machine's outputs, read from its results folder. That may be a stranger's, so all is data."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
 from bisect_env.compare.wording import some_of
 from bisect_env.errors import UsageError
-from bisect_env.model import codec
 from bisect_env.model.finding import Finding
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Expected, Leg, Run, label_of
 from bisect_env.settings.schema import Settings
 from bisect_env.store import read_buffer
-from bisect_env.trials import jobs, records
+from bisect_env.trials import jobs, records, saved
 
-T = TypeVar("T")
 _LARGEST_JSON = 64 << 20
 _LARGEST_STDOUT = 8 << 20
 _MOST_CANDIDATES = 8
 _RAN = ("good", "bad", "tested")
-
-
-@dataclass(frozen=True)
-class _Labelled:
-    label: str
-
-
-@dataclass(frozen=True)
-class _Saved:
-    leg: Leg
-    run: Run
 
 
 class Baseline:
@@ -72,11 +60,13 @@ class Baseline:
             raise UsageError(f"--baseline: cannot read {self._blobs[blob]}: {error.strerror}") from None
 
     def _checked(self, settings: Settings, probe: Probe) -> Finding:
-        finding, folder = self._load(Finding, self._folder / "result.json"), self._folder
-        if finding is None:
+        folder = self._folder
+        try:
+            finding = saved.load(Finding, folder, saved.RESULT, _LARGEST_JSON)
+        except (UsageError, OSError):
             hint = "Name the folder that `run` or `sweep` wrote on the other machine."
-            raise UsageError(f"--baseline: {folder} has no readable result.json", hint)
-        if finding.schema > Finding.schema:
+            raise UsageError(f"--baseline: {folder} has no readable result.json", hint) from None
+        if finding.schema > saved.SCHEMA:
             raise UsageError(f"--baseline: {folder} is from a newer release (schema {finding.schema})", "Upgrade.")
         if finding.probe_digest != jobs.probe_digest(probe, settings):
             hint = "The script, its data, its arguments and its parameters must all be the same."
@@ -90,26 +80,33 @@ class Baseline:
 
     def _versions(self, legs: Sequence[Leg]) -> Iterator[tuple[str, Expected]]:
         for place in sorted(self._folder.glob("runs/*/")):
-            trial = self._load(_Labelled, place / "setup.json")
-            if trial and trial.label in self._verdicts and self._verdicts[trial.label].status in _RAN:
-                runs = [self._run(place, leg) for leg in legs]
-                if all(runs):
-                    yield trial.label, Expected(f"the baseline's {trial.label}", tuple(filter(None, runs)))
+            with contextlib.suppress(UsageError, OSError):  # what is damaged counts as not run
+                label = saved.load(saved.SetupFile, self._folder, f"runs/{place.name}/setup.json", _LARGEST_JSON).label
+                if label in self._verdicts and self._verdicts[label].status in _RAN:
+                    runs = [self._first_run(place, leg) for leg in legs]
+                    if all(runs):
+                        yield label, Expected(f"the baseline's {label}", tuple(filter(None, runs)))
 
-    def _run(self, place: Path, leg: Leg) -> Run | None:
-        """The first that is whole, on that machine's own device and not its CPU leg."""
+    def _first_run(self, place: Path, leg: Leg) -> Run | None:
         for path in sorted(place.glob("[0-9]*-[0-9]*.json"), key=lambda each: (len(each.name), each.name)):
-            saved = self._load(_Saved, path)
-            if saved is None or (saved.leg.device, saved.leg.variant) != (self._finding.device.kind, leg.variant):
-                continue
-            run, stdout = saved.run, path.with_suffix(".stdout")
-            arrays = self._folder / "arrays" / Path(run.arrays or "none").name
-            ended = run.exit_code == 0 or (run.exit_code == 1 and run.tests and not run.raised)
-            if not (ended and self._is_inside(stdout, _LARGEST_STDOUT)):
-                continue
-            if not run.outputs or (self._is_inside(arrays) and records.fit_in(run.outputs, arrays.stat().st_size)):
-                return replace(run, stdout=self._blob(stdout), arrays=self._blob(arrays), reference=())
+            with contextlib.suppress(UsageError, OSError):
+                if run := self._usable_run(f"runs/{place.name}/{path.stem}", leg):
+                    return run
         return None
+
+    def _usable_run(self, stem: str, leg: Leg) -> Run | None:
+        """It reached its end with seed 0, on that machine's own device and not as its CPU leg."""
+        found = saved.load(saved.RunFile, self._folder, f"{stem}.json", _LARGEST_JSON)
+        run, theirs = found.run, found.leg
+        ended = run.exit_code == 0 or (run.exit_code == 1 and run.tests and not run.raised)
+        if not ended or (theirs.device, theirs.variant, theirs.seed) != (self._finding.device.kind, leg.variant, 0):
+            return None
+        stdout, arrays = saved.existing(self._folder, f"{stem}.stdout", _LARGEST_STDOUT), None
+        if run.outputs:
+            arrays = saved.existing(self._folder, f"arrays/{Path(run.arrays or 'none').name}")
+            if not records.fit_in(run.outputs, arrays.stat().st_size):
+                return None
+        return replace(run, stdout=self._blob(stdout), arrays=self._blob(arrays) if arrays else None, reference=())
 
     def _nearest(self, label: str, known: Sequence[str]) -> list[str]:
         """One on each side. Along another axis there is no near or far, and each distinct result will do."""
@@ -127,19 +124,6 @@ class Baseline:
         name = f"baseline:{path}"
         self._blobs[name] = path
         return name
-
-    def _is_inside(self, path: Path, largest: int | None = None) -> bool:
-        try:
-            inside = path.is_file() and path.resolve().is_relative_to(self._folder.resolve())
-            return inside and (largest is None or path.stat().st_size <= largest)
-        except (OSError, ValueError):
-            return False
-
-    def _load(self, kind: type[T], path: Path) -> T | None:
-        try:
-            return codec.loads(kind, path.read_bytes()) if self._is_inside(path, _LARGEST_JSON) else None
-        except (OSError, ValueError, RecursionError):
-            return None
 
 
 def _version(label: str, like: str) -> Version | None:

@@ -11,7 +11,7 @@ from typing import IO, TypeVar
 
 import numpy as np
 
-from bisect_env.compare import printed, tokens
+from bisect_env.compare import noise, printed
 from bisect_env.trials.output_writer import CHUNK, OutputWriter
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ class _Column:
         self._numbers.seek(0)
         self._words.seek(0)
         if not self._is_numeric:
-            lines = (tokens.scrub(line.decode())[0].encode() for line in self._words)
+            lines = (noise.scrub(line.decode())[0].encode() for line in self._words)
             writer.words(name, lines)
             return
         # The finest counts: among numbers of any length, 0.5 has not been rounded.
@@ -92,7 +92,7 @@ def read_numbers(name: str, file: IO[bytes], writer: OutputWriter) -> None:
 
         def words() -> Iterator[bytes]:
             for batch in _batches(_lines(file), 32):
-                text = _VERSION.sub("<version>", tokens.scrub("".join(batch))[0])
+                text = _VERSION.sub("<version>", noise.scrub("".join(batch))[0])
                 column.add(_IN_TEXT.findall(text))
                 yield " ".join(_IN_TEXT.sub("#", text).split()).encode() + b"\n"
 

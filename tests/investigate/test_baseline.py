@@ -8,13 +8,15 @@ from compare import bench
 from bisect_env.errors import UsageError
 from bisect_env.investigate.baseline import Baseline
 from bisect_env.model import codec
+from bisect_env.model.environment import Lock, Target
 from bisect_env.model.finding import Device, Finding, Verdict
 from bisect_env.model.probe import Probe
-from bisect_env.model.run import Leg
+from bisect_env.model.run import Leg, Setup
 from bisect_env.settings.schema import Settings
-from bisect_env.trials import jobs
+from bisect_env.trials import jobs, saved
 
 PROBE = Probe("probe.py", {})
+SETUP = Setup(Lock("3.11", Target("x86_64", "2.36"), ()))
 STATUSES = {"1.0": "good", "1.1": "untested", "1.2": "bad", "1.3": "good", "1.10": "tested"}
 
 
@@ -25,7 +27,7 @@ def folder(tmp_path):
     for value in STATUSES.keys() - {"1.1"}:
         place = folder / "runs" / value
         place.mkdir(parents=True)
-        (place / "setup.json").write_text(codec.dumps({"label": f"lib {value}"}))
+        (place / "setup.json").write_text(codec.dumps(saved.SetupFile(f"lib {value}", SETUP)))
         for index, device in enumerate(("cpu", "cuda"), 1):
             (place / f"1-{index}.json").write_text(codec.dumps({"leg": Leg(device), "run": bench.run()}))
             (place / f"1-{index}.stdout").write_text(f"{value} {device}")
