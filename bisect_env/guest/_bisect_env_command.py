@@ -79,7 +79,6 @@ def run_child(words, folder, witness):
     # type: (list, str, int) -> int
     """Its exit status or, below zero, its signal."""
     import shlex
-    import shutil
     import subprocess
 
     os.mkdir(PYTHONS)
@@ -87,11 +86,22 @@ def run_child(words, folder, witness):
     for name in ["python", "python3"] + ["python3.%d" % minor for minor in range(5, 20)]:
         write_program(os.path.join(PYTHONS, name), '#!/bin/sh\nexec %s "$@"\n' % " ".join(map(shlex.quote, again)))
     env = dict(os.environ, PATH=PYTHONS + ":" + os.environ["PATH"], BISECT_ENV_WITNESS=str(os.fstat(witness).st_ino))
-    script = read(words[0], 2) if os.path.isfile(words[0]) else "#!"
-    is_for_sh = script not in ("#!", "\x7fE") or (os.path.isfile(words[0]) and not shutil.which(words[0]))
-    status = subprocess.call(["sh"] * is_for_sh + words, env=env, pass_fds=[witness])
+    status = subprocess.call(["sh"] + words if needs_a_shell(words[0]) else words, env=env, pass_fds=[witness])
+    return true_status(status, words, os.path.join(folder, "out", "raised.json"))
+
+
+def needs_a_shell(program):
+    # type: (str) -> bool
+    """A file that is not executable, or is neither a binary nor a script that names its interpreter."""
+    import shutil
+
+    return os.path.isfile(program) and (read(program, 2) not in ("#!", "\x7fE") or not shutil.which(program))
+
+
+def true_status(status, words, raised):
+    # type: (int, list, str) -> int
+    """A shell reports only its last command, so the ends of the Pythons that it started are weighed too."""
     ends = [int(line) for line in read(ENDS).split()]
-    raised = os.path.join(folder, "out", "raised.json")
     if status == 0 and any("||" in word or "||" in read(word, 1 << 16) for word in words if not word.endswith(".py")):
         with contextlib.suppress(OSError):  # it has dealt with whatever failed
             os.remove(raised)

@@ -1,7 +1,4 @@
-"""Turns whatever a probe returned into named raw arrays, without importing a framework.
-
-The file's name keeps it from hiding a module of the probe's.
-"""
+"""Turns whatever a probe returned into named raw arrays, without importing a framework."""
 
 import array
 import collections.abc

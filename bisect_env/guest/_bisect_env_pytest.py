@@ -3,7 +3,7 @@
 import os
 import traceback
 
-import _bisect_env_blame as blame
+import _bisect_env_exceptions as exceptions
 import _bisect_env_journal as journal
 
 INSIDE = "BISECT_ENV_IN_PYTEST"
@@ -31,7 +31,7 @@ def describe(error):
         "type": name,
         "message": str(error)[:TEXT_LIMIT],
         "traceback": "Traceback (most recent call last):\n" + text[-TEXT_LIMIT:],
-        "origin": "assertion" if name in CHECKS else blame.origin(error, frames, work),
+        "origin": "assertion" if name in CHECKS else exceptions.origin(error, frames, work),
     }
 
 

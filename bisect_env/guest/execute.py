@@ -6,25 +6,20 @@ those of a Python that a command has started, or of one that needed interpreter 
 
 import json
 import os
-import re
 import resource
 import sys
-import traceback
 
 GUEST = os.path.dirname(os.path.abspath(__file__))
 # Not left to Python: PYTHONSAFEPATH turns it off, and a worker that multiprocessing spawns has the probe's path.
 sys.path.insert(0, GUEST)
 import _bisect_env_command as command  # noqa: E402
+import _bisect_env_exceptions as exceptions  # noqa: E402
 import _bisect_env_hold as hold  # noqa: E402
 import _bisect_env_hooks as hooks  # noqa: E402
 import _bisect_env_main as interpreter  # noqa: E402
 import _bisect_env_outputs as outputs  # noqa: E402
-from _bisect_env_blame import origin  # noqa: E402
 
 sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(GUEST)]
-
-MESSAGE_LIMIT = 20000
-NO_NETWORK = ("LocalEntryNotFoundError", "OfflineModeIsEnabled", "URLError", "gaierror")
 
 
 def call(function, offered, params):
@@ -50,41 +45,8 @@ def call_functions(path, job, out):
     names = [sorted(output["name"] for output in returned[side]) for side in sorted(returned)]
     if len(names) == 2 and not set(names[0]) & set(names[1]):
         raise ValueError("probe() returns %s and reference() returns %s: no name is in both" % tuple(names))
-    save(out, "returned.json", returned)
-
-
-def save(out, name, content):
-    # type: (str, str, dict) -> None
-    with open(os.path.join(out, name), "w") as stream:
-        json.dump(content, stream)
-
-
-def is_ours(frame):
-    # type: (object) -> bool
-    return os.path.dirname(frame.f_code.co_filename) == GUEST or frame.f_globals.get("__name__") == "runpy"
-
-
-def record(error, work, out, known_origin=None):
-    # type: (BaseException, str, str, str) -> str
-    trace = error.__traceback__
-    while trace is not None and is_ours(trace.tb_frame):
-        trace = trace.tb_next
-    text = with_cells("".join(traceback.format_exception(type(error), error, trace)))
-    usage = isinstance(error, SystemExit)
-    raised = {
-        "type": type(error).__name__,
-        "message": "argparse refused the probe's arguments" if usage else str(error)[:MESSAGE_LIMIT],
-        "traceback": text[-MESSAGE_LIMIT:],
-        "origin": known_origin or ("probe" if usage else origin(error, traceback.extract_tb(trace), work)),
-    }
-    if not os.path.exists(os.path.join(out, "raised.json")):  # a command's first failure is the cause of the rest
-        save(out, "raised.json", raised)
-    return text
-
-
-def refused_arguments(stop):
-    # type: (SystemExit) -> bool
-    return stop.code == 2 and os.path.basename(traceback.extract_tb(stop.__traceback__)[-1].filename) == "argparse.py"
+    with open(os.path.join(out, "returned.json"), "w") as stream:
+        json.dump(returned, stream)
 
 
 def list_imports(out):
@@ -92,28 +54,6 @@ def list_imports(out):
     """The host compiles these ahead of the next run."""
     with open(os.path.join(out, "imported"), "a", encoding="utf-8", errors="replace") as stream:
         stream.write("\n".join(name for name in list(sys.modules) if isinstance(name, str)) + "\n")
-
-
-def with_cells(text):
-    # type: (str) -> str
-    """A notebook's script has a marker above each cell."""
-
-    def named(frame):
-        # type: (object) -> str
-        above = command.read(frame.group(1)).split("\n")[: int(frame.group(2))]
-        cells = [(line[5:], len(above) - at) for at, line in enumerate(above, 1) if line.startswith("# %% cell ")]
-        return frame.group() + (" (%s, line %d)" % cells[-1] if cells else "")
-
-    return re.sub(r'(?m)File "(.*\.ipynb\.py)", line (\d+).*', named, text)
-
-
-def lacks_the_network(error):
-    # type: (BaseException) -> bool
-    seen = []
-    while error is not None and error not in seen:
-        seen.append(error)
-        error = error.__cause__ or error.__context__
-    return any(kind.__name__ in NO_NETWORK for each in seen for kind in type(each).__mro__)
 
 
 def add_search_paths(job, work):
@@ -130,7 +70,7 @@ def add_search_paths(job, work):
 
 def start(job, folder, witness):
     # type: (dict, str, int) -> list
-    """What this Python is to run. For any other program, it ends as that does."""
+    """The arguments that this Python is to run. Another program runs as a child, and this process ends as it did."""
     work = os.path.join(folder, "work")
     add_search_paths(job, work)
     if not job.get("command"):
@@ -139,9 +79,11 @@ def start(job, folder, witness):
     try:
         command.set_path()
         own = command.for_python(words)
-        return command.end_with(command.run_child(words, folder, witness)) if own is None else own
+        if own is None:
+            command.end_with(command.run_child(words, folder, witness))
+        return own
     except (command.NoProgram, OSError) as error:
-        sys.stderr.write(record(error, work, os.path.join(folder, "out"), "environment"))
+        sys.stderr.write(exceptions.record(error, work, os.path.join(folder, "out"), "environment"))
         sys.exit(1)
 
 
@@ -176,15 +118,15 @@ def run(job, words, folder, witness):
         else:
             interpreter.run(words, work)
     except SystemExit as stop:
-        if refused_arguments(stop):
-            record(stop, work, out)
+        if exceptions.refused_arguments(stop):
+            exceptions.record(stop, work, out)
         raise
     except BaseException as error:
         # A fork's end is not the probe's, nor is that of a Python which its command has stopped listening to.
         if os.getpid() != pid or (is_one_of_several and isinstance(error, (KeyboardInterrupt, BrokenPipeError))):
             raise
-        is_not_fetched = job.get("offline") and lacks_the_network(error)
-        sys.stderr.write(record(error, work, out, "environment" if is_not_fetched else None))
+        is_not_fetched = job.get("offline") and exceptions.lacks_the_network(error)
+        sys.stderr.write(exceptions.record(error, work, out, "environment" if is_not_fetched else None))
         sys.exit(1)
     finally:
         show()  # a framework's own exit handler may give up the GPU before ours runs

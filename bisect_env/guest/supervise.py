@@ -1,6 +1,12 @@
 """Starts the probe's process, watches it, and records how it ended.
 
-Everything in this folder runs inside an environment: standard library only, Python 3.5 and later.
+Everything in this folder runs inside an environment: standard library only, Python 3.5 and later. Modules are named
+_bisect_env_NAME so that they hide none of the probe's. By the process that loads them:
+
+supervise.py        processes; witness, facts and ask (the GPU and its libraries); extras (the rest of the record)
+execute.py          the probe's own: main, command, outputs, exceptions, hold
+sitecustomize.py    every Python of a run: hooks, seeds, draws, shake, origins, pytest, journal
+describe.py and compile_tree.py are run on their own, outside any probe.
 
 usage: supervise.py FOLDER, which holds job.json, guest/, work/, home/, tmp/ and out/.
 

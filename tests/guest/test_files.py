@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from guest import jobs
 
-from bisect_env.compare import limits, thresholds
+from bisect_env.compare import bad_if, thresholds
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import ErrorRule, Judge
 from bisect_env.compare.results import Mask, array
@@ -129,7 +129,7 @@ def test_rounding_is_no_change_in_any_kind_of_file(wrote, store, name, one, othe
 
 def test_bad_if_reads_the_end_of_a_long_log(wrote, store):
     criteria = Criteria(bad_if=(thresholds.parse(r"loss: (\S+) > 2"),))
-    held = limits.hold(wrote({"train.log": f"loss: 1\n{LONG}loss: 3\n", "a.bin": b"\0loss: 0"}), criteria, store.read)
+    held = bad_if.check(wrote({"train.log": f"loss: 1\n{LONG}loss: 3\n", "a.bin": b"\0loss: 0"}), criteria, store.read)
     assert held.bad == "loss: 3 (bad if > 2)"
 
 
