@@ -77,7 +77,7 @@ def marker(pythons: Pythons, among: Pythons) -> str:
 
 
 def _as_pep_440(constraint: str) -> str:
-    if not re.fullmatch(r"[\s,]*(?:(?:\*|[<>=!~^]*\s*\d[\w.*+]*+)[\s,]*)*", constraint):
+    if not re.fullmatch(r"[\s,]*+(?:(?:\*|[<>=!~^]*\s*\d[\w.*+]*+)[\s,]*+)*", constraint):
         raise ValueError(f"'{constraint}' is not a range of Pythons")
     return poetry_range(re.sub(r"([<>]=?\s*[\d.]+)\.\*", r"\1", constraint))  # old releases wrote >=3.6.*
 

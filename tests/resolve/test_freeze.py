@@ -277,6 +277,7 @@ def test_pythons_in_either_spelling(stated, expected):
         ('[{"name": "a", "version": "1"}, {"name": "b c", "version": "1"}]', r"entry 2: 'b c' is not valid"),
         ('[{"name": "a", "version": 1.10}]', r'entry 1: expected a "name" and a "version" in quotes'),
         (UV.replace(">=3.9", "newest"), r"'newest' is not a range of Pythons"),
+        (UV.replace(">=3.9", "3  " * 100 + "x"), r"old.txt: '3  3"),
         (UV + "[[package]\n", r"not valid TOML: .*line \d+"),
         (UV.replace('version = "8.7"\n', ""), r"line 19: 'version' is missing"),
         (UV.replace("version = 1\n", "version = 2\n"), r"format 2 is newer"),
