@@ -1,11 +1,13 @@
-"""The one interface of the backends. Nothing above asks which of them it has."""
+"""The interface of the backends, and what they are given. No caller asks which backend it has."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 from bisect_env.host.cache import Cache
+from bisect_env.model.codec import digest
 from bisect_env.model.environment import Gpu, Installation, Lock, System, Target
 from bisect_env.model.probe import Probe
 from bisect_env.settings.catalog import Catalog
@@ -13,6 +15,7 @@ from bisect_env.settings.schema import Settings
 from bisect_env.supply.conda import Conda
 from bisect_env.supply.packages import Packages
 from bisect_env.supply.sources import Sources
+from bisect_env.supply.uv import Uv
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,21 @@ class Supplies:
     note: Callable[[str], None]
     """Tells the user something that the result should repeat."""
 
+    @classmethod
+    def create(
+        cls,
+        settings: Settings,
+        catalog: Catalog,
+        cache: Cache,
+        sources: Sources,
+        inherited: Installation | None,
+        gpu: Gpu | None,
+        note: Callable[[str], None],
+    ) -> "Supplies":
+        cache.room.limit = settings.cache_size
+        packages = Packages(Uv(sources, cache), cache, always_compile=settings.metric is not None)
+        return cls(settings, catalog, cache, sources, Conda(sources, cache), packages, inherited, gpu, note)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -40,14 +58,16 @@ class Job:
     gpu: Gpu | None = None
     """None hides every GPU."""
     offered: Mapping[str, Any] = field(default_factory=dict)
+    """Arguments that `probe()` gets only if it names them, such as `device`."""
     params: Mapping[str, Any] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     after_import: Mapping[str, str] = field(default_factory=dict)
+    """For each module, a statement to run once it has been imported."""
     alone: bool = False
     """No other job of this command runs meanwhile."""
     seed: bool = True
     keep: tuple[str, ...] = ()
-    """Patterns for the files that it writes and that are wanted."""
+    """Glob patterns for the files to keep, of those that it writes."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Variables whose values are written nowhere."""
     online: bool = False
@@ -60,28 +80,42 @@ class Backend(Protocol):
     name: str
     target: Target
     hardware: str
-    """Names the processor: runs on one say nothing of another."""
+    """Identifies the processor. It is part of each run's key."""
     width: int
-    """How many probes it does well to run at once."""
+    """How many probes to run at once, unless --jobs says otherwise."""
     gpus: tuple[Gpu, ...]
     """Each is for one job at a time. Empty where there is none, or the backend hands them out itself."""
 
     def installation(self, system: System) -> Installation | None:
         """What is installed before any lock is: `--inherit`'s Python, or a prebuilt image's."""
 
-    def obtain_python(self, version: str) -> object:
+    def obtain_python(self, version: str) -> None:
         """Make sure that this Python can be had."""
 
     def runtime(self, lock: Lock) -> str:
-        """Get ready what lies below the packages, and name it: runs on one runtime say nothing of another."""
+        """Prepare the system, Python and libraries below the packages. Returns their identity, for each run's key."""
 
     def prepare(self, lock: Lock) -> None:
         """Fetch what a run will need, since one is likely."""
 
     def run(self, lock: Lock, job: Job, folder: Path) -> None:
-        """Leave what the guest wrote in `folder`/out."""
+        """Run the job in the empty scratch folder `folder`, and leave what the guest wrote in `folder`/out."""
 
     def shell(self, lock: Lock, job: Job, folder: Path) -> int:
         """Hand the terminal to a shell in the job's place; returns its exit status."""
 
     def close(self) -> None: ...
+
+
+def runtime_key(lock: Lock) -> str:
+    """The same for all locks that can share a runtime."""
+    return digest(lock.python, lock.target, lock.system)
+
+
+def named_base_image(settings: Settings) -> str | None:
+    """The base image that the user chose, if any."""
+    return settings.base_image or os.environ.get("BISECT_ENV_BASE_IMAGE")
+
+
+def base_image(settings: Settings, catalog: Catalog) -> str:
+    return named_base_image(settings) or catalog.images.base

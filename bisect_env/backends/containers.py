@@ -1,9 +1,10 @@
-"""Runs each probe in a container of its own."""
+"""The docker backend: runs each probe in a container of its own."""
 
 import contextlib
 import os
 import shutil
 import sys
+import tarfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,85 +13,56 @@ from docker.models.containers import Container
 from docker.models.images import Image
 from docker.types import Mount
 
-from bisect_env.backends import downloads, layout, passthrough, workspace
+from bisect_env.backends import downloads, inherit, layout, passthrough, workspace
 from bisect_env.backends.base import Job, Supplies
-from bisect_env.backends.engine import Engine, Unmountable, guarded
-from bisect_env.backends.local import OnThisHost
-from bisect_env.backends.runtimes import Runtimes
+from bisect_env.backends.base_images import BaseImages
+from bisect_env.backends.engine import Engine, Unmountable
+from bisect_env.backends.images import Images, variables_of
+from bisect_env.backends.local import LocalBackend
+from bisect_env.backends.runtimes import ENV, Runtimes
 from bisect_env.errors import BackendUnavailable, Crowded, InfrastructureError, Untestable, UsageError
 from bisect_env.host import hardware, processes
 from bisect_env.model.codec import digest
-from bisect_env.model.environment import Installation, Lock, System
+from bisect_env.model.environment import Gpu, Installation, Lock, System
 from bisect_env.settings.layers import axis_names
 from bisect_env.supply import pythons
 
-ENV, FOLDER = "/opt/env", "/probe"
+_WORKSPACE = "/probe"
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _GRACE_SECONDS = 120
 _ANY_SHELL = 'exec "$(command -v bash || command -v sh)"'
 
 
-class DockerBackend(OnThisHost):
+class DockerBackend(LocalBackend):
     name = "docker"
 
     def __init__(self, supplies: Supplies) -> None:
         super().__init__(supplies)
+        settings, inherited = supplies.settings, supplies.inherited
         self._engine = Engine(supplies.cache)
-        self._runtimes = Runtimes(self._engine, supplies)
+        self._bases = BaseImages(self._engine, supplies)
+        self._runtimes = Runtimes(Images(self._engine), self._bases, supplies)
         self._can_mount = self._engine.is_local
-        self._bake = supplies.settings.bake or not self._engine.is_local
-        if supplies.inherited and (self._bake or supplies.settings.apt):
+        if inherited and (settings.bake or settings.apt or not self._can_mount):
             raise BackendUnavailable("--inherit mounts this host's system: no --bake, no --apt, no remote engine")
-        with guarded("ask the engine about GPUs", BackendUnavailable):
-            self._ways_in = {gpu: passthrough.plan(self._engine.client, gpu) for gpu in self.gpus}
-        self.target = self._runtimes.target()
-        has_its_own_python = supplies.inherited or "image" in axis_names(supplies.settings)
-        if supplies.settings.backend == "auto" and not has_its_own_python:
+        if not self._engine.is_local:
+            self.hardware = digest(self._engine.machine())
+        self._passthroughs = {gpu: passthrough.plan(self._engine.client, gpu) for gpu in self.gpus}
+        self.target = inherited.target if inherited else self._bases.target()
+        if settings.backend == "auto" and not inherited and "image" not in axis_names(settings):
             self._check_for_a_python()
 
-    def _check_for_a_python(self) -> None:
-        """Images take theirs from conda-forge, which a venv can often do without."""
-        supplies = self._supplies
-        if not any(supplies.conda.cached(pythons.specs(each), self.target) for each in supplies.catalog.pythons):
-            try:
-                self.obtain_python(pythons.RUNNING)
-            except (Untestable, InfrastructureError) as failure:
-                raise BackendUnavailable(f"there is no Python for an image ({failure})") from None
-
     def installation(self, system: System) -> Installation | None:
-        return (
-            self._runtimes.installation(system.image) if system.prebuilt and system.image else self._supplies.inherited
-        )
+        if system.prebuilt and system.image:
+            return self._bases.installation(system.image)
+        return self._supplies.inherited
 
-    def obtain_python(self, version: str) -> object:
-        return pythons.fetched_prefix(self._supplies.conda, version, self.target)
+    def obtain_python(self, version: str) -> None:
+        pythons.fetched_prefix(self._supplies.conda, version, self.target)
 
     def runtime(self, lock: Lock) -> str:
         libraries, inherited = layout.system_libraries(lock, self._supplies), self._supplies.inherited
-        return digest(self._runtimes.name(lock), libraries and libraries.records, inherited and inherited.identity)
-
-    def _python(self, lock: Lock) -> str:
-        installation = self.installation(lock.system)
-        return installation.base_executable if installation else f"{pythons.IN_IMAGE}/bin/python{lock.python}"
-
-    def _seen_at(self, root: Path) -> str:
-        return ENV
-
-    def _run(self, lock: Lock, job: Job, folder: Path) -> None:
-        command = [f"{ENV}/bin/python", f"{FOLDER}/{workspace.SUPERVISOR}", FOLDER]
-        # The host's own, so that its proxy and mirrors are reached as the user reaches them.
-        network = {"network_mode": "host"} if job.online else {}
-        with self._container(lock, job, folder, command, is_shell=False, **network) as container:
-            state = self._engine.finish(container, job.timeout + _GRACE_SECONDS)
-            if state["ExitCode"] and state["OOMKilled"]:
-                raise Untestable("out of memory") if job.alone else Crowded("a container ran out of memory")
-            if state["ExitCode"]:
-                log = container.logs(tail=20).decode(errors="replace")
-                raise InfrastructureError(f"the probe's container ended with {state['ExitCode']}: {log[-2000:]}")
-            (folder / "out").mkdir()
-            self._engine.get(container, f"{FOLDER}/out", workspace.RESULTS, folder / "out")
-            if job.online:
-                downloads.from_archive(container.get_archive(f"{FOLDER}/home")[0], folder / "out")
+        return digest([self._runtimes.tag(lock)], libraries and libraries.records, inherited and inherited.identity)
 
     def shell(self, lock: Lock, job: Job, folder: Path) -> int:
         client = shutil.which("docker")
@@ -104,83 +76,130 @@ class DockerBackend(OnThisHost):
         super().close()
         self._engine.close()
 
+    def _check_for_a_python(self) -> None:
+        """Images take theirs from conda-forge, which a venv can often do without."""
+        supplies = self._supplies
+        if not any(supplies.conda.cached(pythons.specs(each), self.target) for each in supplies.catalog.pythons):
+            try:
+                self.obtain_python(pythons.RUNNING)
+            except (Untestable, InfrastructureError) as failure:
+                raise BackendUnavailable(f"there is no Python for an image ({failure})") from None
+
+    def _seen_at(self, root: Path) -> str:
+        return ENV
+
+    def _probe_python(self, lock: Lock) -> str:
+        installation = self.installation(lock.system)
+        return installation.base_executable if installation else f"{pythons.IN_IMAGE}/bin/python{lock.python}"
+
+    def _host_python(self, lock: Lock) -> Path:
+        if self._supplies.inherited and not lock.system.prebuilt:
+            return Path(self._supplies.inherited.base_executable)
+        return pythons.fetched(self._supplies.conda, lock.python, lock.target).executable
+
+    def _run(self, lock: Lock, job: Job, folder: Path) -> None:
+        command = [f"{ENV}/bin/python", f"{_WORKSPACE}/{workspace.SUPERVISOR}", _WORKSPACE]
+        # The host's own network, so that its proxy and mirrors are reached as the user reaches them.
+        network = "host" if job.online else "none"
+        with self._container(lock, job, folder, command, is_shell=False, network_mode=network) as container:
+            state = self._engine.finish(container, job.timeout + _GRACE_SECONDS)
+            if state["ExitCode"] and state["OOMKilled"]:
+                raise Untestable("out of memory") if job.alone else Crowded("a container ran out of memory")
+            if state["ExitCode"]:
+                log = container.logs(tail=20).decode(errors="replace")
+                raise InfrastructureError(f"the probe's container ended with {state['ExitCode']}: {log[-2000:]}")
+            with self._engine.get(container, f"{_WORKSPACE}/out") as archive:
+                _extract_results(archive, folder / "out")
+            if job.online:
+                with self._engine.get(container, f"{_WORKSPACE}/home") as archive:
+                    downloads.from_archive(archive, folder / "out")
+
     @contextlib.contextmanager
     def _container(
         self, lock: Lock, job: Job, folder: Path, command: Sequence[str], *, is_shell: bool, **options: Any
     ) -> Iterator[Container]:
-        root = folder / "env"
-        layout.assemble(root, lock, self._supplies, self._python(lock), self.installation(lock.system))
-        workspace.lay_out(folder / "probe", job, self._supplies.sources, lifeline=False)
+        """Ready to start, with the environment and the probe in it."""
+        supplies, root = self._supplies, folder / "env"
+        self._assemble(lock, root)
+        workspace.lay_out(folder / "probe", job, supplies.sources, lifeline=False)
 
-        def create(bake: bool) -> contextlib.AbstractContextManager[Container]:
+        def create() -> contextlib.AbstractContextManager[Container]:
+            bake = supplies.settings.bake or not self._can_mount
             image = self._runtimes.image(lock, folder, root if bake else None)
             environment = self._variables(lock, job, root, image)
             if is_shell:
-                environment = workspace.for_a_shell(job, FOLDER, {**_variables_of(image), **environment})
-            return self._engine.container(
-                image, command, environment=environment, **self._resources(lock, job, root, bake), **options
-            )
+                environment = workspace.shell_variables(job, _WORKSPACE, {**variables_of(image), **environment})
+            resources = self._resources(job, self._mounts(lock, job, folder, bake))
+            return self._engine.container(image, command, environment=environment, **resources, **options)
 
         with contextlib.ExitStack() as held:
             try:
-                container = held.enter_context(create(self._bake))
+                container = held.enter_context(create())
             except Unmountable:
-                if self._supplies.inherited:
+                if supplies.inherited:
                     raise
-                self._bake, self._can_mount = True, False
-                self._supplies.note("The engine cannot mount this host's files, so packages are baked into images.")
-                container = held.enter_context(create(bake=True))
-            self._engine.put(container, {FOLDER.lstrip("/"): folder / "probe"})
+                self._can_mount = False
+                supplies.note("The engine cannot mount this host's files, so packages are baked into images.")
+                container = held.enter_context(create())
+            self._engine.put(container, {_WORKSPACE.lstrip("/"): folder / "probe"})
             yield container
 
     def _variables(self, lock: Lock, job: Job, root: Path, image: Image) -> dict[str, str]:
-        own, usual = _variables_of(image), workspace.variables(job, FOLDER, self._supplies.sources)
-        gpu = self._way_in(job)
+        of_image, gpu = variables_of(image), self._passthrough(job.gpu)
         paths = layout.search_paths(root, ENV, lock, layout.LIBRARIES_IN_IMAGE if lock.system.conda else None)
-        libraries = [*(gpu.library_path if gpu else ()), own.get("LD_LIBRARY_PATH", "")]
-        # Where NVIDIA's runtime is the engine's default, a vendor's image asks for every GPU by this variable.
-        device = gpu.env if gpu else {"NVIDIA_VISIBLE_DEVICES": "void"}
-        return {**usual, **device, **paths.variables(own.get("PATH", _USUAL_PATH), libraries)}
-
-    def _resources(self, lock: Lock, job: Job, root: Path, bake: bool) -> dict[str, Any]:
-        shared = {path: path for path in self._runtimes.host_folders()}
-        if self._can_mount:
-            shared |= self._shelf.mount(job.probe, root.parent / "probe", root.parent, FOLDER)
-        else:
-            self._shelf.link(job.probe, root.parent / "probe", root.parent)
-        if not bake:
-            shared[ENV] = str(root)
-            if libraries := layout.system_libraries(lock, self._supplies):
-                shared[layout.LIBRARIES_IN_IMAGE] = str(libraries.path)
-            _open_to_all(root)
-        mounts = [Mount(target, source, type="bind", read_only=True) for target, source in shared.items()]
-        options: dict[str, Any] = {
-            "working_dir": f"{FOLDER}/work",
-            "mounts": mounts,
-            "shm_size": hardware.memory() // 2,
+        libraries = [*(gpu.library_path if gpu else ()), of_image.get("LD_LIBRARY_PATH", "")]
+        return {
+            **workspace.variables(job, _WORKSPACE, self._supplies.sources),
+            # Where NVIDIA's runtime is the engine's default, a vendor's image asks for every GPU by this variable.
+            **(gpu.env if gpu else {"NVIDIA_VISIBLE_DEVICES": "void"}),
+            **paths.variables(of_image.get("PATH", _USUAL_PATH), libraries),
         }
+
+    def _mounts(self, lock: Lock, job: Job, folder: Path, bake: bool) -> list[Mount]:
+        """All are read-only. Where the engine cannot mount, the shared data files go into the workspace instead."""
+        inherited = self._supplies.inherited
+        sources = {path: path for path in inherit.paths_to_mount(inherited)} if inherited else {}
+        if self._can_mount:
+            sources |= self._shared_files.mount(job.probe, folder / "probe", folder, _WORKSPACE)
+        else:
+            self._shared_files.link(job.probe, folder / "probe", folder)
+        if not bake:
+            sources[ENV] = _readable_by_all(folder / "env")
+            if libraries := layout.system_libraries(lock, self._supplies):
+                sources[layout.LIBRARIES_IN_IMAGE] = _readable_by_all(libraries.path)
+        return [Mount(target, source, type="bind", read_only=True) for target, source in sources.items()]
+
+    def _resources(self, job: Job, mounts: list[Mount]) -> dict[str, Any]:
+        options = {"working_dir": f"{_WORKSPACE}/work", "mounts": mounts, "shm_size": hardware.memory() // 2}
         cores = sorted(os.sched_getaffinity(0))
         if self._engine.is_local and len(cores) != os.cpu_count():
             options["cpuset_cpus"] = ",".join(map(str, cores))
-        if gpu := self._way_in(job):
+        if gpu := self._passthrough(job.gpu):
             options |= {**gpu.options, "mounts": [*mounts, *gpu.mounts]}
         return options
 
-    def _way_in(self, job: Job) -> passthrough.Passthrough | None:
-        if job.gpu and job.gpu not in self._ways_in:
-            with guarded("ask the engine about GPUs"):
-                self._ways_in[job.gpu] = passthrough.plan(self._engine.client, job.gpu)
-        return self._ways_in[job.gpu] if job.gpu else None
+    def _passthrough(self, gpu: Gpu | None) -> passthrough.Passthrough | None:
+        if gpu is None:
+            return None
+        return self._passthroughs.get(gpu) or passthrough.plan(self._engine.client, gpu)
 
 
-def _variables_of(image: Image) -> dict[str, str]:
-    return dict(entry.partition("=")[::2] for entry in image.attrs["Config"].get("Env") or ())
+def _extract_results(archive: tarfile.TarFile, out: Path) -> None:
+    """Only plain files with the known names: anything else in that folder is the probe's doing."""
+    out.mkdir()
+    wanted = {f"out/{name}": out / name for name in workspace.RESULTS}
+    for member in archive:
+        if member.isfile() and member.name in wanted and (content := archive.extractfile(member)):
+            with wanted[member.name].open("wb") as target:
+                shutil.copyfileobj(content, target)
 
 
-def _open_to_all(root: Path) -> None:
-    """The probe's user is not ours, and a strict umask would shut it out. Linked files are readable already."""
+def _readable_by_all(root: Path) -> str:
+    """The container's user is not ours, and a strict umask would shut it out."""
     if root.stat().st_mode & 0o005 != 0o005:
-        for folder, _, _ in os.walk(root):
+        for folder, _, names in os.walk(root, topdown=False):  # `root` last, as its mode stands for all
+            for path in (Path(folder, name) for name in names):
+                if not path.is_symlink() and not (mode := path.stat().st_mode) & 0o004:
+                    path.chmod(mode | (0o555 if mode & 0o100 else 0o444))
             os.chmod(folder, 0o755)
-        for path in (root / "pyvenv.cfg", *root.glob("lib/*/site-packages/zz-*.pth")):
-            path.chmod(0o444)
+    return str(root)

@@ -1,9 +1,8 @@
-"""Where libraries keep what they download, and how it comes out of the one run that has the network."""
+"""--fetch: where libraries keep what they download, and how to copy it out of the one run that has the network."""
 
 import re
 import shutil
 import tarfile
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
@@ -31,7 +30,8 @@ _NOT_A_DOWNLOAD = re.compile(
 
 
 def from_folder(home: Path, out: Path) -> None:
-    found = {name: Path(home / name).resolve() for name, _ in files.walk(home)}
+    """Copy the downloads in the run's HOME to `out`/downloads."""
+    found = {name: (home / name).resolve() for name, _ in files.walk(home)}
     real = home.resolve()
     inside = {name: path for name, path in found.items() if path.is_file() and path.is_relative_to(real)}
     targets = {str(path.relative_to(real)) for name, path in inside.items() if (home / name).is_symlink()}
@@ -39,28 +39,25 @@ def from_folder(home: Path, out: Path) -> None:
         shutil.copyfile(inside[name], _place(out, name))
 
 
-def from_archive(chunks: Iterable[bytes], out: Path) -> None:
-    """A tar of HOME. Only the content of files comes out."""
-    with tempfile.TemporaryFile(dir=out) as stream:
-        stream.writelines(chunks)
-        stream.seek(0)
-        with tarfile.open(fileobj=stream) as archive:
-            members = {each.name.partition("/")[2]: each for each in archive if not each.isdir()}
-            blobs = {PurePosixPath(each.linkname).name for each in members.values() if each.issym()}
-            for name in _wanted(members, {name for name in members if PurePosixPath(name).name in blobs}):
-                try:
-                    content = archive.extractfile(members[name])
-                except (KeyError, RecursionError):  # a link that leads out of it, or nowhere
-                    continue
-                if content:
-                    with _place(out, name).open("wb") as target:
-                        shutil.copyfileobj(content, target)
+def from_archive(home: tarfile.TarFile, out: Path) -> None:
+    """The same for a tar of HOME. Only the content of files comes out."""
+    members = {each.name.partition("/")[2]: each for each in home if not each.isdir()}
+    target_names = {PurePosixPath(each.linkname).name for each in members.values() if each.issym()}
+    targets = {name for name in members if PurePosixPath(name).name in target_names}
+    for name in _wanted(members, targets):
+        try:
+            content = home.extractfile(members[name])
+        except (KeyError, RecursionError):  # a link that leads out of it, or nowhere
+            continue
+        if content:
+            with _place(out, name).open("wb") as target:
+                shutil.copyfileobj(content, target)
 
 
-def _wanted(names: Iterable[str], linked_to: set[str]) -> Iterator[str]:
+def _wanted(names: Iterable[str], link_targets: set[str]) -> Iterator[str]:
     """Hugging Face's links become plain files, as on a system without links, and the blobs behind them go."""
     for name in names:
-        is_blob = name in linked_to and "/blobs/" in name
+        is_blob = name in link_targets and "/blobs/" in name
         if _KEPT.fullmatch(name) and not (_NOT_A_DOWNLOAD.fullmatch(name) or is_blob or ".." in name.split("/")):
             yield name
 

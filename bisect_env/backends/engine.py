@@ -1,18 +1,17 @@
-"""The Docker engine: images and containers, each labelled so that it can be cleared away later."""
+"""The connection to a Docker engine, and its containers. Each is labelled, so that a later command can remove it."""
 
 import contextlib
 import functools
 import io
 import platform
 import re
-import shutil
 import tarfile
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import docker
 import docker.errors
@@ -30,19 +29,20 @@ from bisect_env.host.waiting import awaited
 from bisect_env.model.codec import digest
 from bisect_env.supply.sources import redact
 
-NOBODY = 65534
+Contents = Mapping[str, Path | bytes]
+"""What goes into a tar archive, by name: a file, a folder, or a file's bytes."""
+
+_NOBODY = 65534
 _CACHE_LABEL, _SESSION_LABEL, _HOST_LABEL = "bisect-env.cache", "bisect-env.session", "bisect-env.host"
-_REQUEST_SECONDS = 600
-_GREETING_SECONDS = 30
-_FAILURES = (
+_CONNECT_SECONDS, _REQUEST_SECONDS = 30, 600
+_POLLS_PER_INSPECTION = 20
+_SDK_ERRORS = (
     docker.errors.DockerException,
     docker.errors.StreamParseError,
     StoreError,  # a build asks the user's credential helper for every password
     requests.RequestException,
     urllib3.exceptions.HTTPError,
 )
-_LOG_LINES = 15
-_POLLS_BETWEEN_LOOKS = 20
 
 
 class Unmountable(InfrastructureError):
@@ -51,97 +51,47 @@ class Unmountable(InfrastructureError):
 
 @contextlib.contextmanager
 def guarded(doing: str, kind: type[InfrastructureError] = InfrastructureError) -> Iterator[None]:
+    """Turns the Docker SDK's errors into `kind`."""
     try:
         yield
-    except _FAILURES as error:
+    except _SDK_ERRORS as error:
         cause = redact(str(getattr(error, "explanation", None) or error))
         if "bind source path does not exist" in cause or "Mounts denied" in cause:
             raise Unmountable(f"cannot {doing}: {cause}") from None
-        if plain := re.search(r"No such file or directory|Permission denied|Connection refused", cause):
-            cause = cause if isinstance(error, docker.errors.APIError) else plain[0].lower()
+        os_error = re.search(r"No such file or directory|Permission denied|Connection refused", cause)
+        if os_error and not isinstance(error, docker.errors.APIError):
+            cause = os_error[0].lower()
         raise kind(f"cannot {doing}: {cause[:300]}", "`bisect-env doctor` checks the engine.") from None
 
 
 class Engine:
     def __init__(self, cache: Cache) -> None:
-        self._cache = cache
-        self._labels = {_CACHE_LABEL: digest(cache.root)[:12]}
+        """Raises BackendUnavailable."""
+        self.cache = cache
+        self.labels = {_CACHE_LABEL: digest(cache.root)[:12]}
+        """On every image and container that is made for this cache."""
         with guarded("reach a Docker engine", BackendUnavailable):
-            self.client = awaited(lambda: docker.from_env(timeout=_GREETING_SECONDS, max_pool_size=64))
+            self.client = awaited(lambda: docker.from_env(timeout=_CONNECT_SECONDS, max_pool_size=64))
             self.client.api.timeout = _REQUEST_SECONDS
             self.version: Mapping[str, Any] = self.client.version()
-            for stray in self.client.containers.list(all=True, filters=self._own, ignore_removed=True):
-                # A container that the user starts from one of our images has the image's label, and no session.
-                # Another machine that uses this engine may have a cache of the same name.
-                is_ours = _SESSION_LABEL in stray.labels and stray.labels.get(_HOST_LABEL, _host()) == _host()
-                if is_ours and not cache.is_in_session(stray.labels[_SESSION_LABEL]):
-                    _remove(stray)
+            self._remove_abandoned_containers()
 
     @property
     def is_local(self) -> bool:
         return str(self.client.api.base_url).startswith("http+docker://localhost")
 
     @property
-    def _own(self) -> dict[str, Any]:
-        return {"label": [f"{name}={value}" for name, value in self._labels.items()]}
+    def label_filter(self) -> dict[str, Any]:
+        return {"label": [f"{name}={value}" for name, value in self.labels.items()]}
+
+    def machine(self) -> list[object]:
+        """What the engine tells of the machine that it runs on."""
+        with guarded("ask the engine about its machine", BackendUnavailable):
+            info = self.client.info()
+        return [info.get(name) for name in ("Name", "Architecture", "NCPU")]
 
     def close(self) -> None:
         self.client.close()
-
-    def find(self, reference: str) -> Image | None:
-        with guarded(f"look for the image {reference}"), contextlib.suppress(docker.errors.ImageNotFound):
-            return self.client.images.get(reference)
-        return None
-
-    def pull(self, reference: str) -> Image:
-        with guarded(f"pull {reference}", BackendUnavailable):
-            for event in _heard(lambda: self.client.api.pull(reference, stream=True, decode=True)):
-                if error := _error_in(event):
-                    raise docker.errors.DockerException(error)
-            return self.client.images.get(reference)
-
-    def build(self, tag: str, context: Mapping[str, Path | bytes], arguments: Mapping[str, str]) -> Image:
-        """`context` maps names to files, folders or content. `arguments` are the build's."""
-        on_loopback = any(re.search(r"[/@](localhost|127\.|\[::1\])", value) for value in arguments.values())
-        log: list[str] = []
-        with self._archive(context, owner=0) as archive, guarded(f"build {tag}"):
-            start = functools.partial(
-                self.client.api.build,
-                fileobj=archive,
-                custom_context=True,
-                tag=tag,
-                labels=self._labels,
-                buildargs=dict(arguments),
-                network_mode="host" if on_loopback else None,
-                rm=True,
-                forcerm=True,
-                decode=True,
-                timeout=3600,
-            )
-            for event in _heard(start):
-                log += re.sub(r"\x1b\[\d+m", "", event.get("stream", "")).splitlines()
-                if error := _error_in(event):
-                    tail = "\n".join([*filter(str.strip, log), error][-_LOG_LINES:])
-                    raise InfrastructureError(f"cannot build {tag}:\n{redact(tail)}")
-            self._drop_first_stage(log)
-            return self.client.images.get(tag)
-
-    def _drop_first_stage(self, log: Sequence[str]) -> None:
-        """It is as large as the image, and its history holds the build's arguments."""
-        stages = re.split(r"(?m)^Step \d+/\d+ : FROM ", "\n".join(log))
-        for stage in stages[1:-1]:
-            with contextlib.suppress(docker.errors.APIError, IndexError):
-                self.client.images.remove(re.findall(r"(?m)^ ---> ([0-9a-f]{12})$", stage)[1:][-1])
-
-    def own_images(self) -> list[Image]:
-        """Those made for searches. What `build` made is the user's."""
-        with guarded("list images"):
-            found = self.client.images.list(filters=self._own)
-        return [image for image in found if any(tag.startswith("bisect-env-runtime:") for tag in image.tags)]
-
-    def remove_image(self, reference: str) -> None:
-        with guarded(f"remove {reference}"), contextlib.suppress(docker.errors.ImageNotFound):
-            self.client.images.remove(reference)
 
     @contextlib.contextmanager
     def container(self, image: Image, command: Sequence[str], **options: Any) -> Iterator[Container]:
@@ -151,14 +101,14 @@ class Engine:
                 image,
                 entrypoint=list(command),
                 command=[],
-                user=f"{NOBODY}:{NOBODY}",
+                user=f"{_NOBODY}:{_NOBODY}",
                 network_mode=options.pop("network_mode", "none"),
                 hostname="localhost",
                 cap_drop=["ALL"],
                 security_opt=["no-new-privileges"],
                 use_config_proxy=False,
                 healthcheck={"test": ["NONE"]},
-                labels={**self._labels, _SESSION_LABEL: self._cache.session, _HOST_LABEL: _host()},
+                labels={**self.labels, _SESSION_LABEL: self.cache.session, _HOST_LABEL: _host()},
                 log_config=LogConfig(type="json-file"),  # the engine's default may be one that cannot be read back
                 **options,
             )
@@ -167,19 +117,20 @@ class Engine:
             finally:
                 _remove(made)
 
-    def put(self, container: Container, contents: Mapping[str, Path | bytes]) -> None:
-        with self._archive(contents, owner=NOBODY) as archive:
+    def put(self, container: Container, contents: Contents) -> None:
+        """Copy `contents` below the container's root, as its user's own."""
+        with self.archive(contents, owner=_NOBODY) as archive:
             container.put_archive("/", archive)
 
     def finish(self, container: Container, seconds: float) -> Mapping[str, Any]:
-        """Start it and wait; returns its state."""
+        """Start it and wait for its end; returns its state."""
         container.start()
         began, ended = time.monotonic(), threading.Event()
-        threading.Thread(target=_tell_the_end, args=(container, ended), daemon=True).start()
+        threading.Thread(target=_signal_end, args=(container, ended), daemon=True).start()
         while container.status in ("created", "running", "paused"):
             if time.monotonic() - began > seconds:
                 raise InfrastructureError(f"a container did not end within {seconds:g} s")
-            for _ in range(_POLLS_BETWEEN_LOOKS):
+            for _ in range(_POLLS_PER_INSPECTION):
                 processes.check_interrupted()
                 if ended.wait(processes.POLL_SECONDS):
                     ended.clear()
@@ -188,21 +139,19 @@ class Engine:
         state: Mapping[str, Any] = container.attrs["State"]
         return state
 
-    def get(self, container: Container, folder: str, names: Sequence[str], into: Path) -> None:
-        """Only plain files with these `names` come out: the rest of what is there is the probe's doing."""
-        wanted = {f"{Path(folder).name}/{name}": into / name for name in names}
-        with self._cache.scratch() as scratch, tempfile.TemporaryFile(dir=scratch) as download:
-            download.writelines(container.get_archive(folder)[0])
-            download.seek(0)
-            with tarfile.open(fileobj=download) as archive:
-                for member in archive:
-                    if member.isfile() and member.name in wanted and (content := archive.extractfile(member)):
-                        with wanted[member.name].open("wb") as target:
-                            shutil.copyfileobj(content, target)
+    @contextlib.contextmanager
+    def get(self, container: Container, folder: str) -> Iterator[tarfile.TarFile]:
+        """A folder of the container. A probe wrote it, so read chosen members and never extract it whole."""
+        with tempfile.TemporaryFile(dir=self.cache.session_folder) as stream:
+            stream.writelines(container.get_archive(folder)[0])
+            stream.seek(0)
+            with tarfile.open(fileobj=stream) as archive:
+                yield archive
 
     @contextlib.contextmanager
-    def _archive(self, contents: Mapping[str, Path | bytes], owner: int) -> Iterator[Any]:
-        with self._cache.scratch() as scratch, tempfile.TemporaryFile(dir=scratch) as stream:
+    def archive(self, contents: Contents, owner: int) -> Iterator[IO[bytes]]:
+        """`contents` as a tar file to send to the engine."""
+        with tempfile.TemporaryFile(dir=self.cache.session_folder) as stream:
             with tarfile.open(fileobj=stream, mode="w", format=tarfile.GNU_FORMAT) as archive:
                 for name, content in contents.items():
                     if isinstance(content, Path):
@@ -214,18 +163,31 @@ class Engine:
             stream.seek(0)
             yield stream
 
+    def _remove_abandoned_containers(self) -> None:
+        for container in self.client.containers.list(all=True, filters=self.label_filter, ignore_removed=True):
+            # A container that the user starts from one of our images has the image's label, and no session.
+            # Another machine that uses this engine may have a cache of the same name.
+            labels = container.labels
+            is_ours = _SESSION_LABEL in labels and labels.get(_HOST_LABEL, _host()) == _host()
+            if is_ours and not self.cache.is_in_session(labels[_SESSION_LABEL]):
+                _remove(container)
 
-def _heard(start: Callable[[], Iterator[Any]]) -> Iterator[Any]:
-    """The SDK waits without limit for a pull's next word, and an hour for a build's."""
-    events = awaited(start)
-    while (event := awaited(lambda: next(events, None))) is not None:
-        processes.check_interrupted()
-        yield event
+    def find(self, reference: str) -> Image | None:
+        return self._images().find(reference)  # type: ignore[no-any-return]
 
+    def pull(self, reference: str) -> Image:
+        return self._images().pull(reference)  # type: ignore[no-any-return]
 
-def _error_in(event: Mapping[str, Any]) -> str:
-    """The engine's API has deprecated the plain field."""
-    return str(event.get("error") or (event.get("errorDetail") or {}).get("message", ""))
+    def build(self, tag: str, context: Contents, arguments: Mapping[str, str]) -> Image:
+        return self._images().build(tag, context, arguments)  # type: ignore[no-any-return]
+
+    def remove_image(self, reference: str) -> None:
+        self._images().remove(reference)
+
+    def _images(self) -> Any:
+        from bisect_env.backends.images import Images
+
+        return Images(self)
 
 
 def _host() -> str:
@@ -233,20 +195,20 @@ def _host() -> str:
 
 
 def _owned(owner: int, member: tarfile.TarInfo) -> tarfile.TarInfo:
-    """Readable by all, whatever the umask was."""
+    """Owned by `owner` and readable by all, whatever the umask was."""
     member.uid = member.gid = owner
     member.uname = member.gname = ""
     member.mode |= 0o555 if member.mode & 0o100 else 0o444
     return member
 
 
-def _tell_the_end(container: Container, ended: threading.Event) -> None:
-    """Only a hint to look at once: asking often costs the engine much, and a long wait may be cut off."""
-    with contextlib.suppress(*_FAILURES, OSError, ValueError):
+def _signal_end(container: Container, ended: threading.Event) -> None:
+    """Only a hint to inspect it now: frequent polling costs the engine much, and a long wait may be cut off."""
+    with contextlib.suppress(*_SDK_ERRORS, OSError, ValueError):
         container.wait()
     ended.set()
 
 
 def _remove(container: Container) -> None:
-    with contextlib.suppress(*_FAILURES):  # the next command clears what is left
+    with contextlib.suppress(*_SDK_ERRORS):  # the next command removes what is left
         container.remove(force=True, v=True)

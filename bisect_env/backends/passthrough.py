@@ -6,16 +6,16 @@ import stat
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
+from docker import DockerClient
+from docker.types import DeviceRequest, Mount
+
+from bisect_env.backends.engine import guarded
 from bisect_env.errors import BackendUnavailable
 from bisect_env.host import amd, gpus, nvidia
 from bisect_env.model.environment import Gpu
-
-if TYPE_CHECKING:
-    import docker
-    from docker.types import Mount
 
 DRIVER_FOLDER = "/run/gpu-driver"
 """Not below /usr or /opt, which may be read-only mounts of the host's."""
@@ -30,43 +30,31 @@ class Passthrough:
     method: str
     options: dict[str, Any]
     """Keyword arguments for `containers.create`."""
-    mounts: "list[Mount]" = field(default_factory=list)
+    mounts: list[Mount] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     """For the container and the probe, in place of `gpus.visibility`: a container numbers its GPUs afresh."""
     library_path: list[str] = field(default_factory=list)
     """Folders in the container, for the probe's LD_LIBRARY_PATH."""
 
 
-def plan(client: "docker.DockerClient", gpu: Gpu) -> Passthrough:
-    if not _is_local(client):
+def plan(client: DockerClient, gpu: Gpu) -> Passthrough:
+    """The first method that this engine and host allow. Raises BackendUnavailable if there is none."""
+    if urlsplit(client.api.base_url).hostname not in ("localhost", "127.0.0.1", "::1"):  # a Unix socket is localhost
         raise BackendUnavailable(
             "the container engine is on another machine, and the GPU is on this one",
             "Run bisect-env on the engine's machine, or use --backend venv or --device cpu.",
         )
     if gpu.kind == "rocm":
         return _amd_device_files(gpu)
-    info, is_podman = _describe(client)
+    with guarded("ask the engine about GPUs", BackendUnavailable):
+        info, components = client.info(), client.version().get("Components") or ()
+    is_podman = any("podman" in part.get("Name", "").lower() for part in components)
     # Podman's Docker API accepts a request for a GPU and ignores it.
     if not is_podman and _has_toolkit(info):
         return _toolkit(gpu)
     if not is_podman and all(_has_cdi_device(info, each) for each in gpu.members):
         return _cdi(gpu)
     return _nvidia_device_files(gpu)
-
-
-def _is_local(client: "docker.DockerClient") -> bool:
-    """The SDK gives a Unix socket the host name localhost."""
-    return urlsplit(client.api.base_url).hostname in ("localhost", "127.0.0.1", "::1")
-
-
-def _describe(client: "docker.DockerClient") -> tuple[Mapping[str, Any], bool]:
-    from docker.errors import DockerException
-
-    try:
-        components = client.version().get("Components") or ()
-        return client.info(), any("podman" in part.get("Name", "").lower() for part in components)
-    except (DockerException, OSError) as error:
-        raise BackendUnavailable(f"the container engine does not answer: {error}", "See `docker info`.") from error
 
 
 def _has_toolkit(info: Mapping[str, Any]) -> bool:
@@ -90,35 +78,29 @@ def _has_cdi_device(info: Mapping[str, Any], gpu: Gpu) -> bool:
 
 
 def _toolkit(gpu: Gpu) -> Passthrough:
-    from docker.types import DeviceRequest
-
     request = DeviceRequest(device_ids=[each.id for each in gpu.members], capabilities=[["gpu", "compute", "utility"]])
     # An image that wants a newer driver has to fail in the probe, as one version, and not in the engine.
     env = {"CUDA_VISIBLE_DEVICES": gpu.id, "NVIDIA_DISABLE_REQUIRE": "true"}
-    return Passthrough("toolkit", {"device_requests": [request], **_groups(_present(gpu))}, env=env)
+    return Passthrough("toolkit", {"device_requests": [request], **_groups(_existing_files(gpu))}, env=env)
 
 
 def _cdi(gpu: Gpu) -> Passthrough:
-    from docker.types import DeviceRequest
-
     request = DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={each.id}" for each in gpu.members])
-    options = {"device_requests": [request], **_groups(_present(gpu))}
+    options = {"device_requests": [request], **_groups(_existing_files(gpu))}
     return Passthrough("CDI", options, env={"CUDA_VISIBLE_DEVICES": gpu.id})
 
 
-def _present(gpu: Gpu) -> list[Path]:
+def _existing_files(gpu: Gpu) -> list[Path]:
     return [path for path in _files(gpu, nvidia.device_files) if path.exists()]
 
 
 def _files(gpu: Gpu, of_one: Callable[[Gpu], list[Path]]) -> list[Path]:
-    """None, unless each member has its own."""
+    """The device files of all members of a team; empty if those of any member are unknown."""
     found = [of_one(each) for each in gpu.members]
     return list(dict.fromkeys(path for some in found for path in some)) if all(found) else []
 
 
 def _nvidia_device_files(gpu: Gpu) -> Passthrough:
-    from docker.types import Mount
-
     if gpu.id.startswith("MIG-"):
         raise BackendUnavailable("a MIG slice reaches a container only through the toolkit or CDI", _USE_TOOLKIT)
     files = _files(gpu, nvidia.device_files)
@@ -137,7 +119,9 @@ def _nvidia_device_files(gpu: Gpu) -> Passthrough:
         )
     # File by file: their folder may hold the host's cuDNN, or its libc.
     mounts = [Mount(f"{DRIVER_FOLDER}/{name}", str(path), "bind", read_only=True) for name, path in libraries.items()]
-    return Passthrough("device files", _devices(files), mounts, {"CUDA_VISIBLE_DEVICES": gpu.id}, [DRIVER_FOLDER])
+    return Passthrough(
+        "device files", _devices(files), mounts, env={"CUDA_VISIBLE_DEVICES": gpu.id}, library_path=[DRIVER_FOLDER]
+    )
 
 
 def _amd_device_files(gpu: Gpu) -> Passthrough:
@@ -161,7 +145,7 @@ def _devices(files: list[Path]) -> dict[str, Any]:
 
 
 def _groups(files: list[Path]) -> dict[str, list[str]]:
-    """By number, since an image has other names for them or none."""
+    """The groups that the container's user must join. By number, since an image has other names for them or none."""
     groups = sorted({str(path.stat().st_gid) for path in files if not _allows(path, _ALL_MAY_USE)})
     return {"group_add": groups} if groups else {}
 

@@ -6,20 +6,25 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-SHORTEST = 6
+_SHORTEST = 6
 """A shorter value is no secret, and would match numbers and words that have nothing to do with it."""
 _WINDOW = 4 << 20
 
 
 def mask(out: Path, values: Iterable[str]) -> None:
-    """With as many stars, so that offsets into these files hold."""
-    long = [value for value in values if len(value) >= SHORTEST]
-    raw = [value.encode(errors="surrogateescape") for value in long]
-    written = [form.encode() for value in long for form in (json.dumps(value)[1:-1], ascii(value)[1:-1])]
-    forms = sorted({*raw, *written, *(quote(each, safe="").encode() for each in raw)}, key=len, reverse=True)
-    for path in out.iterdir() if forms and out.is_dir() else ():
+    """Overwrite each value in the files of `out` with as many stars, so that offsets into those files hold."""
+    forms = {form for value in values if len(value) >= _SHORTEST for form in _forms(value)}
+    if not forms or not out.is_dir():
+        return
+    for path in out.iterdir():
         if path.is_file() and not path.is_symlink() and path.name != "status.json":
-            _mask(path, forms)
+            _mask(path, sorted(forms, key=len, reverse=True))
+
+
+def _forms(value: str) -> list[bytes]:
+    """As it is, and as it stands in JSON, in a repr and in a URL."""
+    raw = value.encode(errors="surrogateescape")
+    return [raw, *(text.encode() for text in (json.dumps(value)[1:-1], ascii(value)[1:-1], quote(raw, safe="")))]
 
 
 def _mask(path: Path, longest_first: Sequence[bytes]) -> None:

@@ -1,20 +1,17 @@
-"""A folder from which anyone can build an environment, with Docker alone."""
+"""Writes a folder from which anyone can build an environment with Docker alone, for `build` and for bundles."""
 
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
-from bisect_env.backends import base_image, templates, workspace
-from bisect_env.backends.base import Job, Supplies
+from bisect_env.backends import templates, wheelhouse, workspace
+from bisect_env.backends.base import Job, Supplies, base_image
 from bisect_env.host import files
 from bisect_env.model.environment import Lock
-from bisect_env.settings.catalog import Images
+from bisect_env.settings.facts import Images
 from bisect_env.supply import conda, pythons
 from bisect_env.supply.packages import site_packages
-from bisect_env.supply.pages import name_and_version
 from bisect_env.supply.sources import Sources, local_path, redact
 from bisect_env.supply.unpack import requirement_line
 
@@ -40,7 +37,7 @@ class Recipe:
     """uv's variables. They are build arguments."""
     env: Mapping[str, str] = field(default_factory=dict)
     paths: Mapping[str, str] = field(default_factory=dict)
-    """What goes in front of each of these variables."""
+    """For search paths such as PYTHONPATH, the folders that go in front."""
 
 
 def dockerfile(recipe: Recipe, tools: Images) -> str:
@@ -71,13 +68,13 @@ def write(folder: Path, title: str, lock: Lock, job: Job, supplies: Supplies) ->
         (folder / "wheels").mkdir(exist_ok=True)
         shutil.copyfile(path, folder / "wheels" / path.name)
     recipe = Recipe(
-        title,
-        lock,
-        job.gpu.kind if job.gpu else "cpu",
-        base_image(supplies.settings, supplies.catalog),
-        python_specs(lock, supplies.conda),
-        conda.channel_url(),
-        _command(job),
+        title=title,
+        lock=lock,
+        device=job.gpu.kind if job.gpu else "cpu",
+        base=base_image(supplies.settings, supplies.catalog),
+        python_specs=python_specs(lock, supplies.conda),
+        channel=conda.channel_url(),
+        command=_command(job),
         apt=supplies.settings.apt,
         wheels=bool(wheels),
         no_index=sources.no_index or sources.offline,
@@ -89,29 +86,30 @@ def write(folder: Path, title: str, lock: Lock, job: Job, supplies: Supplies) ->
 
 
 def addresses(lock: Lock, sources: Sources) -> Mapping[str, str]:
-    named = {
-        "UV_DEFAULT_INDEX": (" ", [sources.index] if sources.index else []),
-        "UV_INDEX": (" ", [*lock.vendor.indexes, *sources.extra_indexes]),
-        "UV_FIND_LINKS": (",", [*lock.vendor.find_links, *sources.find_links]),
+    """uv's variables for the sources that are not on this disk, with their passwords."""
+
+    def remote(*locations: str | None) -> list[str]:
+        return [location for location in locations if location and not local_path(location)]
+
+    variables = {
+        "UV_DEFAULT_INDEX": " ".join(remote(sources.index)),
+        "UV_INDEX": " ".join(remote(*lock.vendor.indexes, *sources.extra_indexes)),
+        "UV_FIND_LINKS": ",".join(remote(*lock.vendor.find_links, *sources.find_links)),
     }
-    joined = {name: joint.join(url for url in urls if not local_path(url)) for name, (joint, urls) in named.items()}
-    return {name: value for name, value in joined.items() if value}
+    return {name: value for name, value in variables.items() if value}
 
 
 def python_specs(lock: Lock, prefixes: conda.Conda) -> list[str]:
-    """The very build that searches ran on, where there is one."""
+    """Conda specs for the lock's Python: the exact build that searches ran on, if the cache has one."""
     specs = pythons.specs(lock.python)
     used = prefixes.cached(specs, lock.target)
     return [*(record for record in used.records if record.startswith("python=")), *specs[1:]] if used else specs
 
 
 def local_wheels(lock: Lock, sources: Sources) -> list[Path]:
-    wanted = {(package.name, package.version) for package in lock.packages}
-    indexes = [path for url in (sources.index, *sources.extra_indexes) if url and (path := local_path(url))]
-    folders = [*sources.folders, *(index / canonicalize_name(name) for index in indexes for name, _ in wanted)]
-    found = [path for folder in folders for path in folder.glob("*") if name_and_version(path.name) in wanted]
-    named = [path for each in lock.packages if each.url and (path := local_path(each.url)) and path.is_file()]
-    return sorted([*found, *named])
+    """The lock's files that an image cannot download."""
+    found = wheelhouse.files_by_package(lock, sources)
+    return sorted({path for paths in found.values() for path in paths if path.is_file()})
 
 
 def _command(job: Job) -> list[str]:
@@ -123,21 +121,3 @@ def _command(job: Job) -> list[str]:
     arguments = {**{name: value for name, value in job.offered.items() if name in probe.parameters}, **job.params}
     call = f"import runpy; print(runpy.run_path({probe.script!r})['probe'](**{arguments!r}))"
     return ["python", "-c", call, *probe.args]
-
-
-class Builder:
-    """Builds what `write` wrote."""
-
-    def __init__(self, supplies: Supplies) -> None:
-        from bisect_env.backends.engine import Engine
-        from bisect_env.backends.runtimes import Runtimes
-
-        self._sources = supplies.sources
-        self._engine = Engine(supplies.cache)
-        runtimes = Runtimes(self._engine, supplies)
-        self.target, self.installation, self.close = runtimes.target, runtimes.installation, self._engine.close
-
-    def build(self, folder: Path, tag: str, lock: Lock) -> None:
-        """The build's arguments have the passwords that the Dockerfile leaves out."""
-        arguments = {**addresses(lock, self._sources), **dict(self._sources.proxies)}
-        self._engine.build(tag, {path.name: path for path in folder.iterdir()}, arguments)

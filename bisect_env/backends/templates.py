@@ -4,7 +4,6 @@ import functools
 import json
 import re
 import shlex
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from bisect_env.errors import UsageError
@@ -21,7 +20,7 @@ def render(name: str, **values: Any) -> str:
 
 
 def network_files(sources: Sources) -> dict[str, bytes]:
-    """The templates trust this file wherever they download. A private key among the certificates stays behind."""
+    """The host's CA bundle for a build's context, without any private key that is among its certificates."""
     if not sources.ca_bundle:
         return {}
     keys = rb"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----\n?"
@@ -40,7 +39,7 @@ def _templates() -> "jinja2.Environment":
         keep_trailing_newline=True,
         finalize=_one_line,
     )
-    templates.filters |= {"words": _words, "quoted": _quoted, "exec": json.dumps}
+    templates.filters |= {"words": shlex.join, "quoted": _quoted, "exec": json.dumps}
     return templates
 
 
@@ -48,10 +47,6 @@ def _one_line(value: object) -> object:
     if not str(value).isprintable():
         raise UsageError(f"{str(value)[:80]!r} cannot stand in a Dockerfile, as it holds a control character")
     return value
-
-
-def _words(items: Iterable[str]) -> str:
-    return shlex.join(items)
 
 
 def _quoted(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Runs probes as processes of this host. They are kept from its packages and variables, but not from its files."""
+"""The venv backend: probes run as processes of this host, without its packages and variables but with its files."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bisect_env.backends import downloads, layout, workspace
 from bisect_env.backends.base import Job, Supplies
-from bisect_env.backends.local import OnThisHost
+from bisect_env.backends.local import LocalBackend
 from bisect_env.errors import Crowded, InfrastructureError, Untestable, UsageError
 from bisect_env.host import gpus, hardware, processes
 from bisect_env.model.codec import digest
@@ -19,7 +19,7 @@ from bisect_env.supply import entries, pythons
 _PASSED_ON = re.compile(r"OMP_NUM_THREADS|OPENBLAS_\w+|MKL_\w+")
 
 
-class VenvBackend(OnThisHost):
+class VenvBackend(LocalBackend):
     name = "venv"
 
     def __init__(self, supplies: Supplies) -> None:
@@ -34,23 +34,32 @@ class VenvBackend(OnThisHost):
             raise UsageError("an image= axis needs the docker backend", "`bisect-env doctor` says what it lacks.")
         return self._supplies.inherited
 
-    def obtain_python(self, version: str) -> pythons.Interpreter:
-        if inherited := self._supplies.inherited:
-            return pythons.Interpreter(Path(inherited.base_executable), inherited.identity)
-        return pythons.installed(version) or pythons.fetched(self._supplies.conda, version, self.target)
+    def obtain_python(self, version: str) -> None:
+        self._interpreter(version)
 
     def runtime(self, lock: Lock) -> str:
         if lock.system.image and not self._supplies.inherited:
             raise Untestable(f"needs the image {lock.system.image}, and so the docker backend")
         libraries = layout.system_libraries(lock, self._supplies)
-        python = self.obtain_python(lock.python)
+        python = self._interpreter(lock.python)
         return digest(self.name, python.identity, libraries and libraries.records, self._passed_on)
 
-    def _python(self, lock: Lock) -> str:
-        return str(self.obtain_python(lock.python).executable)
+    def shell(self, lock: Lock, job: Job, folder: Path) -> int:
+        self._lay_out(lock, job, folder)
+        variables = workspace.shell_variables(job, str(folder), self._variables(lock, job, folder))
+        variables["TERM"] = os.environ.get("TERM", "dumb")
+        return processes.hand_over([shutil.which("bash") or "/bin/sh"], env=variables, cwd=folder / "work")
+
+    def _interpreter(self, version: str) -> pythons.Interpreter:
+        if inherited := self._supplies.inherited:
+            return pythons.Interpreter(Path(inherited.base_executable), inherited.identity)
+        return pythons.installed(version) or pythons.fetched(self._supplies.conda, version, self.target)
+
+    def _host_python(self, lock: Lock) -> Path:
+        return self._interpreter(lock.python).executable
 
     def _run(self, lock: Lock, job: Job, folder: Path) -> None:
-        shared = self._lay_out(lock, job, folder)
+        linked = self._lay_out(lock, job, folder)
         variables = self._variables(lock, job, folder)
         with (
             (folder / "supervisor.log").open("w+", errors="replace") as log,
@@ -64,7 +73,7 @@ class VenvBackend(OnThisHost):
                 start_new_session=True,
             ) as supervisor,
         ):
-            while supervisor.poll() is None:  # leaving early closes the lifeline
+            while supervisor.poll() is None:  # leaving early closes its stdin, which ends the probe
                 processes.pause(0.01)
             if supervisor.returncode:
                 log.seek(0)
@@ -73,25 +82,22 @@ class VenvBackend(OnThisHost):
                 )
         if job.online:
             downloads.from_folder(folder / "home", folder / "out")
-        if not job.alone and entries.written_through(shared):
+        if not job.alone and entries.written_through(linked):
             raise Crowded("a probe wrote to a file of a package that others were using")
-
-    def shell(self, lock: Lock, job: Job, folder: Path) -> int:
-        self._lay_out(lock, job, folder)
-        variables = workspace.for_a_shell(job, str(folder), self._variables(lock, job, folder))
-        variables["TERM"] = os.environ.get("TERM", "dumb")
-        return processes.hand_over([shutil.which("bash") or "/bin/sh"], env=variables, cwd=folder / "work")
 
     def _lay_out(self, lock: Lock, job: Job, folder: Path) -> entries.Stamps:
         workspace.lay_out(folder, job, self._supplies.sources, lifeline=True)
-        self._shelf.link(job.probe, folder, folder)
-        return layout.assemble(folder / "env", lock, self._supplies, self._python(lock), self._supplies.inherited)
+        self._shared_files.link(job.probe, folder, folder)
+        return self._assemble(lock, folder / "env")
 
     def _variables(self, lock: Lock, job: Job, folder: Path) -> dict[str, str]:
         root, supplies = folder / "env", self._supplies
         libraries = layout.system_libraries(lock, supplies)
         paths = layout.search_paths(root, str(root), lock, str(libraries.path) if libraries else None)
         driver = gpus.driver_library_path() if job.gpu else []
-        found = paths.variables(os.environ.get("PATH", os.defpath), driver)
-        usual = workspace.variables(job, str(folder), supplies.sources)
-        return {**usual, **self._passed_on, **gpus.visibility(job.gpu), **found}
+        return {
+            **workspace.variables(job, str(folder), supplies.sources),
+            **self._passed_on,
+            **gpus.visibility(job.gpu),
+            **paths.variables(os.environ.get("PATH", os.defpath), driver),
+        }

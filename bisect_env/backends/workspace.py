@@ -1,4 +1,4 @@
-"""The folder in which one probe process lives, and the variables that it has on every backend."""
+"""The folder in which one probe process runs, and the variables that it has on every backend."""
 
 import contextlib
 import fcntl
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from bisect_env.backends import downloads, hiding
+from bisect_env.backends import downloads, shadowing
 from bisect_env.backends.base import Job
 from bisect_env.host import bundled
 from bisect_env.model.probe import HOME, Probe
@@ -25,9 +25,9 @@ RESULTS = (
     "files",
     "extras.json",
     "imported",
-    hiding.ORIGINS,
-    downloads.FOLDER,
+    shadowing.ORIGINS,
 )
+"""The files that the guest may leave in out/."""
 VARIABLES = {
     "LANG": "C.UTF-8",
     "MPLBACKEND": "agg",
@@ -41,7 +41,7 @@ _FICLONE = 0x40049409
 
 
 def lay_out(folder: Path, job: Job, sources: Sources, *, lifeline: bool) -> None:
-    """All but the probe's shared files. With a `lifeline`, the guest ends the probe when its stdin closes."""
+    """Fill `folder`, less the probe's shared files. With a `lifeline`, the guest ends the probe when stdin closes."""
     for name in ("guest", "work", "home", "tmp", "out"):
         (folder / name).mkdir(parents=True)
     for script in bundled.GUEST.glob("*.py"):
@@ -70,7 +70,7 @@ def lay_out(folder: Path, job: Job, sources: Sources, *, lifeline: bool) -> None
 
 
 def variables(job: Job, seen_at: str, sources: Sources) -> dict[str, str]:
-    """What the supervisor starts with, in a folder that it sees at `seen_at`. These are in no file."""
+    """The supervisor's variables, for a workspace that it sees at `seen_at`. They hold secrets, so no file has them."""
     found = {**VARIABLES, **job.secrets}
     if job.probe.fetched:
         found |= {name: f"{seen_at}/home/{path}" for name, path in downloads.HOMES.items()}
@@ -80,7 +80,7 @@ def variables(job: Job, seen_at: str, sources: Sources) -> dict[str, str]:
     return found
 
 
-def for_a_shell(job: Job, seen_at: str, usual: Mapping[str, str]) -> dict[str, str]:
+def shell_variables(job: Job, seen_at: str, usual: Mapping[str, str]) -> dict[str, str]:
     """`usual`, with what the guest adds in a run."""
     found = {**usual, "HOME": f"{seen_at}/home", **_own_variables(job)}
     front = job.probe.search_paths(f"{seen_at}/work")
@@ -88,21 +88,23 @@ def for_a_shell(job: Job, seen_at: str, usual: Mapping[str, str]) -> dict[str, s
 
 
 def _own_variables(job: Job) -> dict[str, str]:
+    """The job's, less any that would point a library away from what --fetch downloaded."""
     return {name: value for name, value in job.env.items() if not (job.probe.fetched and name in downloads.HOMES)}
 
 
 def place_of(name: str, folder: Path) -> Path:
+    """Where one of the probe's files goes in the workspace `folder`."""
     return folder / "home" / name.removeprefix(HOME) if name.startswith(HOME) else folder / "work" / name
 
 
 def snapshot(probe: Probe, into: Path) -> Probe:
-    """The probe as it is now. Its shared files stay where they are, and are checked at each run."""
+    """A copy of the probe as it is now. Its shared files stay where they are, and are checked at each run."""
     copy_probe(probe, into)
     return replace(probe, files={name: at if name in probe.shared else into / name for name, at in probe.files.items()})
 
 
 def copy_probe(probe: Probe, into: Path) -> None:
-    """Less its shared files."""
+    """Copy all but its shared files."""
     for name, source in probe.files.items():
         if name not in probe.shared:
             (into / name).parent.mkdir(parents=True, exist_ok=True)
@@ -110,7 +112,7 @@ def copy_probe(probe: Probe, into: Path) -> None:
 
 
 def copy_file(source: Path, target: Path) -> None:
-    """At no cost, where the filesystem can share blocks."""
+    """As a reflink, where the filesystem has them."""
     with source.open("rb") as old, target.open("wb") as new, contextlib.suppress(OSError):
         fcntl.ioctl(new, _FICLONE, old.fileno())
     if not target.stat().st_size:

@@ -1,4 +1,9 @@
-"""The command line: the only layer that prints. Each command's module is imported when it is asked for."""
+"""The command line: the only layer that prints.
+
+`parser` turns the arguments into a `Call`, and `main` passes that to the `main` of the command's module, which is
+imported only then. `search` has `run` and `sweep`; the other commands' modules have their names. `terminal` and `live`
+write the output and the progress.
+"""
 
 import importlib
 import io
@@ -39,7 +44,7 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def _stop(*_: object) -> None:
-    """The first signal winds the work up; a second does not wait for that."""
+    """The first signal stops the work in good order; a second does not wait for that."""
     if processes.STOP.is_set():
         raise KeyboardInterrupt
     processes.STOP.set()

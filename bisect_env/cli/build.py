@@ -1,14 +1,15 @@
-"""`build`."""
+"""`build`: writes the Dockerfile of each --at version, and builds its image."""
 
 import contextlib
-import json
 import re
 import shlex
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from bisect_env.backends import standalone
+from bisect_env.backends.base_images import BaseImages
+from bisect_env.backends.engine import Engine
+from bisect_env.backends.images import Images
 from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
@@ -25,28 +26,32 @@ def main(call: Call) -> int:
     if question.settings.inherit:
         raise UsageError("an image cannot be self-contained and --inherit from this host")
     out, written = Path(question.settings.out or "bisect-images"), []
-    with open_session(question, terminal.err, planning=True) as session:
-        images = None if call.render_only else standalone.Builder(session.supplies)
-        with contextlib.closing(images) if images else contextlib.nullcontext():
-            target = images.target() if images else session.likely_target(in_image=True)
-            for cell in [session.cell_at(target, value) for value in call.at]:
-                lock, folder = _lock(session, target, cell, images), out / file_name(cell.value)
-                job = job_for(session.question.probe, Setup(lock, cell.env), Leg(session.device.kind), session.supplies)
-                standalone.write(folder, f"{cell.axis} {cell.value}", lock, job, session.supplies)
-                tag = _tag(question.name, cell, session.device.kind) if images else None
-                if images and tag:
-                    terminal.err(f"Building {tag}")
-                    images.build(folder, tag, lock)
-                written.append({"value": cell.value, "dockerfile": str(folder / "Dockerfile"), "image": tag})
+    with open_session(question, terminal.err, planning=True) as session, contextlib.ExitStack() as held:
+        engine = None if call.render_only else held.enter_context(contextlib.closing(Engine(session.cache)))
+        bases = BaseImages(engine, session.supplies) if engine else None
+        target = bases.target() if bases else session.likely_target(in_image=True)
+        for cell in [session.cell_at(target, value) for value in call.at]:
+            lock, folder = _lock(session, target, cell, bases), out / file_name(cell.value)
+            job = job_for(session.question.probe, Setup(lock, cell.env), Leg(session.device.kind), session.supplies)
+            standalone.write(folder, f"{cell.axis} {cell.value}", lock, job, session.supplies)
+            tag = None
+            if engine:
+                tag = _tag(question.name, cell, session.device.kind)
+                terminal.err(f"Building {tag}")
+                # These have the passwords that the Dockerfile leaves out.
+                arguments = {**standalone.addresses(lock, session.sources), **dict(session.sources.proxies)}
+                Images(engine).build(tag, {path.name: path for path in folder.iterdir()}, arguments)
+            written.append({"value": cell.value, "dockerfile": str(folder / "Dockerfile"), "image": tag})
     terminal.err(*_left_out(question))
     if question.settings.json:
-        sys.stdout.write(json.dumps({"schema": 1, "images": written}, indent=2) + "\n")
+        terminal.out_json(images=written)
     else:
         terminal.out(*terminal.table([[str(each["dockerfile"]), each["image"] or ""] for each in written]))
     return 0
 
 
 def _left_out(question: Question) -> Iterator[str]:
+    """What a run of the image needs and the image does not hold."""
     probe = question.probe
     for name in probe.shared:
         mount = shlex.quote(f"{probe.files[name].absolute()}:{standalone.WORKDIR}/{name}:ro")
@@ -57,18 +62,19 @@ def _left_out(question: Question) -> Iterator[str]:
         yield f"The image does not hold {name}. Give it with `docker run -e {name}`."
 
 
-def _lock(session: Session, target: Target, cell: Cell, images: standalone.Builder | None) -> Lock:
+def _lock(session: Session, target: Target, cell: Cell, bases: BaseImages | None) -> Lock:
     assert cell.request is not None
     resolver, system = session.resolver(target), cell.request.system
     if system.prebuilt and system.image:
-        if images is None:
+        if bases is None:
             raise UsageError(
                 "--render-only cannot tell what a prebuilt image holds", "Leave it out, to ask the engine."
             )
-        return resolver.lock(cell.request, lambda _: None, images.installation(system.image))
+        return resolver.lock(cell.request, lambda _: None, bases.installation(system.image))
     return resolver.sketch(cell.request) if cell.planned else resolver.lock(cell.request, lambda _: None)
 
 
 def _tag(probe: str, cell: Cell, device: str) -> str:
     name = re.sub(r"[^a-z0-9]+", "-", f"bisect-env-{Path(probe).stem.lower()}").strip("-")
-    return f"{name}:{re.sub(r'[^A-Za-z0-9_.-]+', '-', f'{cell.axis}-{cell.value}-{device}')[:128]}"
+    version = re.sub(r"[^A-Za-z0-9_.-]+", "-", f"{cell.axis}-{cell.value}-{device}")
+    return f"{name}:{version[:128]}"

@@ -1,11 +1,10 @@
-"""`cache` and `cache prune`."""
+"""`cache` and `cache prune`: show the cache's size, and shrink it."""
 
 import contextlib
-import json
-import sys
 from collections.abc import Iterator
 
 from bisect_env.backends.engine import Engine
+from bisect_env.backends.images import Images
 from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import BackendUnavailable, UsageError
@@ -21,46 +20,48 @@ def main(call: Call) -> int:
     limit = call.flags.get("cache_size")
     if limit is not None and (call.everything or not pruning):
         raise UsageError("--cache-size goes with `cache prune`, and not with --all")
-    with Cache(alone=pruning and limit is None) as cache, _engine(cache) as engine:
+    with Cache(alone=pruning and limit is None) as cache, _images(cache) as images:
         if limit is not None:
-            cache.room.limit, cache.room.remove_image = limit, engine.remove_image if engine else None
+            cache.room.limit = limit
+            cache.room.remove_image = images.remove if images else None
             cache.room.trim()
         elif pruning:
-            _prune(cache, engine, call.everything)
+            _prune(cache, images, call.everything)
         sizes = {part: files.disk_usage(cache.root / part) for part in PARTS}
-        images = engine.own_images() if engine else []
-    sizes["images"] = sum(image.attrs["Size"] for image in images)
+        runtimes = set(images.runtimes().values()) if images else set()
+    sizes["images"] = sum(image.attrs["Size"] for image in runtimes)
     if call.flags.get("json"):
-        sys.stdout.write(json.dumps({"schema": 1, "path": str(cache.root), "bytes": sizes}, indent=2) + "\n")
+        terminal.out_json(path=str(cache.root), bytes=sizes)
         return 0
-    about = {**PARTS, "images": f"{len(images)} in the Docker engine, with their base"}
-    terminal.out(
-        str(cache.root), *terminal.table([["", part, terminal.size(sizes[part]), about[part]] for part in sizes])
-    )
+    about = {**PARTS, "images": f"{len(runtimes)} in the Docker engine, with their base"}
+    rows = [["", part, terminal.size(size), about[part]] for part, size in sizes.items()]
+    terminal.out(str(cache.root), *terminal.table(rows))
     if not pruning:
         terminal.out("`cache prune` removes all but the store; with --all, that too; with --cache-size, the excess.")
     return 0
 
 
 @contextlib.contextmanager
-def _engine(cache: Cache) -> Iterator[Engine | None]:
+def _images(cache: Cache) -> Iterator[Images | None]:
+    """None where there is no engine."""
     try:
         engine = Engine(cache)
     except BackendUnavailable:
         yield None
     else:
         with contextlib.closing(engine):
-            yield engine
+            yield Images(engine)
 
 
-def _prune(cache: Cache, engine: Engine | None, everything: bool) -> None:
+def _prune(cache: Cache, images: Images | None, everything: bool) -> None:
     for part in PARTS:
         if everything or cache.root / part != cache.store:
             files.remove_tree(cache.root / part)
-    if engine:
-        for tag in (tag for image in engine.own_images() for tag in image.tags):
-            engine.remove_image(tag)
+        for name in cache.ledger.names(part):
+            cache.ledger.forget(name)
+    if images:
+        for tag in images.runtimes():
+            images.remove(tag)
         for name in cache.ledger.names(IMAGES):
-            engine.remove_image(name.partition("/")[2])
-    for name in (name for part in (*PARTS, *([IMAGES] if engine else [])) for name in cache.ledger.names(part)):
-        cache.ledger.forget(name)
+            images.remove(name.partition("/")[2])
+            cache.ledger.forget(name)

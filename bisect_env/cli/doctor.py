@@ -1,9 +1,7 @@
-"""`doctor`."""
+"""`doctor`: checks what a search needs, and says how to mend each."""
 
 import contextlib
-import json
 import shutil
-import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
@@ -11,6 +9,7 @@ from bisect_env import backends
 from bisect_env.backends import passthrough
 from bisect_env.backends.cluster import choice
 from bisect_env.backends.engine import Engine
+from bisect_env.backends.images import Images
 from bisect_env.cli import terminal
 from bisect_env.cli.parser import Call
 from bisect_env.errors import BackendUnavailable, BisectEnvError, Interrupted
@@ -21,7 +20,8 @@ from bisect_env.supply import conda, pythons, sources, uv
 from bisect_env.supply.index import Index
 from bisect_env.supply.web import default_index
 
-_LITTLE_ROOM = 10e9
+_LOW_DISK_BYTES = 10e9
+_ESSENTIAL = ("uv", "index", "cluster")  # without an engine or a GPU, a search still works
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,20 @@ def main(call: Call) -> int:
     with Cache() as cache, contextlib.ExitStack() as held:
         checks = _Doctor(call, cache, held).checks()
     if call.flags.get("json"):
-        sys.stdout.write(json.dumps({"schema": 1, "checks": list(map(asdict, checks))}, indent=2) + "\n")
+        terminal.out_json(checks=list(map(asdict, checks)))
     else:
-        rows = [
-            [["ok" if each.ok else "!!", each.name, each.detail], *([["", "", each.hint]] if each.hint else [])]
-            for each in checks
-        ]
-        terminal.out(*terminal.table([row for some in rows for row in some]))
-    # Without an engine or a GPU, a search still works.
-    return int(any(not each.ok for each in checks if each.name in ("uv", "index", "cluster")))
+        rows = []
+        for check in checks:
+            rows.append(["ok" if check.ok else "!!", check.name, check.detail])
+            if check.hint:
+                rows.append(["", "", check.hint])
+        terminal.out(*terminal.table(rows))
+    return 0 if all(check.ok for check in checks if check.name in _ESSENTIAL) else 1
 
 
 class _Doctor:
+    """Each check returns what it found, or raises what is wrong."""
+
     def __init__(self, call: Call, cache: Cache, held: contextlib.ExitStack) -> None:
         matrix = catalog.load(call.matrix)
         self._catalog, self._cache, self._held = matrix.catalog, cache, held
@@ -57,8 +59,14 @@ class _Doctor:
         self._engine: Engine | None = None
 
     def checks(self) -> list[Check]:
-        first = {"uv": self._uv, "index": self._indexes, "pythons": self._pythons, "cache": self._room}
-        found = [_checked(name, check) for name, check in {**first, "docker": self._docker, "gpu": self._gpu}.items()]
+        found = [
+            _checked("uv", self._uv),
+            _checked("index", self._indexes),
+            _checked("pythons", self._pythons),
+            _checked("cache", self._disk),
+            _checked("docker", self._docker),
+            _checked("gpu", self._gpu),
+        ]
         if engine := self._engine:
             found.append(_checked("base image", lambda: self._base_image(engine)))
             if gpu := next(iter(gpus.detect()), None):
@@ -71,7 +79,7 @@ class _Doctor:
 
     def _cluster(self) -> str:
         with backends.joined(self._settings, self._cache, lambda _: None) as cluster:
-            return choice.in_words({node.id: str(node) for node in cluster.nodes} | cluster.unfit)
+            return choice.list_nodes({node.id: str(node) for node in cluster.nodes} | cluster.unfit)
 
     def _uv(self) -> str:
         return processes.run([uv.executable(), "--version"]).stdout.strip()
@@ -88,10 +96,10 @@ class _Doctor:
         installed = [version for version in self._catalog.pythons if pythons.installed(version)]
         return f"{', '.join(installed) or 'none'} installed; others, and those of images, come from {conda.channel()}"
 
-    def _room(self) -> str:
+    def _disk(self) -> str:
         free = shutil.disk_usage(self._cache.root).free
         detail = f"{self._cache.root}, {terminal.size(free)} free"
-        if free < _LITTLE_ROOM:
+        if free < _LOW_DISK_BYTES:
             raise BisectEnvError(detail, "One GPU environment takes 5 GB. BISECT_ENV_CACHE moves the cache.")
         return detail
 
@@ -105,7 +113,7 @@ class _Doctor:
 
     def _base_image(self, engine: Engine) -> str:
         base = backends.base_image(self._settings, self._catalog)
-        if engine.find(base):
+        if Images(engine).find(base):
             return f"{base} is here"
         raise BisectEnvError(
             f"{base} is not here", "A search pulls it. With no registry, name another in BISECT_ENV_BASE_IMAGE."

@@ -41,6 +41,8 @@ def watching() -> Iterator[Watcher]:
 
 
 class Lines:
+    """For a log or a pipe."""
+
     def say(self, text: str) -> None:
         terminal.err(text)
 
@@ -50,10 +52,12 @@ class Lines:
                 terminal.err(f"{verdict.axis} {verdict.value}: run {verdict.runs + 1}")
 
     def doing(self, text: str) -> None:
-        """Too fleeting for a log."""
+        """Not printed: it changes too often for a log."""
 
 
 class Strip:
+    """For a terminal: one mark for each version, a legend, and what is happening now."""
+
     def __init__(self, console: "Console") -> None:
         self._console = console
         self._began = time.monotonic()
@@ -64,7 +68,7 @@ class Strip:
 
     def say(self, text: str) -> None:
         self._console.print(
-            terminal.tame(text), markup=False, emoji=False, style="dim", no_wrap=True, overflow="ellipsis"
+            terminal.escape(text), markup=False, emoji=False, style="dim", no_wrap=True, overflow="ellipsis"
         )
 
     def show(self, versions: Sequence[Verdict], running: Collection[str], seconds_left: float | None) -> None:
@@ -83,13 +87,13 @@ class Strip:
         versions, now = self._versions, time.monotonic()
         text = Text("\n")
         if versions:
-            text.append(terminal.tame(f"{versions[0].axis} {versions[0].value} "), "bold")
+            text.append(terminal.escape(f"{versions[0].axis} {versions[0].value} "), "bold")
             for verdict in versions:
-                still = _MARKS.get(verdict.status, (result_letter(verdict), "bold blue"))
-                text.append(*(_MARKS["running"] if verdict.value in self._running else still))
-            text.append(terminal.tame(f" {versions[-1].value}\n"), "bold")
+                state = "running" if verdict.value in self._running else verdict.status
+                text.append(*_MARKS.get(state, (result_letter(verdict), "bold blue")))
+            text.append(terminal.escape(f" {versions[-1].value}\n"), "bold")
             for status, (mark, style) in _MARKS.items():
                 text.append(mark, style).append(f" {status}  ", "dim")
             text.append("A B", "bold blue").append(" results\n", "dim")
         left = "" if self._due is None else f", about {duration(max(self._due - now, 1))} left"
-        return text.append(terminal.tame(f"{self._activity} ({duration(now - self._began)} so far{left})"))
+        return text.append(terminal.escape(f"{self._activity} ({duration(now - self._began)} so far{left})"))

@@ -1,7 +1,5 @@
-"""`matrix`."""
+"""`matrix`: lists what would be tested, and why the rest is excluded."""
 
-import json
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -27,18 +25,20 @@ def main(call: Call) -> int:
             cells = [cell for axis in axes for cell in axis.cells]
             rows = list(pool.map(lambda cell: _row(cell, resolver, session.inherited), cells))
     if session.settings.json:
-        sys.stdout.write(json.dumps({"schema": 1, "cells": rows}, indent=2) + "\n")
+        terminal.out_json(cells=rows)
     else:
         terminal.out(*_table(rows))
     return 0
 
 
 def _row(cell: Cell, resolver: Resolver, inherited: Installation | None) -> dict[str, Any]:
-    known, excluded, notes = dict(cell.planned), cell.excluded, ["yanked"] if cell.yanked else []
+    known, excluded = cell.planned, cell.excluded
+    notes = ["yanked"] if cell.yanked else []
     if cell.request and not known and not cell.request.system.prebuilt:
         try:
             lock = resolver.lock(cell.request, lambda _: None, inherited)
-            known, notes = {**lock.libraries, "python": lock.python}, [*notes, *lock.notes]
+            known = {**lock.libraries, "python": lock.python}
+            notes += lock.notes
         except Untestable as failure:
             excluded = str(failure)
     versions = {name: known.get(name) for name in _COLUMNS}

@@ -1,4 +1,4 @@
-"""`new`."""
+"""`new`: writes a probe to start from."""
 
 import json
 import shlex
@@ -45,8 +45,8 @@ def main(call: Call) -> int:
     stacks, stack = catalog.load(call.matrix).catalog.stacks, call.flags.get("stack")
     if stack is not None and stack not in stacks:
         raise UsageError(f"unknown stack '{stack}'", did_you_mean(stack, stacks))
-    chosen = {"stack": stack, "axis": list(call.flags.get("axis", ())) or (None if stack else "numpy>=1.26")}
-    lines = [f"# {key} = {json.dumps(value)}" for key, value in chosen.items() if value]
+    chosen = {key: call.flags[key] for key in ("stack", "axis") if call.flags.get(key)} or {"axis": "numpy>=1.26"}
+    lines = [f"# {key} = {json.dumps(value)}" for key, value in chosen.items()]
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with path.open("x", encoding="utf-8") as stream:

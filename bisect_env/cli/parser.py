@@ -1,7 +1,7 @@
-"""From words to a typed call. The flags are made from the settings' schema."""
+"""Parses the command line into a `Call`. Most flags are generated from the settings' schema."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,6 +15,7 @@ from bisect_env.settings.schema import OPTIONS, key_of
 class Call:
     command: str
     module: str
+    """The module of this package that carries the command out."""
     subject: str
     """The command's own argument, such as the probe."""
     others: tuple[str, ...]
@@ -22,7 +23,9 @@ class Call:
     words: tuple[str, ...]
     """All that stood between the command and `--`."""
     args: tuple[str, ...]
+    """The probe's own arguments, after `--`."""
     flags: layers.Layer
+    """The flags that are settings. The fields below are those that are not."""
     matrix: Path | None
     at: tuple[str, ...]
     render_only: bool
@@ -127,16 +130,23 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True)
     by_command = {}
     for name, command in _COMMANDS.items():
-        usage = f"bisect-env {name} {command.subject or ''} [FLAGS]{' [-- ARGS]' if command.subject == 'PROBE' else ''}"
+        takes_probe = command.subject == "PROBE"
+        usage = " ".join(filter(None, ["bisect-env", name, command.subject, "[FLAGS]", "[-- ARGS]" * takes_probe]))
         parser = by_command[name] = commands.add_parser(
-            name, help=command.help, description=command.help, usage=usage.replace("  ", " "), allow_abbrev=False
+            name, help=command.help, description=command.help, usage=usage, allow_abbrev=False
         )
         if command.subject:
-            count = "?" if command.subject == "PROBE" else None
+            count = "?" if takes_probe else None
             parser.add_argument("subject", nargs=count, metavar=command.subject, help=_SUBJECTS[command.subject])
         if name not in ("cache", "pin", "merge"):
             parser.add_argument("--matrix", type=Path, metavar="FILE", help="settings and stacks, in YAML")
         _add_settings(parser, name, command)
+    _add_own_flags(by_command)
+    return top, by_command
+
+
+def _add_own_flags(by_command: Mapping[str, _Parser]) -> None:
+    """Those that belong to one command, and are no settings."""
     for name in ("build", "shell"):
         by_command[name].add_argument(
             "--at", action="append", metavar="VALUE", required=True, help="a value of the axis"
@@ -153,7 +163,6 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     by_command["merge"].add_argument("others", nargs="+", metavar="RESULTS", help="those of other machines")
     by_command["cache"].add_argument("subject", nargs="?", default="show", choices=["show", "prune"])
     by_command["cache"].add_argument("--all", action="store_true", help="prune the stored runs and locks too")
-    return top, by_command
 
 
 def _add_settings(parser: _Parser, name: str, command: _Command) -> None:

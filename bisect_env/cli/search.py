@@ -1,4 +1,4 @@
-"""`run` and `sweep`."""
+"""`run` and `sweep`: search, write the results folder, and print the answer."""
 
 import shlex
 import sys
@@ -21,7 +21,7 @@ from bisect_env.settings.schema import Settings
 from bisect_env.supply.sources import redact
 
 INCONCLUSIVE = 3
-_NOT_OF_THE_QUESTION = ("json", "fresh", "quick", "jobs", "share_gpus", "max_builds", "max_time", "cache_size")
+_NOT_IN_FOLDER_NAME = ("json", "fresh", "quick", "jobs", "share_gpus", "max_builds", "max_time", "cache_size")
 
 
 def main(call: Call) -> int:
@@ -36,7 +36,7 @@ def main(call: Call) -> int:
         sys.stdout.write(text)
     else:
         terminal.out(*map(redact, summary.lines(finding)), f"Results: {out}", f"Report: {out / markup.PAGE}")
-        terminal.out(*_uses(finding, out), *_next_step(call, finding))
+        terminal.out(*_suggest_pin_and_report(finding, out), *_suggest_resume_or_shell(call, finding))
     if finding.stopped == "interrupted":
         return Interrupted.exit_code
     return INCONCLUSIVE if finding.outcome == "inconclusive" else 0
@@ -44,14 +44,12 @@ def main(call: Call) -> int:
 
 def _default_folder(question: Question) -> Path:
     """One for each question, so that asking another does not overwrite it."""
-    asked = replace(question.settings, **{name: getattr(Settings(), name) for name in _NOT_OF_THE_QUESTION})
-    return Path(
-        "bisect-results", f"{folder.file_name(Path(question.name).stem)}-{digest(asked, question.probe.args)[:6]}"
-    )
+    asked = replace(question.settings, **{name: getattr(Settings(), name) for name in _NOT_IN_FOLDER_NAME})
+    stem = folder.file_name(Path(question.name).stem)
+    return Path("bisect-results", f"{stem}-{digest(asked, question.probe.args)[:6]}")
 
 
-def _uses(finding: Finding, out: Path) -> list[str]:
-    """What can be made of the answer."""
+def _suggest_pin_and_report(finding: Finding, out: Path) -> list[str]:
     if finding.outcome != "found":
         return []
     commands = [["pin", str(out)]] if advice.advise(finding).pins else []
@@ -60,7 +58,7 @@ def _uses(finding: Finding, out: Path) -> list[str]:
     return [f"Next: {shlex.join(['bisect-env', *words])}" for words in commands]
 
 
-def _next_step(call: Call, finding: Finding) -> list[str]:
+def _suggest_resume_or_shell(call: Call, finding: Finding) -> list[str]:
     if finding.stopped:
         return [f"Next: the same command{' with a larger budget' if finding.stopped == 'budget' else ''} carries on."]
     look_at = [boundary.before if boundary.direction == "fixed" else boundary.after for boundary in finding.boundaries]

@@ -1,4 +1,4 @@
-"""`shell`."""
+"""`shell`: opens a shell in the environment of one version."""
 
 import shlex
 from dataclasses import replace
@@ -22,17 +22,19 @@ def main(call: Call) -> int:
         question = replace(question, settings=replace(question.settings, ray=None, gpu_model=None))
     with open_session(question, terminal.err) as session:
         cell = session.cell_at(session.backend.target, call.at[0])
-        setup, probe = Setup(session.locks.of(cell), cell.env), fetching.with_downloads(session)[0]
+        setup = Setup(session.locks.of(cell), cell.env)
+        probe, _ = fetching.with_downloads(session)
         session.backend.runtime(setup.lock)
         variant = {name: values[0] for name, values in session.settings.variants.items()}
         job = job_for(probe, setup, Leg(session.device.kind, variant), session.supplies)
         copied = "the project" if probe.import_paths else f"{probe.script or 'the command'} and its data"
         terminal.err(
             f"{cell.axis} {cell.value} on Python {setup.lock.python} ({session.backend.name}),"
-            f" in a copy of {copied}. Changes are lost on exit.",
-            *([f"The command: {shlex.join([*job.probe.command, *job.probe.args])}"] if probe.command else []),
+            f" in a copy of {copied}. Changes are lost on exit."
         )
+        if probe.command:
+            terminal.err(f"The command: {shlex.join([*job.probe.command, *job.probe.args])}")
+        if session.backend.gpus:
+            job = replace(job, gpu=session.backend.gpus[0])
         with session.cache.scratch() as folder:
-            return session.backend.shell(
-                setup.lock, replace(job, gpu=next(iter(session.backend.gpus), job.gpu)), folder
-            )
+            return session.backend.shell(setup.lock, job, folder)

@@ -5,6 +5,7 @@ import time
 
 import docker
 import pytest
+from gpu.containers import empty_image
 from support.desk import PRINTS, edges, returning, values
 from support.relay import Relay
 from support.wheels import make_wheel
@@ -71,6 +72,14 @@ def test_auto_falls_back_when_the_base_image_cannot_be_had(docker_desk):
     assert "cannot pull 127.0.0.1:1/absent:1" in result["notes"][0]
 
 
+def test_auto_falls_back_when_the_base_image_has_no_shell(docker_desk, engine):
+    docker_desk.plant(values("1", "2"))
+    docker_desk.write(PRINTS)
+    with empty_image(engine) as image:
+        result = docker_desk.run("--backend", "auto", "--base-image", image)
+    assert (result["backend"], "has no shell" in result["notes"][0]) == ("venv", True)
+
+
 def test_build_makes_an_image_that_stands_alone(docker_desk, engine):
     docker_desk.plant(values("'old'", "'new'"))
     docker_desk.write("import os, lib\nprint(lib.value(), os.getuid(), os.environ['ODD'])")
@@ -86,7 +95,7 @@ def test_build_makes_an_image_that_stands_alone(docker_desk, engine):
 
 @pytest.fixture
 def prebuilt(docker_desk, engine):
-    """Three images that have their own Python and their own release of lib."""
+    """Three images that have their own Python and their own release of lib. One has it in a venv, as `build` does."""
     docker_desk.plant(values("0"), name="other")
     docker_desk.write("import other\nassert True")
     docker_desk.run("--min-rate", "0.99", axis="other")
@@ -99,10 +108,12 @@ def prebuilt(docker_desk, engine):
         folder = docker_desk.folder.parent / version
         script = {f"lib-{version}.dist-info/entry_points.txt": "[console_scripts]\nimage-tool = mine:main\n"}
         wheel = make_wheel(folder, "lib", version, {"lib/__init__.py": returning(value), **script})
+        prefix = "/opt/env" if version == "2.0" else "/opt/python"
+        venv = f"RUN /opt/python/bin/python -m venv --without-pip {prefix}\n" if version == "2.0" else ""
         (folder / "Dockerfile").write_text(
-            f"FROM {base}\nENV PATH=/opt/python/bin:$PATH\nCOPY {wheel.name} /\n"
+            f"FROM {base}\n{venv}ENV PATH={prefix}/bin:$PATH\nCOPY {wheel.name} /\n"
             # The engine may hold runtime images that an earlier test run built on these very images.
-            f"RUN cd /opt/python/lib/python{runtime}/site-packages && rm -rf lib lib-*.dist-info"
+            f"RUN cd {prefix}/lib/python{runtime}/site-packages && rm -rf lib lib-*.dist-info"
             f" && python -m zipfile -e /{wheel.name} .\n"
             'ENTRYPOINT ["echo", "a banner"]\n'
         )

@@ -53,6 +53,18 @@ def test_no_password_is_written(desk):
     assert 'ARG UV_DEFAULT_INDEX="http://127.0.0.1:1/simple"' in text
 
 
+def test_a_wheel_that_a_local_index_only_links_to_goes_into_the_image(desk):
+    wheel = make_wheel(desk.folder / "pool", "dep", "2.0")
+    desk.write(f'<a href="../../pool/{wheel.name}">{wheel.name}</a>', "simple/dep/index.html")
+    del desk.env["PIP_NO_INDEX"]
+    desk.write('<a href="../../wheels/lib-1.1-py3-none-any.whl">lib-1.1-py3-none-any.whl</a>', "simple/lib/index.html")
+    render(desk, "--index-url", (desk.folder / "simple").as_uri(), "--with", "dep")
+    assert {path.name for path in (desk.folder / "images/1.1/wheels").iterdir()} == {
+        wheel.name,
+        "lib-1.1-py3-none-any.whl",
+    }
+
+
 def test_a_variable_cannot_add_a_step(desk):
     done = desk.ask("build", "--at", "1.1", "--out", "images", "--render-only", "--env", "A=b\nRUN evil")
     assert (done.code, "control character" in done.err) == (2, True)

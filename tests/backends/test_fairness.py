@@ -1,26 +1,27 @@
-"""A run gets the package that is varied, and none of the tool's economies shows in its result."""
+"""A run gets the package that is varied, and neither caching nor a secret shows in its result."""
 
 import pytest
 from support.shop import shop as shop
 
-from bisect_env.backends import outfit, secrets
-from bisect_env.backends.base import Job
+from bisect_env.backends import secrets
+from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.venv import VenvBackend
 from bisect_env.errors import Untestable, UsageError
 from bisect_env.host import processes
 from bisect_env.model.probe import Probe
 from bisect_env.settings.schema import Settings
-from bisect_env.supply.pythons import RUNNING
+from bisect_env.supply import pythons
 
 
-def printed(shop, texts, with_=()):
+def printed(shop, texts, with_=(), **settings):
     for name, text in texts.items():
         (shop.folder / name).parent.mkdir(exist_ok=True)
         (shop.folder / name).write_text(text)
-    supplies = outfit.supplies(Settings(axis=("lib",)), shop.catalog, shop.cache, shop.sources, None, None, print)
+    settings = Settings(axis=("lib",), **settings)
+    supplies = Supplies.create(settings, shop.catalog, shop.cache, shop.sources, None, None, print)
     job = Job(Probe("p.py", {name: shop.folder / name for name in texts}), 60)
     with shop.cache.scratch() as folder:
-        VenvBackend(supplies).run(shop.lock("lib", with_, python=RUNNING), job, folder)
+        VenvBackend(supplies).run(shop.lock("lib", with_, python=pythons.RUNNING), job, folder)
         return (folder / "out/stdout").read_text()
 
 
@@ -47,6 +48,14 @@ def test_a_first_run_does_not_fail_for_want_of_bytecode(shop):
     shop.add("lib 1.0", files={"lib.py": r"digit = '\d'"})
     script = "import warnings\nwarnings.simplefilter('error')\nimport lib\nprint(lib.digit)"
     assert printed(shop, {"p.py": script}) == "\\d\n"
+
+
+def test_a_python_that_is_installed_where_images_have_theirs_needs_no_other(shop, monkeypatch):
+    monkeypatch.setattr(pythons, "IN_IMAGE", str(pythons.installed(pythons.RUNNING).executable.parents[1]))
+    monkeypatch.delattr(pythons, "fetched")
+    shop.add("lib 1.0", files={"lib.py": ""})
+    script = "import lib, os\nprint(os.path.exists(lib.__cached__))"
+    assert printed(shop, {"p.py": script}, metric="time") == "True\n"
 
 
 def test_no_password_of_a_page_is_among_uvs_arguments(shop, monkeypatch):

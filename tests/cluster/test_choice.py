@@ -78,14 +78,14 @@ def test_a_request_that_no_node_meets_says_what_there_is(need):
     ],
 )
 def test_what_each_worker_reserves(need, jobs, share, expected):
-    staffing = choice.staffing([node(name, A100, A100) for name in "abc"], need, jobs, share)
-    assert (staffing.width, staffing.cpus, staffing.gpus) == expected
+    allocation = choice.allocate([node(name, A100, A100) for name in "abc"], need, jobs, share)
+    assert (allocation.width, allocation.cpus, allocation.gpus) == expected
 
 
 def test_a_run_waits_for_a_node_that_holds_it_while_that_is_quicker():
     wanted, affinity = frozenset({"lib-1", "numpy-2"}), Affinity({"some": {"numpy-2"}})
     places = empty, some, holder = Place("empty"), Place("some"), Place("holder")
-    affinity.record("holder", wanted, seconds=40, of_the_probe=10)
+    affinity.record("holder", wanted, seconds=40, probe_seconds=10)
     assert affinity.best(places, wanted, patient=False) is holder
     holder.busy = True
     assert [affinity.patience(places, wanted, {wanted: ahead}) for ahead in range(3)] == [30, 30, 0]

@@ -7,21 +7,9 @@ import tarfile
 import uuid
 from pathlib import Path
 
-import docker
-import pytest
 from docker.types import Mount
 
 _SYSTEM = ("/bin", "/sbin", "/lib", "/lib64")
-
-
-@contextlib.contextmanager
-def engine():
-    try:
-        client = docker.from_env()
-    except docker.errors.DockerException:
-        pytest.skip("no container engine")
-    with contextlib.closing(client):
-        yield client
 
 
 @contextlib.contextmanager

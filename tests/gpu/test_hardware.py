@@ -9,11 +9,9 @@ import pytest
 from gpu import containers
 from guest import jobs
 
-from bisect_env.backends import passthrough
+from bisect_env.backends import inherit, passthrough
 from bisect_env.compare import proof
-from bisect_env.host import bundled, gpus
-from bisect_env.model import codec
-from bisect_env.model.environment import Installation
+from bisect_env.host import gpus
 
 pytestmark = pytest.mark.gpu
 
@@ -41,8 +39,9 @@ def run(request, gpu, tmp_path):
     def in_container(source):
         jobs.lay_out(tmp_path, source, device="cuda", env=VARIABLES)
         subprocess.run(["chmod", "-R", "a+rwX", tmp_path], check=True)
-        python = codec.loads(Installation, subprocess.check_output([sys.executable, bundled.GUEST / "describe.py"]))
-        with containers.engine() as client, containers.empty_image(client) as image:
+        python = inherit.describe(sys.executable)
+        client = request.getfixturevalue("engine")
+        with containers.empty_image(client) as image:
             plan = passthrough.plan(client, gpu)
             containers.run(client, image, jobs.command(tmp_path), plan, python.prefixes, [str(tmp_path)])
         return jobs.Result(tmp_path / "out")

@@ -1,6 +1,7 @@
-"""Runs on a Ray cluster. The search, its locks and its store stay on this machine, the driver.
+"""Runs probes on a Ray cluster. The search, its locks and its store stay on this machine, the driver.
 
-`backend` gives each run to one of the `pool` of workers, which stand on the `nodes` that `choice` found alike. `link`
-talks to `relay`, the one process that imports Ray. On a node, `worker` wraps an ordinary backend, and `cargo` carries
-files both ways.
+Start with `backend`, which gives each run to a worker of the `pool` and retries it elsewhere if that fails. `nodes`
+lists the cluster's nodes, `choice` picks like ones, and `affinity` picks the worker for a run. Calls, as `protocol`
+encodes them, go through `link` to `relay`, the one process that imports Ray, and on to `worker`, which wraps an
+ordinary backend on its node. `transfer` moves files both ways.
 """

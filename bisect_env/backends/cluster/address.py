@@ -1,4 +1,4 @@
-"""What can be told of --ray ADDRESS at once, where Ray itself would keep trying for a minute or more."""
+"""Checks --ray ADDRESS up front. With a bad one, Ray itself would keep trying for a minute or more."""
 
 import contextlib
 import importlib.util
@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from bisect_env.errors import InfrastructureError, UsageError
 from bisect_env.supply.sources import redact
 
-CLIENT_PORT = 10001
-_KNOCK_SECONDS = 5
+_CLIENT_PORT = 10001
+_CONNECT_SECONDS = 5
 
 
 def check(address: str) -> None:
@@ -21,7 +21,7 @@ def check(address: str) -> None:
         raise UsageError("--ray needs Ray, which is not installed", "Install it with: pip install 'bisect-env[ray]'")
     if place:
         try:
-            socket.create_connection(place, _KNOCK_SECONDS).close()
+            socket.create_connection(place, _CONNECT_SECONDS).close()
         except (OSError, UnicodeError) as error:
             raise InfrastructureError(
                 f"nothing answers at {address}: {getattr(error, 'strerror', None) or error}",
@@ -31,19 +31,19 @@ def check(address: str) -> None:
     if not (is_client or client_by_default or _is_a_node()):
         raise UsageError(
             f"--ray {address} works only on one of the cluster's nodes, and this machine is none",
-            f"Use --ray ray://HEAD:{CLIENT_PORT}, or join it first: ray start --address HEAD:6379 --num-cpus 0",
+            f"Use --ray ray://HEAD:{_CLIENT_PORT}, or join it first: ray start --address HEAD:6379 --num-cpus 0",
         )
 
 
 def _host_and_port(address: str) -> tuple[str, int]:
     with contextlib.suppress(ValueError):
         parts = urlsplit(address if "://" in address else f"//{address}")
-        port = parts.port or (CLIENT_PORT if parts.scheme else None)
+        port = parts.port or (_CLIENT_PORT if parts.scheme else None)
         if parts.scheme in ("", "ray") and parts.hostname and port and not parts.path and "@" not in address:
             return parts.hostname, port
     raise UsageError(
         f"--ray: '{redact(address).rpartition('@')[2]}' is not a cluster's address",
-        f"Use ray://HEAD:{CLIENT_PORT} or, on one of its nodes, HEAD:6379 or auto.",
+        f"Use ray://HEAD:{_CLIENT_PORT} or, on one of its nodes, HEAD:6379 or auto.",
     )
 
 

@@ -12,6 +12,8 @@ Packages = frozenset[str]
 
 @dataclass(eq=False)
 class Place:
+    """A worker, as far as scheduling knows it."""
+
     node: str
     busy: bool = False
     packages: Packages = frozenset()
@@ -24,12 +26,13 @@ class Affinity:
     """The packages in each node's cache."""
     run_seconds: float = 0.0
     fetch_seconds: float = 0.0
+    """This and `run_seconds` are moving averages."""
 
-    def record(self, node: str, packages: Packages, seconds: float, of_the_probe: float) -> None:
-        """Later runs count most: the first environment on a node is dearer than its siblings."""
+    def record(self, node: str, packages: Packages, seconds: float, probe_seconds: float) -> None:
+        """Learn from a run that took `seconds` in all. Later runs count most: a node's first fetch is its longest."""
         if not self.holds(node, packages):
-            self.fetch_seconds = _blend(self.fetch_seconds, max(0.0, seconds - of_the_probe))
-            seconds = of_the_probe
+            self.fetch_seconds = _blend(self.fetch_seconds, max(0.0, seconds - probe_seconds))
+            seconds = probe_seconds
         self.run_seconds = _blend(self.run_seconds, seconds)
         self.held.setdefault(node, set()).update(packages)
 
@@ -39,17 +42,19 @@ class Affinity:
     def patience(self, places: Sequence[Place], packages: Packages, waiting: Mapping[Packages, int]) -> float:
         """For how many seconds a run should wait for a node that holds it, behind those that are `waiting` already."""
         holders = sum(self.holds(place.node, packages) for place in places)
-        if not holders or (waiting.get(packages, 0) // holders + 1) * self.run_seconds >= self.fetch_seconds:
+        if not holders:
             return 0.0
-        return self.fetch_seconds
+        expected_wait = (waiting.get(packages, 0) // holders + 1) * self.run_seconds
+        return self.fetch_seconds if expected_wait < self.fetch_seconds else 0.0
 
     def best(self, places: Sequence[P], packages: Packages, *, patient: bool) -> P | None:
-        """Of the idle ones. Next to a node that holds it comes one that is fetching it, and then the least busy."""
+        """The idle worker whose node holds the packages; else is fetching them, holds most of them, or is least busy.
+
+        A `patient` run takes only the first kind.
+        """
         busy = [place for place in places if place.busy]
-        load, fetching = (
-            Counter(place.node for place in busy),
-            {each.node for each in busy if each.packages == packages},
-        )
+        load = Counter(place.node for place in busy)
+        fetching = {place.node for place in busy if place.packages == packages}
 
         def rank(place: P) -> tuple[bool, bool, int, int]:
             held = packages & self.held.get(place.node, set())

@@ -1,8 +1,6 @@
 """The backend whose probes run on other machines. What goes wrong with one of those is never a fact about a version."""
 
-import contextlib
 import math
-import os
 import signal
 import threading
 import time
@@ -11,29 +9,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from bisect_env.backends.base import Job, Supplies
-from bisect_env.backends.cluster import cargo, choice, wheelhouse
+from bisect_env.backends.base import Job, Supplies, named_base_image, runtime_key
+from bisect_env.backends.cluster import choice, transfer
 from bisect_env.backends.cluster.affinity import Packages
-from bisect_env.backends.cluster.cargo import Parcel
-from bisect_env.backends.cluster.link import Disconnected, Lost
+from bisect_env.backends.cluster.link import Disconnected, WorkerLost
 from bisect_env.backends.cluster.nodes import Cluster
 from bisect_env.backends.cluster.pool import Pool, Worker
-from bisect_env.backends.cluster.worker import Brief, Standing
+from bisect_env.backends.cluster.protocol import Platform, WorkerConfig
+from bisect_env.backends.cluster.transfer import FileRef
 from bisect_env.errors import Crowded, DiskFull, InfrastructureError, Untestable, UsageError
 from bisect_env.host import files, processes
 from bisect_env.model import codec
-from bisect_env.model.codec import digest
 from bisect_env.model.environment import Gpu, Installation, Lock, System
 
 T = TypeVar("T")
 _MOST_LOSSES, _MOST_FAILURES = 6, 3
-_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGBUS)
-_DYING_SECONDS = 0.5
-"""A node that goes down may take a probe, or a part of it, before it takes the worker."""
-_SHUTDOWN_SECONDS = 3.0
+_SIGNALS_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGBUS)
+# A node that goes down may take a probe, or a part of it, before it takes the worker. So a failure counts only
+# once the worker has outlived it by this long.
+_GRACE_AFTER_FAILURE, _GRACE_AFTER_KILL = 0.5, 3.0
 
 
-class _Unlike(InfrastructureError):
+class _NodeDiffers(InfrastructureError):
     """A node has turned out to differ from the others."""
 
 
@@ -42,73 +39,76 @@ class ClusterBackend:
 
     def __init__(self, cluster: Cluster, supplies: Supplies, tell: Callable[[str], None]) -> None:
         settings, sources = supplies.settings, supplies.sources
-        staffing = choice.staffing(cluster.nodes, cluster.need, settings.jobs, settings.share_gpus)
+        allocation = choice.allocate(cluster.nodes, cluster.need, settings.jobs, settings.share_gpus)
         self._supplies = supplies
-        self._brief = Brief(
-            replace(settings, base_image=settings.base_image or os.environ.get("BISECT_ENV_BASE_IMAGE")),
-            supplies.catalog,
-            wheelhouse.remote(sources),
-            sources.ca_bundle.read_bytes() if sources.ca_bundle else b"",
-            supplies.inherited,
-            supplies.gpu,
-            math.ceil(staffing.gpus),
+        self._config = WorkerConfig(
+            settings=replace(settings, base_image=named_base_image(settings)),
+            catalog=supplies.catalog,
+            sources=transfer.remote_sources(sources),
+            ca_bundle=sources.ca_bundle.read_bytes() if sources.ca_bundle else b"",
+            inherited=supplies.inherited,
+            gpu=supplies.gpu,
+            reserved_gpus=math.ceil(allocation.gpus),
         )
-        self._packer = cargo.Packer()
-        self._sending: dict[str, threading.Lock] = {}
-        self._standing: dict[None, Standing] = {}
+        self._hasher = transfer.Hasher()
+        self._sending_to: dict[str, threading.Lock] = {}
+        self._platforms: list[Platform] = []
+        """Of each worker so far. The first is the one that all must have."""
         self._runtimes: dict[str, str] = {}
         self._installations: dict[System, Installation | None] = {}
         self._pythons: set[str] = set()
-        self._pool = Pool(cluster, staffing, self._induct, tell)
+        self._pool = Pool(cluster, allocation, self._set_up, tell)
         try:
             self._pool.start()
         except BaseException:
             self.close()
             raise
-        standing, nodes = self._standing[None], min(len(cluster.nodes), staffing.width)
-        self.name, self.target, self.hardware = standing.backend, standing.target, standing.hardware
-        self.width = staffing.width
+        platform = self._platforms[0]
+        self.name, self.target, self.hardware = platform.backend, platform.target, platform.hardware
+        self.width = allocation.width
+        nodes = min(len(cluster.nodes), self.width)
         tell(f"Using {_counted(self.width, 'worker')} on {_counted(nodes, 'node')} of the cluster.")
 
     def installation(self, system: System) -> Installation | None:
         if not system.prebuilt:
             return self._supplies.inherited
         if system not in self._installations:
-            self._installations[system] = self._somewhere(lambda worker: worker.call("installation", system))
+            self._installations[system] = self._on_any_worker(lambda worker: worker.call("installation", system))
         return self._installations[system]
 
     def obtain_python(self, version: str) -> None:
         if version not in self._pythons:
-            self._somewhere(lambda worker: worker.call("obtain_python", version))
+            self._on_any_worker(lambda worker: worker.call("obtain_python", version))
             self._pythons.add(version)
 
     def runtime(self, lock: Lock) -> str:
-        if _below(lock) not in self._runtimes:
-            self._somewhere(lambda worker: self._check_runtime(worker, lock), _packages(lock))
-        return self._runtimes[_below(lock)]
+        if runtime_key(lock) not in self._runtimes:
+            self._on_any_worker(lambda worker: self._check_runtime(worker, lock), _packages(lock))
+        return self._runtimes[runtime_key(lock)]
 
     def prepare(self, lock: Lock) -> None:
-        """Which node will run it is not known yet."""
+        """Nothing to do: which node will run it is not known yet."""
 
     def run(self, lock: Lock, job: Job, folder: Path) -> None:
-        probe = job.probe
-        data = {name: self._packer.parcel(path, probe.shared.get(name)) for name, path in probe.files.items()}
-        wheels = wheelhouse.for_lock(lock, self._supplies.sources, self._packer)
+        probe, out = job.probe, folder / "out"
+        data = {name: self._hasher.data(path, probe.shared.get(name)) for name, path in probe.files.items()}
+        wheels = transfer.wheels_to_send(lock, self._supplies.sources, self._hasher)
+        to_send = wheels | {data[name]: path for name, path in probe.files.items()}
 
         def attempt(worker: Worker) -> None:
             began = time.monotonic()
             self._check_runtime(worker, lock)
-            self._send(worker, {**wheels, **{data[name]: path for name, path in probe.files.items()}})
+            self._send(worker, to_send)
             worker.call("run", lock, replace(job, probe=replace(probe, files={})), data, list(wheels))
-            files.remove_tree(folder / "out")
-            (folder / "out").mkdir()
-            while load := worker.call("next_results"):
-                cargo.unload(load, folder / "out")
-            ending = _ending(folder / "out" / "status.json")
-            self._pool.record(worker, time.monotonic() - began, ending.seconds)
-            self._hear_from(worker, after=ending.seconds_to_outlive)
+            files.remove_tree(out)
+            out.mkdir()
+            while batch := worker.call("next_results"):
+                transfer.write_batch(batch, out)
+            status = _Status.read(out / "status.json")
+            self._pool.record(worker, time.monotonic() - began, status.seconds)
+            self._check_alive(worker, after=status.grace_seconds)
 
-        self._somewhere(attempt, _packages(lock))
+        self._on_any_worker(attempt, _packages(lock))
 
     def shell(self, lock: Lock, job: Job, folder: Path) -> int:
         raise UsageError("a shell cannot be opened through Ray", "Leave out --ray, here or on one of the nodes.")
@@ -116,11 +116,11 @@ class ClusterBackend:
     def close(self) -> None:
         self._pool.close()
 
-    def _somewhere(self, work: Callable[[Worker], T], packages: Packages = frozenset()) -> T:
+    def _on_any_worker(self, work: Callable[[Worker], T], packages: Packages = frozenset()) -> T:
         """What one node cannot do, another is asked to. If that one can, the first was at fault, and is left out."""
         tried: list[str] = []
         failures: list[tuple[str, InfrastructureError]] = []
-        losses, was_refused = 0, False
+        losses, was_untestable = 0, False
         while True:
             with self._pool.take(packages, avoid=tried) as worker:
                 tried.append(worker.node)
@@ -128,20 +128,21 @@ class ClusterBackend:
                     result = self._attempt(work, worker)
                     break
                 except Untestable:
-                    if was_refused or not self._pool.has_worker_beyond(tried):
+                    if was_untestable or not self._pool.has_worker_beyond(tried):
                         raise
-                    was_refused = True
+                    was_untestable = True
                 except Disconnected:
                     raise
-                except _Unlike as error:
+                except _NodeDiffers as error:
                     self._pool.retire(worker.node, error)
-                except Lost as error:
+                except WorkerLost as error:
                     self._supplies.note("A worker of the cluster was lost, and its work was done again.")
                     self._pool.lose(worker, error)
-                    if (losses := losses + 1) == _MOST_LOSSES:
-                        hint = "Perhaps the probe takes more memory than Ray allows. The same command resumes."
+                    losses += 1
+                    if losses == _MOST_LOSSES:
                         raise InfrastructureError(
-                            f"{losses} workers in turn were lost at one run: {error}", hint
+                            f"{losses} workers in turn were lost at one run: {error}",
+                            "Perhaps the probe takes more memory than Ray allows. The same command resumes.",
                         ) from None
                 except InfrastructureError as error:
                     if isinstance(error, Crowded) and not isinstance(error, DiskFull):
@@ -159,67 +160,68 @@ class ClusterBackend:
         try:
             return work(worker)
         except Untestable:
-            self._hear_from(worker, after=_DYING_SECONDS)
+            self._check_alive(worker, after=_GRACE_AFTER_FAILURE)
             raise
 
-    def _hear_from(self, worker: Worker, after: float = 0.0) -> None:
+    def _check_alive(self, worker: Worker, after: float = 0.0) -> None:
+        """Raises WorkerLost unless it still answers `after` some seconds. The answer is its notes for the user."""
         processes.pause(after)
         for note in worker.call("notes"):
             self._supplies.note(note)
 
-    def _induct(self, worker: Worker) -> None:
-        own = worker.call("begin", self._brief)
-        if own != (usual := self._standing.setdefault(None, own)):
-            raise _Unlike(f"it has {_in_words(own)}, unlike the first node's {_in_words(usual)}")
-        self._hear_from(worker)
+    def _set_up(self, worker: Worker) -> None:
+        own = worker.call("begin", self._config)
+        self._platforms.append(own)
+        if own != self._platforms[0]:
+            raise _NodeDiffers(f"it has {own}, unlike the first node's {self._platforms[0]}")
+        self._check_alive(worker)
 
     def _check_runtime(self, worker: Worker, lock: Lock) -> None:
-        if (below := _below(lock)) not in worker.runtimes:
+        key = runtime_key(lock)
+        if key not in worker.checked_runtimes:
             own = worker.call("runtime", lock)
-            if own != self._runtimes.setdefault(below, own):
-                raise _Unlike(
+            if own != self._runtimes.setdefault(key, own):
+                raise _NodeDiffers(
                     f"its Python {lock.python}, base image, libraries or thread settings differ from the rest"
                 )
-            worker.runtimes.add(below)
+            worker.checked_runtimes.add(key)
 
-    def _send(self, worker: Worker, parcels: Mapping[Parcel, Path]) -> None:
-        if not worker.call("missing", list(parcels)):
+    def _send(self, worker: Worker, needed: Mapping[FileRef, Path]) -> None:
+        """The workers of one node take turns, so that each file goes there once."""
+        if not worker.call("missing", list(needed)):
             return
-        with self._sending.setdefault(worker.node, threading.Lock()):
-            missing = worker.call("missing", list(parcels))
-            for load in cargo.loads({parcel.path: parcels[parcel] for parcel in missing}):
-                worker.call("receive", load)
+        with self._sending_to.setdefault(worker.node, threading.Lock()):
+            missing = worker.call("missing", list(needed))
+            for batch in transfer.batches({file.path: needed[file] for file in missing}):
+                worker.call("receive", batch)
             worker.call("accept", missing)
 
 
-def _below(lock: Lock) -> str:
-    return digest(lock.python, lock.target, lock.system)
+@dataclass(frozen=True)
+class _Status:
+    """How a probe ended. One that left no readable status counts as killed."""
+
+    exit_code: int | None = None
+    signal: int | None = signal.SIGKILL
+    seconds: float = 0.0
+
+    @classmethod
+    def read(cls, path: Path) -> "_Status":
+        try:
+            with path.open("rb") as stream:
+                return codec.loads(cls, stream.read(transfer.BATCH_BYTES))
+        except (OSError, ValueError, RecursionError):
+            return cls()
+
+    @property
+    def grace_seconds(self) -> float:
+        if self.signal in _SIGNALS_FROM_OUTSIDE:
+            return _GRACE_AFTER_KILL
+        return 0.0 if self.exit_code == 0 else _GRACE_AFTER_FAILURE
 
 
 def _packages(lock: Lock) -> Packages:
     return frozenset(f"{package.name}-{package.version}" for package in lock.packages)
-
-
-@dataclass(frozen=True)
-class _Ending:
-    exit_code: int | None = None
-    signal: int | None = _FROM_OUTSIDE[0]
-    seconds: float = 0.0
-
-    @property
-    def seconds_to_outlive(self) -> float:
-        """For how long its worker must live on before it counts as the probe's own doing."""
-        return _SHUTDOWN_SECONDS if self.signal in _FROM_OUTSIDE else 0.0 if self.exit_code == 0 else _DYING_SECONDS
-
-
-def _ending(status: Path) -> _Ending:
-    with contextlib.suppress(OSError, ValueError, RecursionError), status.open("rb") as stream:
-        return codec.loads(_Ending, stream.read(cargo.LOAD_BYTES))
-    return _Ending()
-
-
-def _in_words(standing: Standing) -> str:
-    return f"{standing.backend} backend on glibc {standing.target.glibc} and processor {standing.hardware[:6]}"
 
 
 def _counted(number: int, noun: str) -> str:

@@ -10,7 +10,7 @@ from bisect_env.errors import UsageError
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Gpu, Installation, Target
 
-MOST_BY_DEFAULT = 16  # more workers gain little, and a cluster is seldom one user's
+_MOST_BY_DEFAULT = 16  # more workers gain little, and a cluster is seldom one user's
 _LISTED = 5
 
 
@@ -57,20 +57,22 @@ def is_model(name: str, model: str) -> bool:
 
 
 def name_of(node_id: str) -> str:
-    """As `ray list nodes` begins it. An address has no place in results that get passed on."""
+    """By the start of its id, as in `ray list nodes`. Results get passed on, so they must not hold its address."""
     return f"node {node_id[:8]}"
 
 
 @dataclass(frozen=True)
 class Need:
-    """Of each worker."""
+    """What each worker needs."""
 
     gpus: int = 0
     kind: str | None = None
     model: str | None = None
     alone: bool = False
+    """A whole node to itself."""
 
     def why_not(self, node: Node) -> str | None:
+        """None if the node meets the need; else what it has instead."""
         if not self.gpus:
             return None
         if (gpu := node.gpu) is None:
@@ -81,11 +83,14 @@ class Need:
         fits = named and self.kind in (None, gpu.kind) and node.gpus >= self.gpus
         return None if fits else f"{node.gpus} x {gpu.name}"
 
-    def room(self, node: Node) -> int:
+    def capacity(self, node: Node) -> int:
         """How many workers it can hold."""
-        return 1 if self.alone else min(node.cpus, node.gpus // self.gpus) if self.gpus else node.cpus
+        if self.alone:
+            return 1
+        return min(node.cpus, node.gpus // self.gpus) if self.gpus else node.cpus
 
-    def likeness(self, node: Node) -> str:
+    def group_key(self, node: Node) -> str:
+        """The same for all nodes whose runs can be compared with each other."""
         survey = node.survey
         return digest(
             survey.hardware,
@@ -107,26 +112,28 @@ def choose(nodes: Sequence[Node], need: Need, unfit: Mapping[str, str]) -> list[
     groups = defaultdict(list)
     for node in nodes:
         if not need.why_not(node):
-            groups[need.likeness(node)].append(node)
+            groups[need.group_key(node)].append(node)
     if not groups:
         reasons = {node.id: need.why_not(node) or "" for node in nodes}
-        raise UsageError(f"no node of the cluster has {need}", f"It has {in_words({**reasons, **unfit})}.")
-    return groups[max(sorted(groups), key=lambda likeness: sum(map(need.room, groups[likeness])))]
+        raise UsageError(f"no node of the cluster has {need}", f"It has {list_nodes({**reasons, **unfit})}.")
+    in_fixed_order = [groups[key] for key in sorted(groups)]
+    return max(in_fixed_order, key=lambda group: sum(map(need.capacity, group)))
 
 
-def in_words(reasons: Mapping[str, str]) -> str:
-    """`reasons` has one for each node id."""
+def list_nodes(reasons: Mapping[str, str]) -> str:
+    """One line from a text for each node id. Nodes with the same text are counted together."""
     nodes = defaultdict(list)
     for node, reason in reasons.items():
         nodes[re.sub(r"\.$", "", reason)].append(node)
-    parts = [
-        f"{name_of(ids[0]) if len(ids) == 1 else f'{len(ids)} nodes'}: {why}" for why, ids in sorted(nodes.items())
-    ]
-    return "; ".join([*parts[:_LISTED], *(["and more"] if parts[_LISTED:] else [])])
+    parts = []
+    for reason, ids in sorted(nodes.items()):
+        who = name_of(ids[0]) if len(ids) == 1 else f"{len(ids)} nodes"
+        parts.append(f"{who}: {reason}")
+    return "; ".join(parts[:_LISTED]) + ("; and more" if len(parts) > _LISTED else "")
 
 
 @dataclass(frozen=True)
-class Staffing:
+class Allocation:
     """How many workers there are, and what each reserves."""
 
     need: Need
@@ -136,15 +143,16 @@ class Staffing:
     sharing: int = 1
     """Workers to a GPU."""
 
-    def room(self, node: Node) -> int:
-        return min(node.cpus, self.need.room(node) * self.sharing)
+    def capacity(self, node: Node) -> int:
+        return min(node.cpus, self.need.capacity(node) * self.sharing)
 
 
-def staffing(nodes: Sequence[Node], need: Need, jobs: int | None, share_gpus: bool) -> Staffing:
+def allocate(nodes: Sequence[Node], need: Need, jobs: int | None, share_gpus: bool) -> Allocation:
     if need.alone:
-        return Staffing(need, 1, nodes[0].cpus, nodes[0].gpus)
-    sharing = math.ceil((jobs or 1) / sum(map(need.room, nodes))) if share_gpus and need.gpus else 1
+        return Allocation(need, width=1, cpus=nodes[0].cpus, gpus=nodes[0].gpus)
+    sharing = math.ceil((jobs or 1) / sum(map(need.capacity, nodes))) if share_gpus and need.gpus else 1
     if sharing > 1 and need.gpus > 1:
         raise UsageError("Ray cannot share out a team of GPUs", "Leave out --share-gpus, or --gpus.")
-    most = Staffing(need, jobs or MOST_BY_DEFAULT, 1, 10_000 * need.gpus // sharing / 10_000, sharing)
-    return replace(most, width=min(most.width, sum(map(most.room, nodes))))
+    gpus = 10_000 * need.gpus // sharing / 10_000  # rounded down to Ray's smallest share
+    wanted = Allocation(need, width=jobs or _MOST_BY_DEFAULT, cpus=1, gpus=gpus, sharing=sharing)
+    return replace(wanted, width=min(wanted.width, sum(map(wanted.capacity, nodes))))

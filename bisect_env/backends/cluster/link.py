@@ -1,10 +1,8 @@
-"""The driver's end of the line to a cluster. Every wait on it can be interrupted."""
+"""The driver's connection to the `relay` process, and so to the cluster. Every wait on it can be interrupted."""
 
 import contextlib
-import functools
 import itertools
 import os
-import pickle
 import socket
 import subprocess
 import sys
@@ -15,14 +13,11 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
-from bisect_env import errors
 from bisect_env.backends.cluster.address import check
 from bisect_env.errors import InfrastructureError
-from bisect_env.host import bundled, files, processes
-from bisect_env.model.codec import digest
+from bisect_env.host import processes
 from bisect_env.supply.sources import redact
 
-INSTALL = "Install the same bisect-env[ray] on every node, in the Python that runs Ray."
 _CONNECT_SECONDS, _CLOSE_SECONDS = 90, 10
 _ATTEMPTS = 3
 _RAY_VARIABLES = {
@@ -33,8 +28,8 @@ _RAY_VARIABLES = {
 }
 
 
-class Lost(InfrastructureError):
-    """Ray could not bring an answer: the worker or its node has gone."""
+class WorkerLost(InfrastructureError):
+    """A call to Ray failed, most often because the worker or its node has gone."""
 
 
 class Disconnected(InfrastructureError):
@@ -44,36 +39,13 @@ class Disconnected(InfrastructureError):
         super().__init__(f"lost the Ray cluster: {detail}", "Finished runs are kept: the same command resumes.")
 
 
-@functools.cache
-def code_digest() -> str:
-    """Of what a node must have as the driver has it, for its runs to go under the driver's keys."""
-    paths = [*sorted(bundled.GUEST.parent.glob("*/**/*.py")), *sorted(bundled.IMAGES.glob("*.j2"))]
-    return digest([files.sha256(path) for path in paths if "bundled/probes/" not in path.as_posix()])
-
-
-def message(verb: str, *arguments: Any) -> tuple[str, bytes]:
-    return code_digest(), pickle.dumps((verb, arguments))
-
-
-def opened(answer: bytes | str) -> Any:
-    """What `worker.serve` returned or caught. Whatever a probe made is plain bytes inside it."""
-    if isinstance(answer, str):
-        raise errors.BackendUnavailable(answer, INSTALL)
-    kind, value = pickle.loads(answer)
-    if kind is None:
-        return value
-    error = Exception.__new__(kind)  # some kinds word their own message
-    errors.BisectEnvError.__init__(error, *value)
-    raise error
-
-
 class Link:
     def __init__(self, log: Path) -> None:
         self._log = log
-        self._tickets = itertools.count()
-        self._waiting: dict[int, Future[tuple[bool, Any]]] = {}
+        self._call_ids = itertools.count()
+        self._pending: dict[int, Future[tuple[bool, Any]]] = {}
         self._sending = threading.Lock()
-        self._line, theirs = Pipe()
+        self._connection, theirs = Pipe()
         with theirs, log.open("wb") as output:
             self._relay = subprocess.Popen(
                 [sys.executable, "-P", Path(__file__).with_name("relay.py"), str(theirs.fileno())],
@@ -88,57 +60,57 @@ class Link:
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
-    def ask(self, verb: str, *arguments: Any, patience: float = float("inf")) -> Any:
+    def ask(self, method: str, *arguments: Any, timeout: float = float("inf")) -> Any:
         """Call that method of `relay.Relay`."""
-        ticket, deadline = next(self._tickets), time.monotonic() + patience
-        future = self._waiting[ticket] = Future()
+        call_id, deadline = next(self._call_ids), time.monotonic() + timeout
+        future = self._pending[call_id] = Future()
         try:
             with self._sending, contextlib.suppress(OSError):
-                self._line.send((ticket, verb, arguments))
+                self._connection.send((call_id, method, arguments))
             while not wait([future], processes.POLL_SECONDS).done:
                 processes.check_interrupted()
                 if not self._listener.is_alive():
-                    last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
-                    raise Disconnected(_in_short(last_words.rpartition("] ")[2]) or "Ray's driver ended")
+                    last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+                    raise Disconnected(_one_line(last_line.rpartition("] ")[2]) or "Ray's driver ended")
                 if time.monotonic() > deadline:
-                    raise Disconnected(f"no answer in {patience:g} s")
+                    raise Disconnected(f"no answer in {timeout:g} s")
         finally:
-            del self._waiting[ticket]
-        worked, value = future.result()
-        if not worked:
-            raise Lost(_in_short(value))
+            del self._pending[call_id]
+        succeeded, value = future.result()
+        if not succeeded:
+            raise WorkerLost(_one_line(value))
         return value
 
-    def close(self, patience: float = _CLOSE_SECONDS) -> None:
-        """The relay takes the end of the line as the word to wind every worker up."""
-        with socket.socket(fileno=os.dup(self._line.fileno())) as line, contextlib.suppress(OSError):
-            line.shutdown(socket.SHUT_RDWR)
+    def close(self, timeout: float = _CLOSE_SECONDS) -> None:
+        """Closing the socket tells the relay to stop every worker. It is killed if that takes longer than `timeout`."""
+        with socket.socket(fileno=os.dup(self._connection.fileno())) as duplicate, contextlib.suppress(OSError):
+            duplicate.shutdown(socket.SHUT_RDWR)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._relay.wait(patience)
+            self._relay.wait(timeout)
         self._relay.kill()
         self._relay.wait()
         self._listener.join()
         with self._sending:
-            self._line.close()
+            self._connection.close()
 
     def _listen(self) -> None:
         with contextlib.suppress(EOFError, OSError):
             while True:
-                ticket, worked, value = self._line.recv()
-                if future := self._waiting.get(ticket):
-                    future.set_result((worked, value))
+                call_id, succeeded, value = self._connection.recv()
+                if future := self._pending.get(call_id):
+                    future.set_result((succeeded, value))
 
 
 def connect(address: str, log: Path, attempts: int = _ATTEMPTS) -> Link:
     check(address)
     link = Link(log)
     try:
-        link.ask("connect", address, patience=_CONNECT_SECONDS)
+        link.ask("connect", address, timeout=_CONNECT_SECONDS)
     except BaseException as error:
-        link.close(patience=0)
+        link.close(timeout=0)
         if not isinstance(error, InfrastructureError):
             raise
-        # The process that Ray's client server forks for each driver now and then dies at birth (Ray's issue 63202).
+        # The process that Ray's client server forks for each driver sometimes dies as it starts.
         if attempts > 1 and str(error).startswith("ConnectionAbortedError"):
             return connect(address, log, attempts - 1)
         raise InfrastructureError(
@@ -148,5 +120,5 @@ def connect(address: str, log: Path, attempts: int = _ATTEMPTS) -> Link:
     return link
 
 
-def _in_short(text: str) -> str:
+def _one_line(text: str) -> str:
     return redact(" ".join(text.split()))[:400]

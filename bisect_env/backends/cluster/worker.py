@@ -1,69 +1,68 @@
 """What runs on a node: an ordinary backend with the node's own cache, in a process that Ray started for it."""
 
 import contextlib
-import os
 import pickle
 import threading
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from bisect_env import backends
-from bisect_env.backends import outfit
-from bisect_env.backends.base import Job
-from bisect_env.backends.cluster import cargo, link
-from bisect_env.backends.cluster.cargo import Parcel, Piece
+from bisect_env.backends import inherit
+from bisect_env.backends.base import Job, Supplies
+from bisect_env.backends.cluster import protocol, transfer
 from bisect_env.backends.cluster.choice import Survey
+from bisect_env.backends.cluster.protocol import Platform, WorkerConfig
+from bisect_env.backends.cluster.transfer import Chunk, FileRef
 from bisect_env.errors import BackendUnavailable, BisectEnvError, InfrastructureError
 from bisect_env.host import files, gpus, hardware, processes
 from bisect_env.host.cache import Cache
 from bisect_env.host.room import telling_a_full_disk
 from bisect_env.model.codec import digest
-from bisect_env.model.environment import Gpu, Installation, Lock, Package, System, Target
-from bisect_env.settings.catalog import Catalog
+from bisect_env.model.environment import Gpu, Installation, Lock, Package, System
 from bisect_env.settings.schema import Settings
 from bisect_env.supply import sources
 from bisect_env.supply.sources import Sources, local_path, redact
 
-_at_work = threading.Lock()
+_busy = threading.Lock()
 _held = contextlib.ExitStack()
 _session: "Session | None" = None
 
 
 def serve(code: str, payload: bytes) -> bytes | str:
-    """It raises nothing, since Ray would log it."""
-    if code != link.code_digest():
+    """Answer a call of the driver's. Errors are returned and not raised, since Ray would log them."""
+    if code != protocol.code_digest():
         return "its bisect-env is another release than the driver's"
-    with _at_work:
+    with _busy:
         try:
-            verb, arguments = pickle.loads(payload)
-            action: Any = {"survey": survey, "begin": _begin}.get(verb) or getattr(_session, verb)
+            method, arguments = pickle.loads(payload)
+            action: Any = {"survey": survey, "begin": _begin}.get(method) or getattr(_session, method)
             with telling_a_full_disk():
-                return pickle.dumps((None, action(*arguments)))
+                return protocol.encode_result(action(*arguments))
         except BisectEnvError as error:
-            return pickle.dumps((type(error), (str(error), error.hint)))
+            return protocol.encode_error(error)
         except Exception as error:
-            said = str(error) if isinstance(error, OSError) else traceback.format_exc(-3)
-            return pickle.dumps((InfrastructureError, (redact(said), None)))
+            text = str(error) if isinstance(error, OSError) else traceback.format_exc(-3)
+            return protocol.encode_error(InfrastructureError(redact(text)))
 
 
-def wind_up() -> None:
+def shut_down() -> None:
     processes.STOP.set()
-    with _at_work:
+    with _busy:
         _held.close()
 
 
-def survey(backend: str, inherit: str | None, has_gpus: bool) -> Survey:
+def survey(backend: str, inherited_python: str | None, has_gpus: bool) -> Survey:
     with Cache() as cache:
         return Survey(
-            hardware.cpu_name(),
-            digest(hardware.cpu_identity()),
-            hardware.target(),
-            gpus.detect() if has_gpus else (),
-            backend != "venv" and _has_engine(cache, needed=backend == "docker"),
-            outfit.describe(inherit) if inherit else None,
-            frozenset(entry.name.rpartition("-")[0] for entry in cache.packages.iterdir()),
+            cpu_name=hardware.cpu_name(),
+            hardware=digest(hardware.cpu_identity()),
+            target=hardware.target(),
+            gpus=gpus.detect() if has_gpus else (),
+            has_engine=backend != "venv" and _has_engine(cache, needed=backend == "docker"),
+            inherited=inherit.describe(inherited_python) if inherited_python else None,
+            packages=frozenset(entry.name.rpartition("-")[0] for entry in cache.packages.iterdir()),
         )
 
 
@@ -79,55 +78,34 @@ def _has_engine(cache: Cache, needed: bool) -> bool:
     return True
 
 
-@dataclass(frozen=True)
-class Brief:
-    """What the driver tells each new worker."""
-
-    settings: Settings
-    catalog: Catalog
-    sources: Sources
-    ca_bundle: bytes
-    inherited: Installation | None
-    gpu: Gpu | None
-    reserved_gpus: int
-
-
-@dataclass(frozen=True)
-class Standing:
-    """What a worker's environments stand on. All workers of a search agree in it."""
-
-    backend: str
-    target: Target
-    hardware: str
-
-
-def _begin(brief: Brief) -> Standing:
+def _begin(config: WorkerConfig) -> Platform:
     global _session
-    _session = Session(brief, _held)
-    return Standing(_session.backend.name, _session.backend.target, _session.backend.hardware)
+    _session = Session(config, _held)
+    return Platform(_session.backend.name, _session.backend.target, _session.backend.hardware)
 
 
 class Session:
-    def __init__(self, brief: Brief, held: contextlib.ExitStack) -> None:
+    """The methods that the driver calls. A run is `missing`, perhaps `receive` and `accept`, `run`, `next_results`."""
+
+    def __init__(self, config: WorkerConfig, held: contextlib.ExitStack) -> None:
         self._cache = held.enter_context(Cache())
         self._folder = held.enter_context(self._cache.scratch())
         self._this_run = held.enter_context(contextlib.ExitStack())
-        self._results: Iterator[list[Piece]] = iter(())
+        self._results: Iterator[list[Chunk]] = iter(())
         self._notes: list[str] = []
         self._wheels = self._folder / "wheels"
         self._wheels.mkdir()
-        supplies = outfit.supplies(
-            brief.settings,
-            brief.catalog,
+        supplies = Supplies.create(
+            config.settings,
+            config.catalog,
             self._cache,
-            self._sources(brief),
-            brief.inherited,
-            _given_gpu(brief),
+            self._sources(config),
+            config.inherited,
+            _given_gpu(config),
             self._notes.append,
         )
         self.backend = held.enter_context(contextlib.closing(backends.start(supplies)))
-        self._depot = cargo.Depot(self._cache, self._folder)
-        self._room = supplies.cache.room
+        self._received = transfer.ReceivedFiles(self._cache, self._folder)
 
     def notes(self) -> list[str]:
         return self._notes
@@ -141,72 +119,73 @@ class Session:
     def runtime(self, lock: Lock) -> str:
         return self.backend.runtime(lock)
 
-    def missing(self, parcels: Sequence[Parcel]) -> list[Parcel]:
-        """It opens each run. Those that are here stay until that run is over."""
+    def missing(self, wanted: Sequence[FileRef]) -> list[FileRef]:
+        """Begins a run. The files that are here stay until that run is over."""
         self._this_run.close()
-        self._depot = cargo.Depot(self._cache, self._this_run.enter_context(self._cache.scratch()))
-        missing = self._depot.missing(parcels)
+        self._received = transfer.ReceivedFiles(self._cache, self._this_run.enter_context(self._cache.scratch()))
+        missing = self._received.missing(wanted)
         if missing:
-            self._room.trim(sum(parcel.size for parcel in missing))
+            self._cache.room.trim(sum(file.size for file in missing))
         return missing
 
-    def receive(self, load: Sequence[Piece]) -> None:
-        self._depot.receive(load)
+    def receive(self, batch: Sequence[Chunk]) -> None:
+        self._received.receive(batch)
 
-    def accept(self, parcels: Sequence[Parcel]) -> None:
-        self._depot.accept(parcels)
+    def accept(self, received: Sequence[FileRef]) -> None:
+        self._received.accept(received)
 
-    def run(self, lock: Lock, job: Job, data: Mapping[str, Parcel], wheels: Sequence[Parcel]) -> None:
+    def run(self, lock: Lock, job: Job, data: Mapping[str, FileRef], wheels: Sequence[FileRef]) -> None:
         """Its results wait for `next_results`."""
         folder = self._this_run.enter_context(self._cache.scratch())
         for wheel in wheels:
-            files.link_or_copy(str(self._depot.place(wheel)), str(self._wheels / wheel.name))
+            files.link_or_copy(self._received.path(wheel), self._wheels / wheel.name)
             self._this_run.callback((self._wheels / wheel.name).unlink, missing_ok=True)
         links = tuple(each for each in lock.vendor.find_links if not local_path(each))
-        packages = tuple(self._found_here(package, wheels) for package in lock.packages)
-        probe = replace(job.probe, files={name: self._depot.place(parcel) for name, parcel in data.items()})
+        packages = tuple(self._with_local_url(package, wheels) for package in lock.packages)
+        probe = replace(job.probe, files={name: self._received.path(file) for name, file in data.items()})
         self.backend.run(
             replace(lock, packages=packages, vendor=replace(lock.vendor, find_links=links)),
             replace(job, probe=probe, gpu=self.backend.gpus[0] if job.gpu else None),
             folder,
         )
-        self._results = cargo.loads(cargo.plain_files(folder / "out"))
+        self._results = transfer.batches(transfer.plain_files(folder / "out"))
 
-    def next_results(self) -> list[Piece]:
-        """Empty at the end."""
-        load = next(self._results, [])
-        if not load:
+    def next_results(self) -> list[Chunk]:
+        """The next batch of the run's files; empty at the end."""
+        batch = next(self._results, [])
+        if not batch:
             self._this_run.close()
-        return load
+        return batch
 
-    def _found_here(self, package: Package, wheels: Sequence[Parcel]) -> Package:
+    def _with_local_url(self, package: Package, wheels: Sequence[FileRef]) -> Package:
+        """A package that names a file of the driver's is pointed at this node's copy."""
         if not (package.url and (path := local_path(package.url))):
             return package
-        place = next(self._depot.place(wheel) for wheel in wheels if wheel.name == path.name)
+        place = next(self._received.path(wheel) for wheel in wheels if wheel.name == path.name)
         return replace(package, url=place.as_uri() + "".join(package.url.partition("#")[1:]))
 
-    def _sources(self, brief: Brief) -> Sources:
+    def _sources(self, config: WorkerConfig) -> Sources:
         """The driver's, by way of this node's proxy, and with the CAs of both."""
         own, bundle = sources.configure(Settings(), self._cache.downloads), self._folder / "ca.pem"
-        bundle.write_bytes(brief.ca_bundle + b"\n" + (own.ca_bundle.read_bytes() if own.ca_bundle else b""))
+        bundle.write_bytes(config.ca_bundle + b"\n" + (own.ca_bundle.read_bytes() if own.ca_bundle else b""))
         return replace(
-            brief.sources,
-            find_links=(str(self._wheels), *brief.sources.find_links),
-            ca_bundle=bundle if os.path.getsize(bundle) > 1 else None,
+            config.sources,
+            find_links=(str(self._wheels), *config.sources.find_links),
+            ca_bundle=bundle if bundle.stat().st_size > 1 else None,
             proxies=own.proxies,
         )
 
 
-def _given_gpu(brief: Brief) -> Gpu | None:
+def _given_gpu(config: WorkerConfig) -> Gpu | None:
     """Ray names those that it reserved in the variables that `detect` reads."""
-    if brief.gpu is None:
+    if config.gpu is None:
         return None
-    seen = [gpu for gpu in gpus.detect() if gpu.kind == brief.gpu.kind]
-    if len(seen) != brief.reserved_gpus:
+    seen = [gpu for gpu in gpus.detect() if gpu.kind == config.gpu.kind]
+    if len(seen) != config.reserved_gpus:
         raise InfrastructureError(
-            f"Ray reserved {brief.reserved_gpus} of its GPUs for a worker, which sees {len(seen)}",
+            f"Ray reserved {config.reserved_gpus} of its GPUs for a worker, which sees {len(seen)}",
             "Start Ray without RAY_EXPERIMENTAL_NOSET_*_VISIBLE_DEVICES, and with no more --num-gpus than there are.",
         )
-    if any(replace(gpu, id="") != brief.gpu for gpu in seen):
-        raise InfrastructureError(f"it gave a GPU other than {brief.gpu.name}")
+    if any(replace(gpu, id="") != config.gpu for gpu in seen):
+        raise InfrastructureError(f"it gave a GPU other than {config.gpu.name}")
     return seen[0]

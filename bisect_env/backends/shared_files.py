@@ -1,4 +1,4 @@
-"""Gives a run the files that are too big to copy for each one, out of reach of a probe that writes to them.
+"""Gives a run the data files that are too big to copy each time, without letting a probe change them for later runs.
 
 A container gets them mounted read-only. A process of this host gets a hard link to the one copy in the cache, which
 is checked after each run. Either way, a probe that turns out to write to one gets its own copy from then on.
@@ -17,13 +17,16 @@ from bisect_env.model.probe import Probe
 from bisect_env.probe import big
 
 _SEALED_AT = 1_000_000_000
-"""The time that every copy in the cache bears. A write changes it."""
+"""The modification time of every copy in the cache. A write changes it."""
+_MODE = 0o555
 _MOST_MOUNTS = 64
 _LINKS, _IN_A_CONTAINER = "shared", "/opt/shared"
 _DENIED = re.compile(rb"Read-only file system|Permission denied|resource busy|readonly database")
 
 
-class Shelf:
+class SharedFiles:
+    """In each method, `into` is the run's workspace, and `holder` the scratch folder that holds it."""
+
     def __init__(self, cache: Cache, note: Callable[[str], None]) -> None:
         self._cache = cache
         self._note = note
@@ -32,24 +35,24 @@ class Shelf:
 
     @property
     def copied(self) -> frozenset[str]:
-        """The hashes of those that each run now gets a copy of."""
+        """The hashes of the files that each run now gets a copy of."""
         return frozenset(self._written)
 
     def link(self, probe: Probe, into: Path, holder: Path) -> None:
-        """`into` is the run's folder, and `holder` the scratch folder that it lies in."""
+        """Put the probe's shared files into the workspace as hard links."""
         for name, place in self._to_share(probe, into):
-            files.link_or_copy(self._held(probe, name, holder), place)
+            files.link_or_copy(self._cached(probe, name, holder), place)
 
     def mount(self, probe: Probe, into: Path, holder: Path, seen_at: str) -> dict[str, str]:
         """The read-only mounts, by target, of a container that sees `into` at `seen_at`."""
         mounts = {}
         for number, (name, place) in enumerate(self._to_share(probe, into)):
             if number >= _MOST_MOUNTS:
-                place.symlink_to(f"{_IN_A_CONTAINER}/{self._held(probe, name, holder).name}")
+                place.symlink_to(f"{_IN_A_CONTAINER}/{self._cached(probe, name, holder).name}")
                 mounts[_IN_A_CONTAINER] = str(holder / _LINKS)
             else:
-                is_open = probe.files[name].stat().st_mode & 0o004  # to the container's user
-                source = _unchanged(probe, name) if is_open else self._held(probe, name, holder)
+                is_readable_by_all = probe.files[name].stat().st_mode & 0o004
+                source = _unchanged(probe, name) if is_readable_by_all else self._cached(probe, name, holder)
                 mounts[f"{seen_at}/{place.relative_to(into)}"] = str(source.resolve())
         return mounts
 
@@ -65,7 +68,7 @@ class Shelf:
         for name, sha256 in probe.shared.items():
             link, size = holder / _LINKS / sha256, _unchanged(probe, name).stat().st_size
             was_denied = sha256 not in copied and size >= big.SMALL and os.fsencode(Path(name).name) in denied
-            if was_denied or (link.exists() and not _is_sealed(link, size)):
+            if was_denied or (link.exists() and not is_sealed(link, size, _MODE)):
                 self._written.add(sha256)
                 found.append(name)
         if found:
@@ -73,7 +76,7 @@ class Shelf:
         return bool(found)
 
     def _to_share(self, probe: Probe, into: Path) -> Iterator[tuple[str, Path]]:
-        """Largest first. The others are copied."""
+        """Yields the files to share and their places, largest first. It copies those that are small or get written."""
         for name in sorted(probe.shared, key=lambda name: -probe.files[name].stat().st_size):
             place = workspace.place_of(name, into)
             place.parent.mkdir(parents=True, exist_ok=True)
@@ -83,8 +86,8 @@ class Shelf:
             else:
                 yield name, place
 
-    def _held(self, probe: Probe, name: str, holder: Path) -> Path:
-        """A link to the cache's copy, out of the probe's way."""
+    def _cached(self, probe: Probe, name: str, holder: Path) -> Path:
+        """A hard link to the cache's copy, outside the workspace. The copy is made if it is missing or damaged."""
         sha256, origin = probe.shared[name], _unchanged(probe, name)
         entry, link = self._cache.data / f"file-1-{sha256}", holder / _LINKS / sha256
         if link.exists():
@@ -93,13 +96,12 @@ class Shelf:
             self._cache.claim(entry)
             self._claimed.add(sha256)
         with self._cache.lock(f"data-{sha256[:2]}"):
-            if not _is_sealed(entry / "content", origin.stat().st_size):
+            if not is_sealed(entry / "content", origin.stat().st_size, _MODE):
                 with self._cache.scratch() as scratch:
                     (draft := scratch / "entry").mkdir()
                     workspace.copy_file(origin, draft / "content")
                     _unchanged(probe, name)
-                    (draft / "content").chmod(0o555)
-                    os.utime(draft / "content", (_SEALED_AT, _SEALED_AT))
+                    seal(draft / "content", _MODE)
                     files.remove_tree(entry)
                     draft.rename(entry)
             link.parent.mkdir(exist_ok=True)
@@ -109,15 +111,22 @@ class Shelf:
 
 
 def _unchanged(probe: Probe, name: str) -> Path:
+    """The user's own file, once it is known to have the hash that is in the runs' keys."""
     path = probe.files[name]
     if not path.is_file() or big.sha256(path) != probe.shared[name]:
         raise InfrastructureError(f"{path} changed during the search", "Run the command again.")
     return path
 
 
-def _is_sealed(path: Path, size: int) -> bool:
+def seal(path: Path, mode: int) -> None:
+    """Mark a copy in the cache, so that `is_sealed` can tell without reading it whether a probe has changed it."""
+    path.chmod(mode)
+    os.utime(path, (_SEALED_AT, _SEALED_AT))
+
+
+def is_sealed(path: Path, size: int, mode: int) -> bool:
     try:
         info = path.stat()
     except OSError:
         return False
-    return (info.st_size, info.st_mtime_ns, info.st_mode & 0o777) == (size, _SEALED_AT * 10**9, 0o555)
+    return (info.st_size, info.st_mtime_ns, info.st_mode & 0o777) == (size, _SEALED_AT * 10**9, mode)

@@ -1,4 +1,4 @@
-"""Refuses a run that does not get the varied package: every version would look alike, and pass for good."""
+"""Refuses a run in which another copy shadows the varied package: every version would look alike, and pass for good."""
 
 import base64
 import csv
@@ -11,31 +11,50 @@ from packaging.utils import canonicalize_name
 
 from bisect_env.errors import Untestable, UsageError
 from bisect_env.host import files
+from bisect_env.model.environment import Lock
+from bisect_env.settings.layers import axis_names
+from bisect_env.settings.schema import Settings
 
 ORIGINS = "origins"
-"""Among a run's results: lines of MODULE FILE."""
+"""The result file that says where each top-level module was loaded from, in lines of MODULE FILE."""
 _MOST_READ = 4 << 20
 
 
+def varied_packages(lock: Lock, settings: Settings) -> set[str]:
+    """The packages on an axis, under the names that they are installed by."""
+    names = set(axis_names(settings))
+    return names | {name for pair in lock.stands_for.items() if names & set(pair) for name in pair}
+
+
 def check_installed(site: Path, varied: Collection[str]) -> None:
-    """keras-nightly has the files of keras, and one of the two has to give way."""
+    """Refuses an environment in which another package overwrote a varied one, as keras-nightly does keras."""
     for package, record in _records(site, varied):
-        first = f"{_main_module(record)}/__init__.py"
-        if record.get(first) and (site / first).is_file() and _hash(site / first) != record[first]:
-            modules = {name for name in record if name.endswith(".py")}
-            for other, its in _records(site):  # the members of a namespace share only its first file
-                if its.get(first) == _hash(site / first) and 2 * len(modules & its.keys()) > len(modules):
-                    raise Untestable(f"{other} is installed too, and replaces the files of {package}")
+        init = f"{_main_module(record)}/__init__.py"
+        if not record.get(init) or not (site / init).is_file():
+            continue
+        installed = _hash(site / init)
+        if installed == record[init]:
+            continue
+        modules = {name for name in record if name.endswith(".py")}
+        for other, other_record in _records(site):
+            # The members of a namespace package share only its __init__.py.
+            shares_most_modules = 2 * len(modules & other_record.keys()) > len(modules)
+            if other_record.get(init) == installed and shares_most_modules:
+                raise Untestable(f"{other} is installed too, and replaces the files of {package}")
 
 
 def check_loaded(site: Path, seen_at: str, varied: Collection[str], origins: Path) -> None:
-    """`seen_at` is where the run saw its environment. A tool that a command starts may have a copy of its own."""
+    """Refuses a run that imported a varied package only from outside its environment, which it saw at `seen_at`.
+
+    One import from inside is enough, since a tool that a command starts may have a copy of its own.
+    """
     if not origins.is_file() or origins.is_symlink():
         return
     with origins.open(errors="replace") as stream:
         loaded = [line.partition(" ")[::2] for line in stream.readlines(_MOST_READ)]
     for package, record in _records(site, varied):
-        paths = [path.strip() for module in [_main_module(record)] for name, path in loaded if name == module]
+        module = _main_module(record)
+        paths = [path.strip() for name, path in loaded if name == module]
         if paths and not any(_is_below(path, seen_at) for path in paths):
             raise UsageError(
                 f"the run took {package}, which is varied, from {paths[0]} and not from its environment",
@@ -57,7 +76,7 @@ def _records(site: Path, names: Collection[str] | None = None) -> Iterator[tuple
 
 
 def _main_module(record: Collection[str]) -> str:
-    """The largest. Wheels also ship a stray `tests` or `examples`, as many a project does."""
+    """The top-level module with most files. Many wheels also ship a stray `tests` or `examples`."""
     tops = Counter(name.partition("/")[0].partition(".")[0] for name in record if name.endswith((".py", ".so")))
     return max(sorted(tops.keys() - {"", "test", "tests", "examples", "docs"}), key=tops.__getitem__, default="")
 

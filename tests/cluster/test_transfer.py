@@ -6,7 +6,7 @@ import random
 import pytest
 from support.wheels import make_wheel
 
-from bisect_env.backends.cluster import cargo, wheelhouse
+from bisect_env.backends.cluster import transfer
 from bisect_env.errors import InfrastructureError
 from bisect_env.host import files
 from bisect_env.host.cache import Cache
@@ -15,16 +15,16 @@ from bisect_env.supply.sources import Sources
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_files_of_any_size_arrive_whole_in_bounded_loads(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(cargo, "LOAD_BYTES", 8)
+def test_files_of_any_size_arrive_whole_in_bounded_batches(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(transfer, "BATCH_BYTES", 8)
     chance = random.Random(seed)
     contents = {f"é {at}/file": chance.randbytes(chance.choice([0, 1, 7, 8, 9, 16, 30])) for at in range(12)}
     for name, content in contents.items():
         files.write_atomically(tmp_path / "from" / name, content)
-    for load in cargo.loads(cargo.plain_files(tmp_path / "from")):
-        assert sum(len(content) for _, _, content in load) <= 8
-        cargo.unload(load, tmp_path / "to")
-    assert {name: path.read_bytes() for name, path in cargo.plain_files(tmp_path / "to").items()} == contents
+    for batch in transfer.batches(transfer.plain_files(tmp_path / "from")):
+        assert sum(len(content) for _, _, content in batch) <= 8
+        transfer.write_batch(batch, tmp_path / "to")
+    assert {name: path.read_bytes() for name, path in transfer.plain_files(tmp_path / "to").items()} == contents
 
 
 def test_only_plain_files_come_back_and_none_lands_outside(tmp_path):
@@ -33,28 +33,28 @@ def test_only_plain_files_come_back_and_none_lands_outside(tmp_path):
     (tmp_path / "out/above").symlink_to(tmp_path)
     (tmp_path / "link").symlink_to(tmp_path / "out")
     os.mkfifo(tmp_path / "out/stderr")
-    assert (list(cargo.plain_files(tmp_path / "out")), cargo.plain_files(tmp_path / "link")) == (["stdout"], {})
+    assert (list(transfer.plain_files(tmp_path / "out")), transfer.plain_files(tmp_path / "link")) == (["stdout"], {})
     for name in ("../stray", str(tmp_path / "stray")):
         with pytest.raises(InfrastructureError, match="leads out"):
-            cargo.unload([(name, 0, b"")], tmp_path / "out")
+            transfer.write_batch([(name, 0, b"")], tmp_path / "out")
 
 
 def test_a_node_keeps_what_it_was_sent_until_that_is_written_to(tmp_path):
     files.write_atomically(script := tmp_path / "run.sh", "true")
     script.chmod(0o755)
-    parcel = cargo.Packer().parcel(script)
+    file = transfer.Hasher().data(script)
     with Cache(tmp_path / "cache") as cache, cache.scratch() as holder:
-        depot = cargo.Depot(cache, holder)
-        assert depot.missing([parcel]) == [parcel]
-        depot.receive([(parcel.path, 0, b"lies")])
+        received = transfer.ReceivedFiles(cache, holder)
+        assert received.missing([file]) == [file]
+        received.receive([(file.path, 0, b"lies")])
         with pytest.raises(InfrastructureError, match="changed"):
-            depot.accept([parcel])
-        depot.receive([(parcel.path, 0, b"true")])
-        depot.accept([parcel])
-        assert (depot.missing([parcel]), os.access(depot.place(parcel), os.X_OK)) == ([], True)
-        depot.place(parcel).chmod(0o755)
-        depot.place(parcel).write_text("edit")
-        assert depot.missing([parcel]) == [parcel]
+            received.accept([file])
+        received.receive([(file.path, 0, b"true")])
+        received.accept([file])
+        assert (received.missing([file]), os.access(received.path(file), os.X_OK)) == ([], True)
+        received.path(file).chmod(0o755)
+        received.path(file).write_text("edit")
+        assert received.missing([file]) == [file]
 
 
 def test_only_the_local_files_of_a_lock_travel(tmp_path):
@@ -63,7 +63,7 @@ def test_only_the_local_files_of_a_lock_travel(tmp_path):
 
     def sent(*packages):
         lock = Lock("3.11", Target("x86_64", "2.36"), packages)
-        return sorted(parcel.name.split("-py")[0] for parcel in wheelhouse.for_lock(lock, sources, cargo.Packer()))
+        return sorted(file.name.split("-py")[0] for file in transfer.wheels_to_send(lock, sources, transfer.Hasher()))
 
     flat = make_wheel(tmp_path / "links", "lib", "1.0")
     make_wheel(tmp_path / "links", "lib", "1.1")
@@ -78,4 +78,4 @@ def test_only_the_local_files_of_a_lock_travel(tmp_path):
         "own-3.0",
     ]
     assert "lib-1.1" in sent(Package("built", "1.0", from_source=True))
-    assert wheelhouse.remote(sources) == Sources(no_index=True, find_links=("http://127.0.0.1/links",))
+    assert transfer.remote_sources(sources) == Sources(no_index=True, find_links=("http://127.0.0.1/links",))
