@@ -57,7 +57,7 @@ _COMMANDS = {
         "report",
         "write the evidence bundle for a vendor",
         "RESULTS",
-        ("env", "backend", "device", "base_image", *_SOURCES, "out", "json"),
+        ("env", "inherit", "backend", "device", "base_image", *_SOURCES, "out", "json"),
     ),
     "merge": _Command("merge", "combine the results of several machines", "RESULTS", ("out", "json")),
     "new": _Command("new", "write a probe to start from", "NAME", ("stack", "axis")),
