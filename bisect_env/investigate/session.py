@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from packaging.version import InvalidVersion, Version
 
 from bisect_env import backends
-from bisect_env.backends import outfit, workspace
-from bisect_env.backends.base import Backend
+from bisect_env.backends import inherit, workspace
+from bisect_env.backends.base import Backend, Supplies
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.host import hardware
 from bisect_env.host.cache import Cache
@@ -60,7 +60,7 @@ class Session:
             self.inherited = self._inherited(self.settings)  # as the nodes that were chosen have it
         else:
             self.gpu = (device.to_plan_for if planning else device.to_run_on)(self.question, tell)
-        self.supplies = outfit.supplies(
+        self.supplies = Supplies.create(
             self.settings, question.catalog, self.cache, self.sources, self.inherited, self.gpu, self.note
         )
 
@@ -142,7 +142,7 @@ class Session:
     def _inherited(self, settings: Settings) -> Installation | None:
         if self._cluster:
             return self._cluster.usual.inherited
-        return outfit.describe(settings.inherit) if settings.inherit else None
+        return inherit.describe(settings.inherit) if settings.inherit else None
 
     def _exists(self, name: str) -> bool:
         installed = self.inherited and any(each.name == name for each in self.inherited.distributions)

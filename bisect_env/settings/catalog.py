@@ -30,8 +30,6 @@ from bisect_env.settings.facts import (
     within,
 )
 
-__all__ = ["Catalog", "Images", "Matrix", "Switch", "load"]
-
 FORMAT = 1
 _STACK_KEYS = ("imports", "prefers", "brings", "description")
 _ADDED_TO = ("same-name", "several-gpus", "builds", "rules", "switches", "deliberate")
