@@ -3,7 +3,7 @@
     python benchmarks/cluster_simulation.py
 
 The product's own search plans each round, and its own rule gives each run to a worker. A round ends with its slowest
-run, as in `investigate.track`. Each worker is a node with its own cache, and pays for every environment new to it.
+run, as in `investigate.axis_search`. Each worker is a node with its own cache, and pays for each environment new to it.
 """
 
 import argparse

@@ -7,8 +7,7 @@ from typing import Any
 import yaml
 
 from bisect_env.errors import UsageError
-from bisect_env.settings.textfile import line_of, pasting_hint
-from bisect_env.settings.textfile import read_text as read_text
+from bisect_env.settings.textfile import line_of, pasting_hint, read_text
 from bisect_env.settings.values import Quoted
 
 MAX_VALUES = 100_000

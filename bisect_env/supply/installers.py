@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from bisect_env.errors import UsageError
 from bisect_env.settings import tomlfile
-from bisect_env.settings.yamlfile import read_text
+from bisect_env.settings.textfile import read_text
 
 Options = Mapping[str, list[str]]
 _UV_VARIABLES = {
