@@ -172,23 +172,6 @@ class Engine:
             if is_ours and not self.cache.is_in_session(labels[_SESSION_LABEL]):
                 _remove(container)
 
-    def find(self, reference: str) -> Image | None:
-        return self._images().find(reference)  # type: ignore[no-any-return]
-
-    def pull(self, reference: str) -> Image:
-        return self._images().pull(reference)  # type: ignore[no-any-return]
-
-    def build(self, tag: str, context: Contents, arguments: Mapping[str, str]) -> Image:
-        return self._images().build(tag, context, arguments)  # type: ignore[no-any-return]
-
-    def remove_image(self, reference: str) -> None:
-        self._images().remove(reference)
-
-    def _images(self) -> Any:
-        from bisect_env.backends.images import Images
-
-        return Images(self)
-
 
 def _host() -> str:
     return digest(platform.node())[:12]

@@ -1,11 +1,10 @@
 """`report`."""
 
 import contextlib
-import json
 import os
 import re
-import sys
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ _STATUS = {"failed": 3, "not-run": 1}
 def main(call: Call) -> int:
     matrix = catalog.load(call.matrix)
     settings = layers.merge(matrix.bundled_settings, matrix.user_settings, call.flags)
+    settings = replace(settings, inherit=call.flags.get("inherit"))  # that of a matrix file is the search's
     results = Path(call.subject)
     out = Path(call.flags.get("out") or f"{os.path.realpath(results)}-bundle")
     assemble.check(out, results, call.vendor, matrix.catalog)
@@ -35,7 +35,7 @@ def main(call: Call) -> int:
             verifier = Verifier(faults, settings, layers.secrets(call.flags), matrix.catalog, cache, terminal.err)
         manifest = assemble.write(out, faults, call.vendor, matrix.catalog, verifier)
     if settings.json:
-        sys.stdout.write(json.dumps(manifest, indent=2) + "\n")
+        terminal.out_json(**manifest)
     else:
         terminal.out(*_lines(out, manifest, matrix.catalog))
     checked = (each["verification"] for each in (manifest, *manifest["others"]) if each["verification"])

@@ -14,7 +14,8 @@ from report.findings import MATRIX
 from support import lint
 from support.desk import PRINTS, values
 
-from bisect_env.report.bundle import issue
+from bisect_env.report.bundle import issue, markdown
+from bisect_env.report.bundle.verify import SideResult
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +111,22 @@ def test_long_and_hostile_output_stays_short_and_stays_text(results, tmp_path):
     assert "@someone" not in "".join(text.split("`````")[::2])
 
 
+def test_an_installation_cannot_stand_in_where_the_search_used_none(results, tmp_path, capsys):
+    assert report(results, tmp_path / "b", "--verify", "--inherit", sys.executable) == 2
+    assert "inherited no packages" in capsys.readouterr().err
+
+
+def test_punctuation_stays_outside_a_titles_code():
+    assert markdown.sentence("In image a/b:1, not in a/b:0: Sums") == "In image `a/b:1`, not in `a/b:0`: Sums"
+
+
+@pytest.mark.parametrize("chatter", ["Step 9/25 : ENV A=1\n ---> Running in 5714fbecc99d\n", "Fetching a package\n"])
+def test_a_failed_build_is_summed_up_by_its_cause(chatter):
+    log = f"cannot build x:\n{chatter * 40}sh: tar: not found\nThe command '{'x' * 600}' returned a non-zero code: 127"
+    summary = SideResult(problem=log).summary("bad")
+    assert ("cannot build x:" in summary, "tar: not found The command returned" in summary) == (True, True)
+
+
 def test_a_prebuilt_image_is_named_and_not_claimed(results, tmp_path):
     edit(results, SETUPS, (*LOCK, "system"), {"image": "vendor/nightly:7", "prebuilt": True})
     edit(results, SETUPS, (*LOCK, "inherited"), {"its": "1"})
@@ -176,17 +193,38 @@ def test_docker_builds_both_sides_from_the_bundle(searched, base_image, tmp_path
     assert (done.code, done.json["verification"]["backend"]) == (0, "docker"), done.err
 
 
-@pytest.mark.large
-def test_an_inherited_installation_is_pinned_and_said_to_be_one(desk, tmp_path):
+def test_an_inherited_installation_is_pinned_and_can_stand_in_for_an_index(desk, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "own"], check=True)
+    python, site = tmp_path / "own/bin/python", next(tmp_path.glob("own/lib/*/site-packages"))
     desk.plant(values("0"), name="held")
-    zipfile.ZipFile(next(desk.wheels.glob("held-*"))).extractall(next(tmp_path.glob("own/lib/*/site-packages")))
+    zipfile.ZipFile(next(desk.wheels.glob("held-*"))).extractall(site)
     desk.plant(values("1", "2"))
     desk.write("import held\n" + PRINTS)
-    desk.run(*QUICK, "--inherit", tmp_path / "own/bin/python")
-    assert desk.call("report", "out", "--out", "b", *VERIFY, "--find-links", "wheels").code == 0
+    desk.run(*QUICK, "--inherit", python)
+    verify = ("report", "out", "--out", "b", *VERIFY, "--offline", "--json")
+    assert desk.call(*verify, "--find-links", "wheels").code == 0
     assert (desk.folder / "b/bad/requirements.txt").read_text() == "held==1.0\nlib==1.1\n"
     assert "which the bundle cannot rebuild" in (desk.folder / "b/issue.md").read_text()
+
+    shutil.rmtree(desk.wheels)
+    done = desk.call(*verify)
+    assert (done.code, "add --inherit PYTHON" in done.err) == (1, True)
+    done = desk.call(*verify, "--inherit", python)
+    assert (done.code, done.json["verification"]["inherited"]) == (0, True)
+    assert "Dockerfiles and requirements files are untried" in (desk.folder / "b/issue.md").read_text()
+
+    shutil.rmtree(site / "held-1.0.dist-info")
+    done = desk.call(*verify, "--inherit", python)
+    assert (done.code, "held absent (recorded: 1.0)" in done.json["verification"]["summary"]) == (1, True)
+
+
+def test_results_are_used_without_the_packages_that_an_offline_host_lacks(searched, tmp_path):
+    lacking = "import sys; sys.modules.update(rattler=None, ray=None); from bisect_env import cli; sys.exit(cli.main())"
+    desk, results = searched
+    again = shutil.copytree(results, tmp_path / "again")
+    for words in (["report", results, "--out", tmp_path / "b", *VERIFY], ["pin", results], ["merge", results, again]):
+        done = subprocess.run([sys.executable, "-c", lacking, *words], env=desk.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.large

@@ -68,7 +68,7 @@ def _write_environment(place: Path, fault: SavedFault, side: SavedSide, leg: int
         command=["python", "repro.py"],
         apt=fault.settings.get("apt", ()),
         wheels=bool(side.local_packages),
-        no_index=side.needs_no_index,
+        no_index=side.has_wheels_for(side.requirements),
         sources={
             "UV_DEFAULT_INDEX": "",
             "UV_INDEX": " ".join(side.indexes),

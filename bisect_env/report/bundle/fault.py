@@ -1,6 +1,6 @@
 """Loads each fault of a results folder, with its good and bad side. The folder may be a stranger's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -43,14 +43,23 @@ class SavedSide:
         return versions | {asked: versions[name] for name, asked in self.lock.stands_for.items() if name in versions}
 
     @cached_property
-    def requirements(self) -> list[str]:
-        """Inherited packages are pinned too, unless they come with a prebuilt image."""
-        own = [
+    def own_requirements(self) -> list[str]:
+        """What the search installed. A local file is asked for by version, since its path means nothing elsewhere."""
+        return [
             f"{each.name}=={each.version}" if (each.url or "").startswith("file:") else each.requirement
             for each in self.lock.packages
         ]
-        inherited = {} if self.lock.system.prebuilt else self.lock.inherited
-        return sorted([*own, *(f"{name}=={version}" for name, version in inherited.items())])
+
+    @property
+    def inherits(self) -> bool:
+        """It ran on top of an installation that --inherit named."""
+        return bool(self.lock.inherited) and not self.lock.system.prebuilt
+
+    @cached_property
+    def requirements(self) -> list[str]:
+        """With the packages of that installation."""
+        inherited = [f"{name}=={version}" for name, version in self.lock.inherited.items() if self.inherits]
+        return sorted([*self.own_requirements, *inherited])
 
     @cached_property
     def local_packages(self) -> list[str]:
@@ -65,10 +74,10 @@ class SavedSide:
         paths = (saved.file(self._results, f"wheels/{name}") for name in self.local_packages)
         return [path for path in paths if path.is_file()]
 
-    @property
-    def needs_no_index(self) -> bool:
+    def has_wheels_for(self, requirements: Sequence[str]) -> bool:
+        """Whether its `requirements`, or its own, can be installed with no index."""
         held = {name_and_version(path.name) for path in self.wheels if path.suffix == ".whl"}
-        return len(held) >= len(self.requirements)
+        return len(held) >= len(requirements)
 
     @property
     def indexes(self) -> list[str]:

@@ -87,7 +87,7 @@ def _about_the_environment(fault: SavedFault) -> Iterator[str]:
     if lock.system.prebuilt:
         images = listed(code(side.lock.system.image) for side in fault.sides)
         yield f"It ran in prebuilt images ({images}), which the bundle names and cannot rebuild. A tag may have moved."
-    elif lock.inherited:
+    elif fault.bad.inherits:
         yield (
             "It ran on top of an existing installation, which the bundle cannot rebuild. The requirements pin the "
             "same versions from an index, where some may be missing or be other builds."

@@ -26,7 +26,9 @@ def word(text: object) -> str:
 
 
 def sentence(text: str) -> str:
-    return " ".join(each if _is_harmless(each) else code(each) for each in text.split())
+    """Word by word. A comma or a colon after a word stays outside its code span."""
+    words = (re.split(r"(?<=.)(?=[,:]$)", each) for each in text.split())
+    return " ".join((each if _is_harmless(each) else code(each)) + "".join(mark) for each, *mark in words)
 
 
 def listed(items: Iterable[str]) -> str:

@@ -12,13 +12,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from bisect_env.backends import downloads, layout, standalone, templates, workspace
 from bisect_env.errors import InfrastructureError, Untestable
 from bisect_env.host import gpus, hardware, processes
 from bisect_env.host.cache import Cache
-from bisect_env.model.environment import Gpu, Lock
+from bisect_env.model.environment import Gpu, Installation, Lock
 from bisect_env.report.bundle.fault import SavedSide
+from bisect_env.report.phrases import listed
 from bisect_env.supply import conda, pythons, uv
+from bisect_env.supply.packages import site_packages
 from bisect_env.supply.sources import Sources
 
 RunPython = Callable[[Sequence[str], float], tuple[int, str]]
@@ -62,10 +66,11 @@ class DockerBuilder:
 
     def __init__(self, host: Host) -> None:
         """Raises BackendUnavailable."""
-        from bisect_env.backends import passthrough
+        from bisect_env.backends import images, passthrough
         from bisect_env.backends.engine import Engine
 
         self._host, self._engine = host, Engine(host.cache)
+        self._images = images.Images(self._engine)
         self._gpu = passthrough.plan(self._engine.client, host.gpu) if host.gpu else None
 
     def close(self) -> None:
@@ -73,15 +78,17 @@ class DockerBuilder:
 
     def obtain(self, image: str) -> None:
         """Raises BackendUnavailable."""
-        if not self._engine.find(image):
-            self._engine.pull(image)
+        if not self._images.find(image):
+            self._images.pull(image)
 
     @contextlib.contextmanager
     def built(self, build: Build) -> Iterator[RunPython]:
+        from bisect_env.backends.images import variables_of
+
         certificates = templates.network_files(self._host.sources)
         tag = f"bisect-env-verify:{self._host.cache.session.strip('_')}-{build.side.name}"
-        image = self._engine.build(tag, {**self._context(build), **certificates}, self._build_arguments(build.side))
-        options = self._container_options(build, image.attrs["Config"].get("Env") or ())
+        image = self._images.build(tag, {**self._context(build), **certificates}, self._build_arguments(build.side))
+        options = self._container_options(build, variables_of(image))
 
         def run(arguments: Sequence[str], seconds: float) -> tuple[int, str]:
             with self._engine.container(image, ["python", "-u", *arguments], **options) as container:
@@ -94,7 +101,7 @@ class DockerBuilder:
             yield run
         finally:
             with contextlib.suppress(InfrastructureError):
-                self._engine.remove_image(tag)
+                self._images.remove(tag)
 
     def _context(self, build: Build) -> dict[str, Path]:
         paths = (build.folder / name for name in ("Dockerfile", "requirements.txt", "probe", "wheels"))
@@ -117,7 +124,7 @@ class DockerBuilder:
             arguments["BASE"] = host.base_image
         return arguments
 
-    def _container_options(self, build: Build, image_env: Sequence[str]) -> dict[str, Any]:
+    def _container_options(self, build: Build, of_the_image: Mapping[str, str]) -> dict[str, Any]:
         options: dict[str, Any] = {"shm_size": 8 << 30}
         variables = dict(build.secrets)
         if build.online:
@@ -126,7 +133,6 @@ class DockerBuilder:
             options["network_mode"] = "host" if on_loopback else "bridge"
             variables = network | variables
         if gpu := self._gpu:
-            of_the_image = dict(entry.partition("=")[::2] for entry in image_env)
             paths = ":".join(filter(None, [*gpu.library_path, of_the_image.get("LD_LIBRARY_PATH")]))
             options |= {**gpu.options, "mounts": gpu.mounts}
             variables |= {**gpu.env, "LD_LIBRARY_PATH": paths}
@@ -136,16 +142,18 @@ class DockerBuilder:
 class VenvBuilder:
     name = "venv"
 
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, host: Host, inherited: Installation | None = None) -> None:
+        """With `inherited`, only the packages that the search installed are laid over that, as they were then."""
+        self._host, self._inherited = host, inherited
         self._conda = conda.Conda(host.sources, host.cache)
 
     @contextlib.contextmanager
     def built(self, build: Build) -> Iterator[RunPython]:
-        if image := build.side.lock.system.image:
+        if (image := build.side.lock.system.image) and not self._inherited:
             raise Untestable(f"it needs the image {image}, and so Docker")
         with self._host.cache.scratch() as scratch:
             root, work, log = scratch / "env", scratch / "work", scratch / "log"
+            self._make_venv(build.side.lock, root)
             self._install(build, root, scratch)
             shutil.copytree(build.folder / "probe", work)
             for name, path in build.supplied.items():
@@ -166,20 +174,29 @@ class VenvBuilder:
 
             yield run
 
-    def _install(self, build: Build, root: Path, scratch: Path) -> None:
-        side, folder = build.side, build.folder.absolute()
-        version = side.lock.python
-        python = pythons.installed(version) or pythons.fetched(self._conda, version, hardware.target())
-        made = processes.run([python.executable, "-E", "-m", "venv", "--without-pip", root])
+    def _make_venv(self, lock: Lock, root: Path) -> None:
+        if self._inherited:
+            _check_installation(self._inherited, lock)
+            python = Path(self._inherited.base_executable)
+        else:
+            found = pythons.installed(lock.python) or pythons.fetched(self._conda, lock.python, hardware.target())
+            python = found.executable
+        made = processes.run([python, "-E", "-m", "venv", "--without-pip", root])
         if made.returncode:
             raise InfrastructureError(f"cannot make a virtual environment: {made.stderr.strip()[-300:]}")
-        if not side.requirements:
-            return
-        arguments = ["install", "--no-cache", "--no-deps", "-r", str(folder / "requirements.txt")]
-        arguments += [f"--find-links={link}" for link in (*folder.glob("wheels"), *side.lock.vendor.find_links)]
-        arguments.append(f"--python={root}/bin/python")
-        installer = uv.Uv(self._host.sources, self._host.cache)
-        installer.pip(arguments, scratch, indexes=side.indexes, local=side.needs_no_index)
+
+    def _install(self, build: Build, root: Path, scratch: Path) -> None:
+        side, listing = build.side, scratch / "requirements.txt"
+        if requirements := side.own_requirements if self._inherited else side.requirements:
+            listing.write_text("".join(f"{line}\n" for line in requirements), encoding="utf-8")
+            links = [*build.folder.absolute().glob("wheels"), *side.lock.vendor.find_links]
+            arguments = ["install", "--no-cache", "--no-deps", "-r", str(listing), f"--python={root}/bin/python"]
+            arguments += [f"--find-links={link}" for link in links]
+            installer = uv.Uv(self._host.sources, self._host.cache)
+            installer.pip(arguments, scratch, indexes=side.indexes, local=side.has_wheels_for(requirements))
+        if self._inherited:
+            lines = (f"import site; site.addsitedir({site!a})\n" for site in self._inherited.sites)
+            (root / site_packages(side.lock.python) / "zz-inherited.pth").write_text("".join(lines))
 
     def _host_variables(self, lock: Lock, root: Path) -> dict[str, str]:
         gpu, libraries = self._host.gpu, None
@@ -189,6 +206,18 @@ class VenvBuilder:
         usual = {name: workspace.VARIABLES[name] for name in ("LANG", "PYTHONHASHSEED", "PYTHONUNBUFFERED", "USER")}
         driver = gpus.driver_library_path() if gpu else []
         return usual | gpus.visibility(gpu) | paths.variables(os.environ.get("PATH", os.defpath), driver)
+
+
+def _check_installation(installation: Installation, lock: Lock) -> None:
+    have = {str(canonicalize_name(each.name)): each.version for each in installation.distributions}
+    have["python"] = installation.python
+    wrong = [
+        f"{name} {have.get(name, 'absent')} (recorded: {version})"
+        for name, version in {"python": lock.python, **lock.inherited}.items()
+        if have.get(name) != version
+    ]
+    if wrong:
+        raise Untestable(f"--inherit names another installation than the search used: {listed(wrong)}")
 
 
 def _run_logged(command: Sequence[str], env: Mapping[str, str], work: Path, log: Path, seconds: float) -> int:

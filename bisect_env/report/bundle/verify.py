@@ -10,10 +10,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from bisect_env.backends import inherit
+from bisect_env.backends.base import named_base_image
 from bisect_env.errors import BackendUnavailable, InfrastructureError, Untestable, UsageError
 from bisect_env.host import gpus
 from bisect_env.host.cache import Cache
-from bisect_env.model.environment import Gpu
+from bisect_env.model.environment import Gpu, Installation
 from bisect_env.report.bundle.contents import Bundle
 from bisect_env.report.bundle.fault import SavedFault, SavedSide
 from bisect_env.report.bundle.markdown import code
@@ -27,10 +29,14 @@ from bisect_env.supply import sources
 Builder = DockerBuilder | VenvBuilder
 _GRACE_SECONDS = 120
 _MOST_OUTPUT = 4 << 20
+_BUILD_PROGRESS = re.compile(
+    r"(?m)^(?:Step \d+/\d+ :| ---> |Removing intermediate container ).*|(?<=^The command )'.*' "
+)
 _LEADS = {"verified": "Verified", "failed": "**Verification failed**", "not-run": "**Could not be verified**"}
 _METHODS = {
     "docker": "with Docker from the bundle's Dockerfiles",
     "venv": "in fresh virtual environments from the bundle's requirements",
+    "inherited": "on top of an existing installation, in place of the packages that the search inherited",
 }
 
 
@@ -47,7 +53,7 @@ class SideResult:
 
     def summary(self, side: str) -> str:
         if self.status is None:
-            return f"it could not be run ({code(self.problem)})"
+            return f"it could not be run ({code(_cause(self.problem or ''))})"
         if self.status == 0:
             return "`repro.py` passes"
         otherwise = " for another reason" if side == "bad" and not self.as_expected else ""
@@ -60,6 +66,8 @@ class Verification:
     date: str
     sides: Mapping[str, SideResult]
     note: str = ""
+    inherited: bool = False
+    """The sides were laid over an installation, so they were not built from the bundle alone."""
 
     @property
     def outcome(self) -> Literal["verified", "failed", "not-run"]:
@@ -70,7 +78,8 @@ class Verification:
     def summary(self) -> str:
         """In Markdown."""
         sides = "; ".join(f"on the {name} side {each.summary(name)}" for name, each in self.sides.items())
-        return f"{_LEADS[self.outcome]} on {self.date}, {_METHODS[self.backend]}: {sides}. {self.note}".rstrip()
+        method = _METHODS["inherited" if self.inherited else self.backend]
+        return f"{_LEADS[self.outcome]} on {self.date}, {method}: {sides}. {self.note}".rstrip()
 
     def as_json(self) -> dict[str, Any]:
         sides = {
@@ -85,6 +94,7 @@ class Verification:
         return {
             "outcome": self.outcome,
             "backend": self.backend,
+            "inherited": self.inherited,
             "date": self.date,
             "sides": sides,
             "summary": self.summary(),
@@ -107,9 +117,10 @@ class Verifier:
             gpu=_gpu(faults[0].finding.device.kind, settings.device),
             sources=sources.configure(settings, cache.downloads),
             cache=cache,
-            base_image=settings.base_image or os.environ.get("BISECT_ENV_BASE_IMAGE"),
+            base_image=named_base_image(settings),
             secrets={**settings.env, **{name: os.environ.get(name, "") for name in passed_on}},
         )
+        self._inherited = _installation(faults, settings)
         self._scrub = _scrubber(faults, settings, self._host.secrets.values())
 
     def verify(self, bundle: Bundle, supplied: Mapping[str, Path]) -> Verification:
@@ -117,10 +128,16 @@ class Verifier:
         with contextlib.ExitStack() as cleanup:
             builder, note = self._builder(bundle.fault, cleanup)
             sides = {side.name: self._side(builder, bundle, side, supplied) for side in reversed(bundle.fault.sides)}
-        return Verification(builder.name, datetime.datetime.now(datetime.UTC).date().isoformat(), sides, note)
+        today = datetime.datetime.now(datetime.UTC).date().isoformat()
+        verification = Verification(builder.name, today, sides, note, inherited=self._inherited is not None)
+        if verification.outcome == "not-run" and bundle.fault.bad.inherits and not self._inherited:
+            self._say("The search used --inherit. To verify on top of that installation, add --inherit PYTHON.")
+        return verification
 
     def _builder(self, fault: SavedFault, cleanup: contextlib.ExitStack) -> tuple[Builder, str]:
         """With a note on how it departs from the bundle."""
+        if self._inherited:
+            return VenvBuilder(self._host, self._inherited), "The Dockerfiles and requirements files are untried."
         if self._backend == "venv":
             return VenvBuilder(self._host), ""
         bundles_base, own_base = fault.case.base_image or self._catalog.images.base, self._host.base_image
@@ -190,12 +207,28 @@ class Verifier:
         return {each: self._scrub(text) for each, text in vendors.reports_in(output).items()}
 
 
+def _cause(problem: str) -> str:
+    """Short enough for a sentence. A log starts with what failed and ends with why."""
+    text = " ".join(_BUILD_PROGRESS.sub("", problem).split())
+    return text if len(text) <= 480 else f"{text[:100]} ... {text[-375:]}"
+
+
 def _gpu(found_on: str, asked_for: str) -> Gpu | None:
     if found_on == "cpu":
         return None
     if asked_for != "auto" and not asked_for.startswith(found_on):
         raise UsageError(f"--device {asked_for} cannot verify what was found on {found_on}")
     return gpus.choose(found_on if asked_for == "auto" else asked_for)
+
+
+def _installation(faults: Sequence[SavedFault], settings: Settings) -> Installation | None:
+    if not settings.inherit:
+        return None
+    if settings.backend == "docker":
+        raise UsageError("--inherit verifies in virtual environments", "Leave out --backend docker.")
+    if not all(fault.bad.inherits for fault in faults):
+        raise UsageError("--inherit: the search inherited no packages", "Leave it out.")
+    return inherit.describe(settings.inherit)
 
 
 def _scrubber(faults: Sequence[SavedFault], settings: Settings, secrets: Iterable[str]) -> Scrubber:
