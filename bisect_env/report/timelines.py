@@ -40,6 +40,10 @@ class Timeline:
     def is_versioned(self) -> bool:
         return is_package_name(self.axis) and self.axis not in _UNVERSIONED_AXES
 
+    @property
+    def is_flaky(self) -> bool:
+        return any(each.flaky for each in self.boundaries) or any(0 < each.hits < each.runs for each in self.ran)
+
     def stretches(self, *statuses: str) -> list[list[Verdict]]:
         """Runs of neighbours that have one of `statuses`, for the same reason."""
         groups = itertools.groupby(self.verdicts, lambda each: (each.status, each.detail))

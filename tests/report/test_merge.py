@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from report.findings import finding, saved
+from report.findings import amended, finding, saved
 
 from bisect_env.cli import merge, parser
 from bisect_env.errors import UsageError
@@ -47,6 +47,14 @@ def test_what_nothing_vouches_for_is_not_called_right(ask, tmp_path):
     out = ask("one", "two")
     assert out.startswith("lib 1: changed on Xeon (one), unchanged on Xeon (two).")
     assert "--rtol was not the same" in out
+
+
+@pytest.mark.parametrize("flaky", [False, True])
+def test_how_often_versions_ran_matters_only_for_a_flaky_fault(ask, tmp_path, flaky):
+    saved(tmp_path / "one", amended(finding("+x"), flaky=flaky))
+    saved(tmp_path / "two", finding("++", settings={"min-rate": 0.9, "try": ["A=1"]}))
+    out = ask("one", "two")
+    assert ("--min-rate was not the same" in out, "--try" in out) == (flaky, False)
 
 
 def test_a_machine_without_the_crash_is_right(ask, tmp_path):

@@ -15,13 +15,15 @@ from bisect_env.report.pages import markup
 from bisect_env.report.pages.tiles import Grid, Tile
 from bisect_env.report.pinning.advice import advise
 from bisect_env.report.pinning.ranges import parse
-from bisect_env.report.timelines import RAN
+from bisect_env.report.timelines import RAN, timelines_of
 from bisect_env.trials import saved
 
 MERGED = "merged.json"
 _MARKS = {markup.PAGE: markup.MARK, MERGED: '{\n  "probe": '}
 _OF_THE_MACHINE = {"device", "backend", "jobs", "share-gpus", "ray", "gpu-model", "base-image", "bake", "cache-size"}
-_OF_THE_SEARCH = {"axis", "good", "bad", "skip", "baseline", "quick", "fresh", "max-builds", "max-time"}
+_OF_THE_SEARCH = {"axis", "good", "bad", "pre", "skip", "try", "baseline", "quick", "fresh", "max-builds", "max-time"}
+_OF_REPEATS = {"confidence", "min-rate"}
+"""They say how often a version is run, which matters only for a fault that not every run shows."""
 
 
 @dataclass(frozen=True)
@@ -157,7 +159,9 @@ def _agreement(rows: Sequence[Row]) -> str:
 
 def _differing_settings(findings: Mapping[str, Finding], machines: Sequence[Machine]) -> Iterator[str]:
     """A tolerance or a variable that differs can pass for a difference of hardware."""
-    for key in sorted({key for each in findings.values() for key in each.settings} - _OF_THE_MACHINE - _OF_THE_SEARCH):
+    keys = {key for each in findings.values() for key in each.settings} - _OF_THE_MACHINE - _OF_THE_SEARCH
+    is_flaky = any(timeline.is_flaky for each in findings.values() for timeline in timelines_of(each))
+    for key in sorted(keys if is_flaky else keys - _OF_REPEATS):
         given = [each.settings.get(key, "the default") for each in findings.values()]
         if any(each != given[0] for each in given):
             where = "; ".join(f"{value} on {machine.name}" for value, machine in zip(given, machines, strict=True))

@@ -54,7 +54,7 @@ def render(folder: Path, finding: Finding) -> str:
         grid=grid,
         strips=[(_name(each), tiles.strip(each, _first_number(finding, each))) for each in timelines if not grid],
         charts=[(_name(each), drawn) for each in charted if (drawn := chart.chart(each))],
-        hits=[(_name(each), each.ran) for each in charted if _is_flaky(each)],
+        hits=[(_name(each), each.ran) for each in charted if each.is_flaky],
         sections=[_section(folder, finding, number, each) for number, each in enumerate(finding.boundaries, 1)],
         gaps=list(dict.fromkeys(gap for timeline in timelines for gap in _gaps(timeline))),
         ran=[(_name(each), verdict, tiles.tile(each, verdict)) for each in timelines for verdict in each.ran],
@@ -71,10 +71,6 @@ def _name(timeline: Timeline) -> str:
 
 def _first_number(finding: Finding, timeline: Timeline) -> int:
     return finding.boundaries.index(timeline.boundaries[0]) + 1 if timeline.boundaries else 1
-
-
-def _is_flaky(timeline: Timeline) -> bool:
-    return any(each.flaky for each in timeline.boundaries) or any(0 < each.hits < each.runs for each in timeline.ran)
 
 
 def _section(folder: Path, finding: Finding, number: int, boundary: Boundary) -> _Section:

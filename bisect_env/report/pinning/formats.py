@@ -31,7 +31,8 @@ def _of_pin(pin: Pin) -> Iterator[str]:
     if pin.follows:
         return
     if pin.recommended:
-        also = f" So were {_named(pin.good[:-1])}." if len(pin.good) > 1 else ""
+        others = pin.good[:-1]
+        also = f" So {'was' if len(others) == 1 else 'were'} {_named(others)}." if others else ""
         yield f"Recommended: {pin.name} {pin.recommended}, which was run and found good.{also}"
     else:
         yield f"No release of {pin.name} is recommended: none that is allowed and not yanked was run and found good."
