@@ -10,7 +10,7 @@ import shlex
 
 import pytest
 from packaging.requirements import Requirement
-from support.desk import Desk, edges
+from support.desk import edges
 
 from bisect_env.host import bundled
 
@@ -64,11 +64,8 @@ DROPOUT_RACES = """
 
 
 @pytest.fixture
-def desk(tmp_path):
-    """With the user's own sources and cache."""
-    desk = Desk(tmp_path / "desk", None)
-    desk.env, desk.flags = {**os.environ, "PYTHONPATH": desk.env["PYTHONPATH"]}, [*WHERE, "--find-links", "wheels"]
-    return desk
+def desk(desk):
+    return desk.use_the_users_setup(*WHERE, "--find-links", "wheels")
 
 
 def search(desk, probe, releases, *flags):

@@ -1,10 +1,8 @@
 """Real frameworks from the configured index. Each test downloads hundreds of megabytes, and some several gigabytes."""
 
-import os
-
 import pytest
 from support import lint
-from support.desk import Desk, culprits, edges
+from support.desk import culprits, edges
 
 from bisect_env.settings import catalog
 
@@ -18,11 +16,8 @@ print(tf.__version__, cudnn.cudnnGetVersion())
 
 
 @pytest.fixture
-def desk(tmp_path):
-    """With the user's own sources and cache."""
-    desk = Desk(tmp_path / "desk", None)
-    desk.env, desk.flags = {**os.environ, "PYTHONPATH": desk.env["PYTHONPATH"]}, ["--device", "cpu"]
-    return desk
+def desk(desk):
+    return desk.use_the_users_setup("--device", "cpu")
 
 
 def test_the_headline(desk):

@@ -64,6 +64,12 @@ class Desk:
             "PYTHONPATH": str(ROOT),
         }
 
+    def use_the_users_setup(self, *flags):
+        """Their own sources and cache, for real frameworks."""
+        paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+        self.env, self.flags = {**os.environ, "PYTHONPATH": paths}, list(flags)
+        return self
+
     def plant(self, bodies, name="lib", requires=lambda version: ()):
         for version, body in bodies.items():
             source = f"__version__ = {version!r}\n{textwrap.dedent(body)}"
