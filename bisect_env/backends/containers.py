@@ -29,6 +29,7 @@ from bisect_env.supply import pythons
 
 _WORKSPACE = "/probe"
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_HOSTS = "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 _GRACE_SECONDS = 120
 _ANY_SHELL = 'exec "$(command -v bash || command -v sh)"'
 
@@ -45,8 +46,10 @@ class DockerBackend(LocalBackend):
         self._can_mount = self._engine.is_local
         if inherited and (settings.bake or settings.apt or not self._can_mount):
             raise BackendUnavailable("--inherit mounts this host's system: no --bake, no --apt, no remote engine")
+        info = self._engine.info()
+        self._images_are_slow = info.get("Driver") == "fuse-overlayfs"
         if not self._engine.is_local:
-            self.hardware = digest(self._engine.machine())
+            self.hardware = digest([info.get(name) for name in ("Name", "Architecture", "NCPU")])
         self._passthroughs = {gpu: passthrough.plan(self._engine.client, gpu) for gpu in self.gpus}
         self.target = inherited.target if inherited else self._bases.target()
         if settings.backend == "auto" and not inherited and "image" not in axis_names(settings):
@@ -99,9 +102,7 @@ class DockerBackend(LocalBackend):
 
     def _run(self, lock: Lock, job: Job, folder: Path) -> None:
         command = [f"{ENV}/bin/python", f"{_WORKSPACE}/{workspace.SUPERVISOR}", _WORKSPACE]
-        # The host's own network, so that its proxy and mirrors are reached as the user reaches them.
-        network = "host" if job.online else "none"
-        with self._container(lock, job, folder, command, is_shell=False, network_mode=network) as container:
+        with self._container(lock, job, folder, command, is_shell=False) as container:
             state = self._engine.finish(container, job.timeout + _GRACE_SECONDS)
             if state["ExitCode"] and state["OOMKilled"]:
                 raise Untestable("out of memory") if job.alone else Crowded("a container ran out of memory")
@@ -129,7 +130,7 @@ class DockerBackend(LocalBackend):
             environment = self._variables(lock, job, root, image)
             if is_shell:
                 environment = workspace.shell_variables(job, _WORKSPACE, {**variables_of(image), **environment})
-            resources = self._resources(job, self._mounts(lock, job, folder, bake))
+            resources = self._resources(lock, job, folder, bake)
             return self._engine.container(image, command, environment=environment, **resources, **options)
 
         with contextlib.ExitStack() as held:
@@ -155,8 +156,29 @@ class DockerBackend(LocalBackend):
             **paths.variables(of_image.get("PATH", _USUAL_PATH), libraries),
         }
 
-    def _mounts(self, lock: Lock, job: Job, folder: Path, bake: bool) -> list[Mount]:
-        """All are read-only. Where the engine cannot mount, the shared data files go into the workspace instead."""
+    def _resources(self, lock: Lock, job: Job, folder: Path, bake: bool) -> dict[str, Any]:
+        """The container's network, mounts, cores and GPU, as options for the SDK."""
+        options: dict[str, Any] = {"working_dir": f"{_WORKSPACE}/work", "shm_size": hardware.memory() // 2}
+        sources = self._to_mount(lock, job, folder, bake)
+        if job.online:  # the host's own network, so that its proxy and mirrors are reached as the user reaches them
+            options["network_mode"] = "host"
+        elif not bake:
+            # Setting up even an empty network is half of a container's start. All that it adds is /etc/hosts.
+            options["network_disabled"] = True
+            (folder / "hosts").write_text(_HOSTS)
+            (folder / "hosts").chmod(0o644)
+            sources["/etc/hosts"] = str(folder / "hosts")
+        mounts = [Mount(target, source, type="bind", read_only=True) for target, source in sources.items()]
+        cores = sorted(os.sched_getaffinity(0))
+        if self._engine.is_local and len(cores) != os.cpu_count():
+            options["cpuset_cpus"] = ",".join(map(str, cores))
+        if gpu := self._passthrough(job.gpu):
+            options |= gpu.options
+            mounts += gpu.mounts
+        return {**options, "mounts": mounts}
+
+    def _to_mount(self, lock: Lock, job: Job, folder: Path, bake: bool) -> dict[str, str]:
+        """This host's paths, by target. Where the engine cannot mount, shared data files go into the workspace."""
         inherited = self._supplies.inherited
         sources = {path: path for path in inherit.paths_to_mount(inherited)} if inherited else {}
         if self._can_mount:
@@ -167,16 +189,10 @@ class DockerBackend(LocalBackend):
             sources[ENV] = _readable_by_all(folder / "env")
             if libraries := layout.system_libraries(lock, self._supplies):
                 sources[layout.LIBRARIES_IN_IMAGE] = _readable_by_all(libraries.path)
-        return [Mount(target, source, type="bind", read_only=True) for target, source in sources.items()]
-
-    def _resources(self, job: Job, mounts: list[Mount]) -> dict[str, Any]:
-        options = {"working_dir": f"{_WORKSPACE}/work", "mounts": mounts, "shm_size": hardware.memory() // 2}
-        cores = sorted(os.sched_getaffinity(0))
-        if self._engine.is_local and len(cores) != os.cpu_count():
-            options["cpuset_cpus"] = ",".join(map(str, cores))
-        if gpu := self._passthrough(job.gpu):
-            options |= {**gpu.options, "mounts": [*mounts, *gpu.mounts]}
-        return options
+            if self._images_are_slow and not self.installation(lock.system):  # the same files, read without FUSE
+                python = pythons.fetched_prefix(self._supplies.conda, lock.python, lock.target)
+                sources[pythons.IN_IMAGE] = _readable_by_all(python.path)
+        return sources
 
     def _passthrough(self, gpu: Gpu | None) -> passthrough.Passthrough | None:
         if gpu is None:

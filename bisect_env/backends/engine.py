@@ -84,11 +84,11 @@ class Engine:
     def label_filter(self) -> dict[str, Any]:
         return {"label": [f"{name}={value}" for name, value in self.labels.items()]}
 
-    def machine(self) -> list[object]:
-        """What the engine tells of the machine that it runs on."""
-        with guarded("ask the engine about its machine", BackendUnavailable):
-            info = self.client.info()
-        return [info.get(name) for name in ("Name", "Architecture", "NCPU")]
+    def info(self) -> Mapping[str, Any]:
+        """As `docker info` has it."""
+        with guarded("ask the engine about itself", BackendUnavailable):
+            info: Mapping[str, Any] = self.client.info()
+        return info
 
     def close(self) -> None:
         self.client.close()

@@ -108,7 +108,7 @@ def test_inherit_lays_the_axis_over_an_installation(either, tmp_path):
         wheel = make_wheel(tmp_path, name, version, {f"{name}/__init__.py": body})
         subprocess.run([sys.executable, "-m", "zipfile", "-e", wheel, site], check=True)
     either.plant(values(*(f"__import__('big').FACTOR * {n}" for n in (1, 2))), requires=lambda _: ["big>=5"])
-    either.write(PRINTS)
+    either.write(PRINTS + "import socket\nsocket.gethostbyname('localhost')")
     result = either.run("--inherit", host / "bin/python", "--offline")
     assert edges(result) == [("1.0", "1.1", "values", "changed")]
     assert first_run(either)[1] == "20\n"

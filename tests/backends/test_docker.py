@@ -17,12 +17,16 @@ def test_a_probe_has_no_root_no_network_and_no_way_to_write_its_packages(docker_
         import os, socket, lib
         assert os.getuid() != 0
         assert [name for _, name in socket.if_nameindex() if name.startswith("eth")] == []
+        assert os.readlink("/proc/self/ns/net") != os.environ["HOST_NETWORK"]
+        with socket.create_server((socket.gethostname(), 0)) as server:
+            socket.create_connection(("localhost", server.getsockname()[1])).close()
         assert os.statvfs(lib.__file__).f_flag & os.ST_RDONLY
+        assert not os.access(os.__file__, os.W_OK)
         assert not [name for name in os.environ if "proxy" in name.lower() or "SSL" in name]
         shm = os.statvfs("/dev/shm")
         assert shm.f_blocks * shm.f_frsize > 64 << 20
     """)
-    result = docker_desk.run("--min-rate", "0.99")
+    result = docker_desk.run("--min-rate", "0.99", "--env", f"HOST_NETWORK={os.readlink('/proc/self/ns/net')}")
     assert (result["backend"], result["outcome"]) == ("docker", "none")
 
 
