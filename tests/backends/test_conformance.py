@@ -109,7 +109,7 @@ def test_inherit_lays_the_axis_over_an_installation(either, tmp_path):
         subprocess.run([sys.executable, "-m", "zipfile", "-e", wheel, site], check=True)
     either.plant(values(*(f"__import__('big').FACTOR * {n}" for n in (1, 2))), requires=lambda _: ["big>=5"])
     either.write(PRINTS + "import socket\nsocket.gethostbyname('localhost')")
-    result = either.run("--inherit", host / "bin/python", "--offline")
+    result = either.run("--inherit", host / "bin/python", "--offline", axis="lib>=1")
     assert edges(result) == [("1.0", "1.1", "values", "changed")]
     assert first_run(either)[1] == "20\n"
 

@@ -128,7 +128,7 @@ def prebuilt(docker_desk, engine):
         engine.images.remove(tag)
 
 
-def test_prebuilt_images_are_an_axis(docker_desk, prebuilt):
+def test_prebuilt_images_are_an_axis(docker_desk, prebuilt, engine):
     """What is added leaves an image's own packages alone, and the image's console scripts see it."""
     docker_desk.plant(values("100", "100"))
     docker_desk.plant(values("0", "0", "100"), "added", requires=lambda version: ["lib==1.1"] * (version == "1.2"))
@@ -140,6 +140,15 @@ def test_prebuilt_images_are_an_axis(docker_desk, prebuilt):
     assert "keeps its own lib 3.0" in json.dumps(result)
     assert edges(result) == [(prebuilt[1], prebuilt[2], "values", "changed")]
     assert [each["after"] for each in result["boundaries"][0]["changes"] if each["name"] == "lib"] == ["3.0"]
+
+    docker_desk.write(PRINTS)
+    done = docker_desk.ask("build", "--at", prebuilt[1], "--offline", "--json", axis=f"image={','.join(prebuilt)}")
+    (built,) = done.json["images"]
+    try:
+        assert engine.containers.run(built["image"], remove=True) == b"1\n"
+        assert "curl" not in (docker_desk.folder / built["dockerfile"]).read_text()
+    finally:
+        engine.images.remove(built["image"])
 
 
 def test_auto_falls_back_offline_when_an_image_would_have_no_python(docker_desk, tmp_path):
