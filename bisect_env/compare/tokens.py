@@ -14,8 +14,6 @@ from typing import NamedTuple
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.noise import NOISE, NUMBER, plain, scrub, visible_lines
 
-__all__ = ["NOISE", "plain", "scrub"]
-
 _DEVICE_NAMES = re.compile(
     r"(?i),? ?device=['\"]?\w+(?::\d+)?['\"]?|\b(?:cpu|cuda|gpu|rocm)(?:device)?(?::\d+(?![.\d]))?\b"
 )

@@ -5,8 +5,8 @@ search is the answer, at no extra cost. Otherwise values can be compared only se
 with seed 0 alone. A failure there is real, but a pass says nothing of other draws, so two answers are checked:
 
 - Nothing was found. The axis is searched again with a seed for each sample.
-- A steady boundary whose two sides drew different numbers. Both sides run with a few other seeds, and unless the
-  boundary holds for all of them, the axis is searched again in the same way.
+- A steady boundary, unless it is a change of values from equal draws. Both sides run with a few other seeds, and
+  unless the boundary holds for all of them, the axis is searched again in the same way.
 """
 
 import contextlib
@@ -113,13 +113,13 @@ def _check_boundaries(search: AxisSearch) -> Checked:
         refuting = next((seed for seed in seeds if not _holds(search, fault, seed)), None)
         if refuting is None:
             continue
-        if fault.tests or fault.symptom in fault.shown.symptoms:
+        if _needs_no_comparison(fault):
             return Checked(_search_for_symptoms(search), _searched_again(search))
         older, newer = map(search.label, sorted(fault.sides))
         return _search_for_values(
             search, f"{older} and {newer} differ with seed {search.sampler.seed} and agree with seed {refuting}"
         )
-    return Checked(search, f"The two sides draw different random numbers, and differ with {count} other seeds too.")
+    return Checked(search, f"The probe draws random numbers. The two sides differ with {count} other seeds too.")
 
 
 def _search_for_symptoms(seeded: AxisSearch) -> AxisSearch:
@@ -186,11 +186,17 @@ def _differ_when_repeated(search: AxisSearch, versions: Iterable[int], seed: int
     return len({each.result for each in replace(known, samples=samples).all_readings() if each.finished}) > 1
 
 
+def _needs_no_comparison(fault: Fault) -> bool:
+    """A sample shows it by itself, as it does a crash. Only a change of values takes another version to see."""
+    return bool(fault.tests) or fault.symptom in fault.shown.symptoms
+
+
 def _could_be_chance(search: AxisSearch, fault: Fault) -> bool:
-    """Two sides that drew the same numbers differ for a reason of their own."""
-    good, bad = (search.evidence.usual(at).sample.runs for at in fault.sides)
-    was_killed = any(run.exit_code is None for run in bad)  # so its draws are unknown
-    return fault.symptom != "metric" and (was_killed or any(map(streams.differing, good, bad)))
+    """Values that differ although both sides drew the same numbers do so for a reason of their own."""
+    if _needs_no_comparison(fault):
+        return fault.symptom != "metric"
+    good, bad = (search.evidence.usual(at).sample.base for at in fault.sides)
+    return bool(streams.differing(good, bad))
 
 
 def _holds(search: AxisSearch, fault: Fault, seed: int) -> bool:

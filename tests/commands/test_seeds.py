@@ -64,6 +64,12 @@ def test_an_assertion_that_fails_for_some_inputs_has_its_culprit(desk):
     assert_the_bundle_reproduces(desk)
 
 
+def test_a_fault_that_seed_0_shows_late_is_placed_where_it_begins_whatever_the_jobs(desk):
+    desk.plant(functions("x", "x + (x < 0.3)", "x + (x < 0.9)"))
+    desk.write(DRAWS_AN_INPUT + "assert lib.f(x) == x")
+    assert edges(desk.run("--jobs", "3", "--quick", *QUICKLY)) == [("1.0", "1.1", "exit", "introduced")]
+
+
 def test_a_reference_shows_a_wrong_value_for_some_inputs_and_variants_share_their_seed(desk):
     desk.plant(functions("x", "x + (x < 0.3)"))
     desk.write(DRAWS_AN_INPUT + "def probe(mode): return [lib.f(x)] * 2\ndef reference(): return [x] * 2")
