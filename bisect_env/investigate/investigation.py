@@ -25,7 +25,7 @@ from bisect_env.investigate.faults import Fault
 from bisect_env.investigate.progress import Watcher
 from bisect_env.investigate.sampler import Sampler
 from bisect_env.investigate.session import Session
-from bisect_env.model.finding import Boundary, Finding, Outcome, Symptom
+from bisect_env.model.finding import Boundary, Finding, Outcome
 from bisect_env.model.record import Record, Shown
 from bisect_env.search import Doubt
 from bisect_env.settings.schema import OPTIONS, OUTPUT, SOURCES, Settings, key_of
@@ -42,9 +42,9 @@ class _Answer:
     outcome: Outcome
     reason: str | None = None
     traceback: str | None = None
-    symptom: Symptom | None = None
-    tried: Mapping[str, str] = field(default_factory=dict)
     fault: Fault | None = None
+    """This and `tried` are of `everywhere`."""
+    tried: Mapping[str, str] = field(default_factory=dict)
 
 
 def investigate(session: Session, watcher: Watcher, *, every: bool) -> Record:
@@ -111,7 +111,7 @@ class _Investigation:
             ),
             reason=answer.reason,
             traceback=answer.traceback,
-            symptom=answer.symptom,
+            symptom=answer.fault.symptom if answer.fault else None,
             cured_by=switches.cures(answer.tried),
             tried=answer.tried,
             notes=tuple(dict.fromkeys([*session.notes, *self._notes])),
@@ -142,6 +142,7 @@ class _Investigation:
                 yield AxisSearch(self._sampler, planner.axis(name, held), held, every=True)
 
     def _answer(self, search: AxisSearch, doubt: str | None) -> _Answer:
+        """Also follows up and keeps its boundaries. A `doubt` makes it inconclusive, whatever the search says."""
         conclusion, evidence = search.conclusion(), search.evidence
         self._notes += notes.about(search, conclusion)
         if search.broken:
@@ -149,10 +150,9 @@ class _Investigation:
         if conclusion.doubt != Doubt.TOO_NOISY:
             for edge in conclusion.edges:
                 fault, direction = faults.fault_at(evidence, edge)
-                boundary = boundaries.describe_edge(search, edge, fault, direction)
-                boundary, pair = (
-                    (boundary, None) if conclusion.doubt or doubt else self._explained(search, fault, boundary)
-                )
+                boundary, pair = boundaries.describe_edge(search, edge, fault, direction), None
+                if not (conclusion.doubt or doubt):
+                    boundary, pair = self._explained(search, fault, boundary)
                 self._boundaries.append(boundary)
                 self._collector.add_boundary(search, fault, pair)
         if doubt:
@@ -166,9 +166,7 @@ class _Investigation:
             return _Answer("found")
         if conclusion.outcome == "everywhere":
             fault, detail = faults.common_fault(evidence)
-            return _Answer(
-                "everywhere", detail, symptom=fault.symptom, tried=self._try_switches(search, fault), fault=fault
-            )
+            return _Answer("everywhere", detail, fault=fault, tried=self._try_switches(search, fault))
         question = self._session.question
         doubt = inconclusive.why_not_none(evidence, question.probe) or inconclusive.why_one_gpu_is_too_few(question)
         return _Answer("inconclusive" if doubt else "none", doubt)
@@ -176,6 +174,7 @@ class _Investigation:
     def _explained(
         self, search: AxisSearch, fault: Fault, boundary: Boundary
     ) -> tuple[Boundary, reproductions.Pair | None]:
+        """With its culprits and cures, and the narrowest pair of environments that the search for them met."""
         pair, known = None, len(self._sampler.trials())
         if self._may_go_on:
             with self._until_stopped():

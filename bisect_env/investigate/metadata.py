@@ -17,6 +17,7 @@ from bisect_env.investigate.swaps import LIBRARIES, PYTHON
 from bisect_env.model.environment import Lock
 from bisect_env.model.finding import Finding, Listing
 from bisect_env.model.record import Case, Exhibit
+from bisect_env.resolve.releases import is_yanked
 from bisect_env.supply.sources import local_path, redact
 
 _ADDRESS = re.compile(
@@ -50,7 +51,7 @@ def _base_image(session: Session, locks: Sequence[Lock]) -> str:
     """One that a variable names is this site's own, and gives way to the usual one where that can hold the wheels."""
     catalog = session.question.catalog
     usual = catalog.images.base
-    glibc = catalog.images.glibc.get(usual, catalog.images.glibc["other"])
+    glibc = catalog.images.glibc_of(usual)
     fits = all(_numbers(lock.target.glibc) <= _numbers(glibc) for lock in locks)
     if not session.settings.base_image and (fits or session.backend.name != "docker"):
         return usual
@@ -110,5 +111,5 @@ def _releases(session: Session, name: str) -> dict[Version, bool]:
         return dict.fromkeys(map(Version, session.question.catalog.pythons), False)
     if name not in LIBRARIES:
         with contextlib.suppress(BisectEnvError):
-            return {each: all(file.yanked for file in files) for each, files in session.index.releases(name).items()}
+            return {each: is_yanked(files) for each, files in session.index.releases(name).items()}
     return {}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from bisect_env.compare import masks, proof
+from bisect_env.compare import proof
 from bisect_env.compare.criteria import matches_output
 from bisect_env.compare.results import STDOUT
 from bisect_env.compare.wording import describe, some_of
@@ -27,8 +27,6 @@ def about(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
     yield from _surprises(search, conclusion)
     if learned.left_out:
         yield f"Not compared: {', '.join(sorted(learned.left_out))}."
-    if conclusion.outcome == "none" and masks.VARYING in learned.left_out:
-        yield "If one of the numbers that vary is a result, judge it with --bad-if or a larger --rtol."
     yield from evidence.judgement.notes
     yield from _about_outputs(search)
     yield from _about_draws(search)

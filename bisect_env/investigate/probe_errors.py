@@ -29,11 +29,8 @@ def broken_probe(evidence: Evidence) -> Raised | None:
     if not raised or len(raised) < len(readings) or len(set(map(endings.signature, raised))) > 1:
         return None
     origin = raised[0].origin
-    if (
-        origin not in _VERSIONS_TO_BLAME_THE_PROBE
-        or criteria.check == "error"
-        or (origin == "library" and evidence.tested)
-    ):
+    is_the_symptom = criteria.check == "error" or (origin == "library" and evidence.tested)
+    if is_the_symptom or origin not in _VERSIONS_TO_BLAME_THE_PROBE:
         return None
     enough = min(_VERSIONS_TO_BLAME_THE_PROBE[origin], evidence.size - len(evidence.failures))
     return raised[-1] if len(evidence.samples) >= enough else None
@@ -52,5 +49,6 @@ def needs_the_gpu(samples: Mapping[int, Sequence[Sample]], size: int) -> bool:
     pairs = [
         pair for some in samples.values() for sample in some for pair in zip(sample.legs, sample.runs, strict=True)
     ]
-    on_cpu, on_gpu = ([run.exit_code for leg, run in pairs if (leg.device == "cpu") == side] for side in (True, False))
+    on_cpu = [run.exit_code for leg, run in pairs if leg.device == "cpu"]
+    on_gpu = [run.exit_code for leg, run in pairs if leg.device != "cpu"]
     return len(samples) >= min(size, 2) and bool(on_cpu) and 0 not in on_cpu and 0 in on_gpu

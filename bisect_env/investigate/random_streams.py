@@ -1,7 +1,7 @@
 """Finds out whether results differ only because random generators gave other numbers.
 
 Other draws prove little: a probe may overwrite all that it drew, as one that sets a model's weights does. So the probe
-runs again with just those generators shaken, and only what then moves is put down to them.
+runs again with just those generators given other numbers ("shaken"), and only what then moves is put down to them.
 """
 
 from collections.abc import Callable, Collection, Iterator

@@ -126,12 +126,12 @@ class Session:
     def likely_target(self, *, in_image: bool) -> Target:
         """The backend's target, as far as it can be told with no engine."""
         host = self._cluster.usual.target if self._cluster else hardware.target()
-        glibc = self.question.catalog.images.glibc
+        images = self.question.catalog.images
         base = backends.base_image(self.settings, self.question.catalog)
         if self.inherited:
             return self.inherited.target
-        if in_image or self.settings.backend == "docker" or (self.settings.backend == "auto" and base in glibc):
-            return replace(host, glibc=glibc.get(base, glibc["other"]))
+        if in_image or self.settings.backend == "docker" or (self.settings.backend == "auto" and base in images.glibc):
+            return replace(host, glibc=images.glibc_of(base))
         return host
 
     def _join(self, settings: Settings, planning: bool) -> "Cluster | None":

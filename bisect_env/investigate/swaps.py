@@ -8,6 +8,7 @@ from packaging.version import Version
 from bisect_env.errors import NoSolution
 from bisect_env.investigate.session import Session
 from bisect_env.model.environment import Lock
+from bisect_env.resolve.releases import is_yanked
 
 Moves = Mapping[str, str | None]
 """The version or address to give each package, or `python`, or a GPU library. None takes a package away."""
@@ -33,7 +34,7 @@ class Swaps:
 
     def is_yanked(self, name: str, version: str) -> bool:
         releases = {} if name in (PYTHON, *LIBRARIES) else self._session.index.releases(name)
-        return any(str(each) == version and all(file.yanked for file in files) for each, files in releases.items())
+        return any(str(each) == version and is_yanked(files) for each, files in releases.items())
 
     def lock(self, moves: Moves, following: Iterable[str] = ()) -> Lock:
         """Those in `following` move only as far as they must. Raises Untestable where the mixture is refused."""
