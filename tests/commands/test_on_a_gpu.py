@@ -62,6 +62,12 @@ def test_a_floor_is_no_boundary_and_a_jump_above_it_is(desk):
     assert "Stand-in, driver 555.42.06, cuDNN 9.1.0" in result["notes"][-1]
 
 
+def test_a_version_that_was_called_bad_for_a_floor_is_cleared_in_the_progress_lines(desk):
+    plant(desk, "0.5", "4e-4")
+    lines = [line for line in desk.ask("run", "--quick", "--jobs", "1").err.splitlines() if line.startswith("lib 1.1")]
+    assert (lines[0].startswith("lib 1.1: bad"), "lib 1.1: now read as good" in lines) == (True, True)
+
+
 def test_a_floor_alone_is_everywhere_and_has_its_cure(desk):
     plant(desk, *["0 if 'LIB_TF32' in os.environ else 4e-4"] * 2)
     result = desk.run()
