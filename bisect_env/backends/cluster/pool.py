@@ -134,9 +134,8 @@ class Pool:
 
     def _count_loss(self, node: str, error: WorkerLost) -> None:
         self._losses[node] += 1
-        if node in self._nodes and self._losses[node] >= _LOSSES_PER_WORKER * self._allocation.capacity(
-            self._nodes[node]
-        ):
+        known = self._nodes.get(node)
+        if known and self._losses[node] >= _LOSSES_PER_WORKER * self._allocation.capacity(known):
             self.retire(node, error)
 
     def _top_up(self) -> None:
