@@ -67,7 +67,8 @@ class Experiment:
         """None: another run is needed."""
         if self._position not in evidence.tested or (good is not None and good not in evidence.tested):
             return Answer.REFUSED
-        readings, clean = evidence.tested[self._position], None if good is None else evidence.usual(good)
+        readings = [self._at_the_faults_tolerance(evidence, each) for each in evidence.tested[self._position]]
+        clean = None if good is None else evidence.usual(good)
         if self._fault.tests:
             return self._decide_by_tests(readings)
         if any(self._shows(reading, clean) for reading in readings) or self._is_still_unstable(evidence, readings):
@@ -79,6 +80,18 @@ class Experiment:
             if is_worse or self._other_error(reading):
                 return Answer.REFUSED
         return Answer.CURED if len(readings) >= self._clean_runs else None
+
+    def _at_the_faults_tolerance(self, evidence: Evidence, reading: Reading) -> Reading:
+        """A switch to float64 also tightens the tolerance. An error that the fault's would pass is not that fault."""
+        symptom = self._fault.symptom
+        shown = self._fault.shown.differences.get(symptom)
+        if not (shown and shown.rel_error and shown.excess and symptom in reading.differences):
+            return reading
+        errors = evidence.judge.twins.measure(reading.sample, evidence.judgement.learned.mask).get(symptom)
+        if errors is None or errors.relative > shown.rel_error / shown.excess:
+            return reading
+        others = {kind: detail for kind, detail in reading.symptoms.items() if kind != symptom}
+        return replace(reading, symptoms=others, severity={**reading.severity, symptom: ()})
 
     def _decide_by_tests(self, readings: Sequence[Reading]) -> Answer | None:
         """Only the fault's own tests count: a mixture may well fail others."""

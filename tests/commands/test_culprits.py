@@ -91,6 +91,20 @@ def test_only_switches_that_cure_are_listed(desk):
     assert list(boundary["tried"].values()) == ["cured", "still-bad", "cured", "still-bad", "refused"]
 
 
+@pytest.mark.parametrize(("error_left", "cured_by"), [(1e-7, ["dtype=d"]), (1e-3, [])])
+def test_a_switch_to_float64_is_held_to_the_tolerance_of_the_fault(desk, error_left, cured_by):
+    desk.plant(values("0.0", "1e-3"))
+    desk.write(f"""
+        import array, lib
+        def probe(mode="a", dtype="f"):
+            error = lib.value() if dtype == "f" else {error_left} * bool(lib.value())
+            return array.array(dtype, [1 + error * (mode == "b"), 0.5])
+    """)
+    result = desk.run("--variants", "mode=a,b", "--try", "dtype=d")
+    assert edges(result) == [("1.0", "1.1", "variants", "introduced")]
+    assert result["boundaries"][0]["cured_by"] == cured_by
+
+
 def test_a_frameworks_own_switches_are_tried_for_everywhere_too(desk):
     desk.plant(releases(*["FUSED = True\n" + returning("FUSED")] * 2))
     desk.write("import lib\nassert not lib.value()")
