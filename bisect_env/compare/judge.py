@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from bisect_env.compare import floors, groups, masks
+from bisect_env.compare import floors, groups, jumps, leg_text, masks
 from bisect_env.compare.costs import Metric
 from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.reading import ErrorRule, Judgement, Reading
@@ -40,6 +40,7 @@ class Judge:
         self._samples = SampleReader(criteria, self.results, read)
         self._learned = learned and replace(learned, wanted=frozenset())
         self._masks = masks.Learner(self.results, criteria)
+        self._jumps = jumps.Finder(self.results, criteria, read)
         self._agreements: dict[Hashable, bool] = {}
 
     def judge(self, samples: Mapping[int, Sequence[Sample]], errors: ErrorRule) -> Judgement:
@@ -55,6 +56,7 @@ class Judge:
         learned = self._learned or self._masks.learn(finished)
         metric = Metric([(at, each.costs) for at, each in with_results], self.criteria)
 
+        unclear = self.twins.excuse_unclear_lines([each for some in finished.values() for each in some], learned.mask)
         readings, limits = self._with_twin_errors(readings, learned.mask)
         readings = [self._with_instability(reading, learned) for reading in readings]
         readings = list(map(metric.marked, positions, readings))
@@ -63,6 +65,11 @@ class Judge:
         noise = max(limit.noise for kind, limit in limits.items() if kind != "devices")
         readings = self._grouped(readings, learned, noise)
         wanted = {*learned.wanted, *metric.wanted, *_ends_to_repeat(readings, finished)}
+        jump = None
+        if _shows_nothing(readings) and not (wanted or self._learned):
+            jump = self._jumps.find(finished, learned.mask)
+        wanted.update(jump.wanted if jump else ())
+        learned = replace(learned, left_out=learned.left_out | self.twins.left_out)
         return Judgement(
             readings=_by_position(zip(positions, readings, strict=True)),
             learned=learned,
@@ -70,11 +77,14 @@ class Judge:
             noise=noise,
             wanted=tuple(at for at in sorted(wanted) if len(samples[at]) < MOST_SAMPLES_WANTED),
             notes=(*metric.notes, *(limit.note for limit in limits.values() if limit.note), *suite.notes),
-            doubt=metric.doubt or suite.doubt,
+            doubt=metric.doubt or suite.doubt or unclear,
+            jump=jump,
         )
 
     def differences(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool = False) -> list[Difference]:
-        return self.results.between(expected, actual, mask, hide_devices)
+        return self.results.between(
+            expected, actual, mask, leg_text.of_devices(expected, actual) if hide_devices else None
+        )
 
     def from_reference(self, run: Run) -> list[Difference]:
         return self.twins.from_reference(run)
@@ -156,6 +166,11 @@ def _with_symptoms(reading: Reading, errors: ErrorsBySymptom, limits: Mapping[Sy
         return replace(reading, vouched="it agrees with the baseline") if agrees else reading
     symptoms = {**reading.symptoms, **{kind: describe(difference) for kind, difference in shown.items()}}
     return replace(reading, symptoms=symptoms, differences=shown, severity={**reading.severity, **severity})
+
+
+def _shows_nothing(readings: Sequence[Reading]) -> bool:
+    tested = [each for each in readings if not each.untestable]
+    return len({each.group for each in tested}) == 1 and not tested[0].symptoms
 
 
 def _ends_to_repeat(readings: Sequence[Reading], finished: Mapping[int, Sequence[Sample]]) -> list[int]:

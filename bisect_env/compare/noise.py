@@ -31,12 +31,24 @@ NOISE = {
     "addresses": re.compile(r"(?<=at )0x[0-9a-fA-F]{6,}\b|\b0x[0-9a-f]{12}\b"),
     "timings": re.compile(f"{_WITH_A_UNIT}|{_WITH_A_LABEL}|{_IN_A_PROGRESS_BAR}"),
 }
+_GROUPED = r"[1-9]\d{0,2}(?:[,_]\d{3})++(?:\.\d++)?+(?![,_]?\d|,\w)"
+_GROUPED_AFTER_A_LABEL = re.compile(rf"(?:(?<=[ \t=$])|(?<=\D:))[-+]?{_GROUPED}")
+_GROUPED_FIRST = re.compile(rf"(?m)^[-+]?{_GROUPED}")
+_TABLE_ROW = re.compile(rf"(?m)^(?![-+]?{_GROUPED})[\w.+-]*,[\w.+-]")
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x08")
 
 
 def plain(text: str) -> str:
     """Without colours and other instructions to a terminal."""
     return _ESCAPES.sub("", text)
+
+
+def without_separators(text: str) -> str:
+    """1,234.5 becomes 1234.5, except where it may be two numbers: in a list, or as a row of a table."""
+    patterns = [_GROUPED_AFTER_A_LABEL] if _TABLE_ROW.search(text) else [_GROUPED_AFTER_A_LABEL, _GROUPED_FIRST]
+    for pattern in patterns if "," in text or "_" in text else ():
+        text = pattern.sub(lambda number: re.sub("[,_]", "", number[0]), text)
+    return text
 
 
 def scrub(text: str, kinds: Iterable[str] = NOISE) -> tuple[str, frozenset[str]]:

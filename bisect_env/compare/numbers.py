@@ -65,7 +65,8 @@ def _compare_finite(name: str, expected: Array, actual: Array, tolerance: Tolera
     for start, left, right in _chunks(expected, actual):
         left, right = _finite(left), _finite(right)
         error, size = np.minimum(abs(left - right), LARGEST_EXCESS), np.maximum(abs(left), abs(right))
-        ceiling = np.inf if tolerance.peers is None else np.maximum(HUGE * tolerance.peers[start : start + CHUNK], 1)
+        peers = np.inf if tolerance.peers is None else abs(_finite(tolerance.peers[start : start + CHUNK]))
+        ceiling = np.maximum(HUGE * peers, 1)
         scales = np.maximum(size, np.minimum(scale, ceiling))
         allowed = tolerance.rtol * scales + tolerance.atol
         allowed += np.where(size < near_zero, 2 * near_zero, 0)

@@ -29,13 +29,14 @@ def compare(
     *,
     rounded: bool = True,
     integers: bool = False,
+    excused: Collection[tuple[str, str]] = (),
 ) -> Difference | None:
     """`rounded`: a number may be off by one in its last digit, as it was cut short to be printed.
 
-    `integers`: the tolerance holds for those too.
+    `integers`: the tolerance holds for those too. `excused`: pairs of lines that may differ in a word, once each.
     """
     rtol = criteria.rtol_for("float32")
-    decimals, label = _Decimals(), _Label()
+    decimals, label, excuses = _Decimals(), Label(), list(excused)
     for at, (left, right) in enumerate(zip_longest(expected.tokens, actual.tokens)):
         if left is None or right is None:
             return Difference(name, "text", _line(expected, left), _line(actual, right))
@@ -45,7 +46,10 @@ def compare(
             continue
         if not (are_decimals(left, right) or (integers and left.is_number and right.is_number)):
             if left.text != right.text:
-                return Difference(name, "text", _line(expected, left), _line(actual, right))
+                lines = _line(expected, left), _line(actual, right)
+                if lines not in excuses:
+                    return Difference(name, "text", *lines)
+                excuses.remove(lines)
         elif criteria.strict or not _are_residues(left, right):
             slack = 0.0
             if rounded and rtol and left.text != right.text:
@@ -59,7 +63,7 @@ def compare(
     return replace(found, expected=left.text, actual=right.text, index=(left.line + 1,))
 
 
-class _Label:
+class Label:
     """Follows the words that come before a number. One without any, as in an array, has those of the number before."""
 
     def __init__(self) -> None:
@@ -100,7 +104,7 @@ class _Decimals:
         return compare_close(name, lefts, rights, tolerance)
 
 
-def _is_an_error(text: Printed, number: Token, label: _Label) -> bool:
+def _is_an_error(text: Printed, number: Token, label: Label) -> bool:
     """Its line says so, or the line above that introduces it: one that ends in a colon, or opens an array."""
     heading = text.lines[label.line][:_HEADING_LIMIT]
     introduces = heading.rstrip().endswith(":") or heading.count("[") > heading.count("]")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from bisect_env.compare.jumps import Jump
 from bisect_env.compare.masks import Learned
 from bisect_env.model.finding import SYMPTOMS, Difference, Symptom
 from bisect_env.model.run import Raised, Sample
@@ -77,3 +78,5 @@ class Judgement:
     """What the user should know although it is no boundary."""
     doubt: str | None
     """Why finding no change would not mean that there is none."""
+    jump: Jump | None
+    """Another such reason: a number that is left out moves far beyond its jitter."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from bisect_env.compare import numbers, printed, rounding, tokens, versions
 from bisect_env.compare.criteria import Criteria, Read
+from bisect_env.compare.leg_text import LegText
 from bisect_env.compare.tokens import Place, Printed
 from bisect_env.compare.versions import PrintedVersions
 from bisect_env.model.finding import Difference
@@ -56,6 +57,12 @@ class _Loaded:
     def text(self) -> str:
         return bytes(self.values).decode(errors=_UNDECODED)
 
+    def tells(self, own: LegText) -> bool:
+        """It is a single value that only says which leg this is."""
+        if self.output.dtype == "text":
+            return own.covers(self.output.name, self.text)
+        return not self.output.shape and own.covers(self.output.name, self.values)
+
 
 class Results:
     def __init__(self, criteria: Criteria, read: Read) -> None:
@@ -88,21 +95,24 @@ class Results:
         """It is a single number, and not finite."""
         return not output.shape and not np.isfinite(array(run, output, self._read))
 
-    def between(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool = False) -> list[Difference]:
-        """Every output that is not identical, in order of computation. Recent answers are cached."""
-        key = self.identity(expected), self.identity(actual), mask, hide_devices
+    def between(self, expected: Run, actual: Run, mask: Mask, own: LegText | None = None) -> list[Difference]:
+        """Every output that is not identical, in order of computation. Recent answers are cached.
+
+        `own` is what two legs print or return about themselves.
+        """
+        key = self.identity(expected), self.identity(actual), mask, own
         if key not in self._recent:
-            self._recent[key] = list(self.each_between(expected, actual, mask, hide_devices))
+            self._recent[key] = list(self.each_between(expected, actual, mask, own))
             if len(self._recent) > _COMPARISONS_CACHED:
                 del self._recent[next(iter(self._recent))]
         return self._recent[key]
 
-    def each_between(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool = False) -> Iterator[Difference]:
+    def each_between(self, expected: Run, actual: Run, mask: Mask, own: LegText | None = None) -> Iterator[Difference]:
         """As `between`, but lazy and not cached."""
         if self.identity(expected) == self.identity(actual):
             return
-        in_outputs = self._compare_outputs(expected, actual, hide_devices)
-        in_texts = self._compare_texts(expected, actual, mask, hide_devices)
+        in_outputs = self._compare_outputs(expected, actual, own)
+        in_texts = self._compare_texts(expected, actual, mask, own)
         for found in itertools.chain(in_outputs, in_texts):
             if found and not (found.output in mask.outputs and found.kind in MASKABLE):
                 yield found
@@ -133,7 +143,7 @@ class Results:
     def _load(self, run: Run, output: Output) -> _Loaded:
         return _Loaded(run, output, array(run, output, self._read))
 
-    def _compare_outputs(self, expected: Run, actual: Run, hide_devices: bool) -> Iterator[Difference | None]:
+    def _compare_outputs(self, expected: Run, actual: Run, own: LegText | None) -> Iterator[Difference | None]:
         left, right = ({output.name: output for output in run.outputs} for run in (expected, actual))
         for name, output in (left | right).items():
             if name == self._criteria.metric:
@@ -144,26 +154,30 @@ class Results:
                 yield Difference(name, "missing", before, after)
             elif not (is_text_file(left[name]) and is_text_file(right[name])):
                 wanted, got = self._load(expected, left[name]), self._load(actual, right[name])
-                yield self._compare(wanted, got, same_dtype=True, hide_devices=hide_devices)
+                if not (own and wanted.tells(own) and got.tells(own)):
+                    yield self._compare(wanted, got, same_dtype=True, own=own)
 
-    def _compare_texts(self, expected: Run, actual: Run, mask: Mask, hide_devices: bool) -> Iterator[Difference | None]:
+    def _compare_texts(
+        self, expected: Run, actual: Run, mask: Mask, own: LegText | None
+    ) -> Iterator[Difference | None]:
         """The text files that both wrote, and stdout."""
         lefts, rights = ({**self._text_files(run), STDOUT: self.printed(run)} for run in (expected, actual))
         for name, left in lefts.items():
             right = rights.get(name)
             if right is not None and left.scrubbed != right.scrubbed:
-                if hide_devices:
-                    left, right = left.without_devices(), right.without_devices()
                 criteria, integers = self._criteria.for_output(name), self._criteria.has_own_tolerance(name)
-                yield printed.compare(name, left, right, criteria, mask.places, integers=integers)
+                if own:
+                    left, right = left.without(own.pattern), right.without(own.pattern)
+                excused = own.excused if own else ()
+                yield printed.compare(name, left, right, criteria, mask.places, integers=integers, excused=excused)
 
     def _compare(
-        self, wanted: _Loaded, got: _Loaded, *, same_dtype: bool, hide_devices: bool = False
+        self, wanted: _Loaded, got: _Loaded, *, same_dtype: bool, own: LegText | None = None
     ) -> Difference | None:
         left, right = wanted.output, got.output
         dtypes = {left.dtype, right.dtype}
         if dtypes == {"text"}:
-            return self._compare_returned_text(wanted, got, hide_devices)
+            return self._compare_returned_text(wanted, got, own)
         if "text" in dtypes or (same_dtype and len(dtypes) > 1 and dtypes not in _SAME_TYPES):
             return Difference(left.name, "dtype", left.dtype, right.dtype)
         if left.shape != right.shape:
@@ -188,18 +202,27 @@ class Results:
                 return None
             if rounding.names_an_error(name):
                 atol = max(atol, _atol_for_errors(left, right, rtol))
-        return numbers.compare_close(name, left, right, numbers.Tolerance(rtol, atol))
+        peers = left if self._has_labelled_rows(wanted) else None
+        return numbers.compare_close(name, left, right, numbers.Tolerance(rtol, atol, peers=peers))
 
-    def _compare_returned_text(self, wanted: _Loaded, got: _Loaded, hide_devices: bool) -> Difference | None:
+    def _has_labelled_rows(self, loaded: _Loaded) -> bool:
+        """Numbers read from a log, or from a table with a column of words, are of many kinds and share no scale."""
+        run, output = loaded.run, loaded.output
+        if not output.file or output.dtype not in ("float", "int"):
+            return False
+        texts = (self._load(run, each).text for each in run.outputs if (each.file, each.dtype) == (output.file, "text"))
+        return any(sum(map(str.isalpha, text)) > text.count("#") for text in texts)  # a # stands for a number
+
+    def _compare_returned_text(self, wanted: _Loaded, got: _Loaded, own: LegText | None) -> Difference | None:
         if np.array_equal(wanted.values, got.values):
             return None
         name = wanted.output.name
-        own = self._criteria.for_output(name)
-        criteria = Criteria(rtol=own.rtol, atol=own.atol)  # --match and --ignore do not apply
+        chosen = self._criteria.for_output(name)
+        criteria = Criteria(rtol=chosen.rtol, atol=chosen.atol)  # --match and --ignore do not apply
         left, right = (tokens.read(side.text, criteria, returned=True) for side in (wanted, got))
         masked = versions.common_places([PrintedVersions(left, wanted.run), PrintedVersions(right, got.run)])
-        if hide_devices:
-            left, right = left.without_devices(), right.without_devices()
+        if own:
+            left, right = left.without(own.pattern), right.without(own.pattern)
         return printed.compare(name, left, right, criteria, masked, rounded=False)
 
 
@@ -214,6 +237,11 @@ def _atol_for_errors(left: numbers.Array, right: numbers.Array, rtol: float) -> 
 def is_text_file(output: Output) -> bool:
     """A file of `--output` that is compared in the same way as stdout."""
     return output.dtype == "text" and output.name == output.file
+
+
+def is_long_text(output: Output) -> bool:
+    """All the numbers of a file that is too long to compare word by word."""
+    return output.name == f"{output.file}:numbers"
 
 
 def array(run: Run, output: Output, read: Read) -> numbers.Array:

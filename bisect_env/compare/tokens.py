@@ -12,11 +12,11 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from bisect_env.compare.criteria import Criteria
-from bisect_env.compare.noise import NOISE, NUMBER, plain, scrub, visible_lines
+from bisect_env.compare.noise import NOISE, NUMBER, plain, scrub, visible_lines, without_separators
 
-_DEVICE_NAMES = re.compile(
-    r"(?i),? ?device=['\"]?\w+(?::\d+)?['\"]?|\b(?:cpu|cuda|gpu|rocm)(?:device)?(?::\d+(?![.\d]))?\b"
-)
+DEVICE_NAMES = r",? ?device=['\"]?\w+(?::\d+)?['\"]?|\b(?:cpu|cuda|gpu|rocm)(?:device)?(?::\d+(?![.\d]))?\b"
+_DEVICE_NAMES = re.compile(DEVICE_NAMES, re.IGNORECASE)
+_TUPLE = re.compile(r"(?<=[(\[])(?:\w+=)?'?(\d+)'?, ?(?:\w+=)?'?(\d+)\b'?(?:, ?(?:\w+=)?'?(\d+)\b)?")
 _TOKEN = re.compile(
     r"(?P<word>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # a UUID
     r"|\d+\.\d+(?:\.\d+|[.-]?(?:a|b|rc|post|dev)\d+)+(?:\+[\w.]*\w)?"  # a version that is no number
@@ -75,22 +75,26 @@ class Printed:
     """For each line. The places of one file are not those of another."""
     left_out: frozenset[str] = frozenset()
     """The kinds of noise that it had."""
-    hides_devices: bool = False
+    hidden: re.Pattern[str] | None = None
+    """What it matches in a line gives no tokens."""
 
     @property
     def tokens(self) -> Iterator[Token]:
         for number, line, shape, occurrence, spans in self._layouts():
-            for start, end, is_number, column, is_device in spans:
-                if not (is_device and self.hides_devices):
+            hidden = _covered(self.hidden, line) if self.hidden else ()
+            for start, end, is_number, column, _ in spans:
+                if start not in hidden:
                     place = None if column is None else Place(shape, occurrence, column)
                     yield Token(line[start:end], is_number, number, place)
 
-    def find(self, texts: Container[str]) -> Iterator[tuple[Place, str]]:
-        """The tokens with a place that are among `texts`, but for a local version such as +cu121."""
+    def find_versions(self, versions: Container[str]) -> Iterator[tuple[Place, str]]:
+        """The tokens that spell one of these versions, but for a suffix such as +cu121. Those of (2, 1) spell 2.1."""
         for _, line, shape, occurrence, spans in self._layouts():
+            in_tuples = dict(_parts_of_tuples(line)) if "," in line else {}
             for start, end, _, column, _ in spans:
-                if column is not None and line[start:end].partition("+")[0] in texts:
-                    yield Place(shape, occurrence, column), line[start:end]
+                word = in_tuples.get(start, line[start:end])
+                if column is not None and word.partition("+")[0] in versions:
+                    yield Place(shape, occurrence, column), word
 
     def _layouts(self) -> Iterator[tuple[int, str, str, int, Iterable[_Span]]]:
         """For each line: its number, its text, its shape, which line of that shape it is, and its tokens."""
@@ -117,8 +121,8 @@ class Printed:
     def is_blank(self) -> bool:
         return not any(map(str.strip, self.scrubbed))
 
-    def without_devices(self) -> "Printed":
-        return replace(self, hides_devices=True)
+    def without(self, pattern: re.Pattern[str]) -> "Printed":
+        return replace(self, hidden=pattern)
 
 
 @dataclass(frozen=True)
@@ -153,7 +157,7 @@ def read(text: str, criteria: Criteria, *, truncated: bool = False, returned: bo
     lines = [kept for line in visible_lines(text) if (kept := _select(line, criteria)).strip()]
     scrubbed: list[str] = []
     left_out: set[str] = set()
-    for line in lines:
+    for line in without_separators("\n".join(lines)).split("\n") if lines else ():
         if len(line) > _LONGEST_CACHED or _has_noise(line.translate(_ZEROS)):
             line, names = scrub(line, ("temporary paths", "addresses") if returned else NOISE)
             left_out |= names
@@ -174,13 +178,24 @@ def _shape(line: str) -> str:
 
 
 def _spans(line: str) -> Iterator[_Span]:
-    in_a_device = {index for match in _DEVICE_NAMES.finditer(line) for index in range(*match.span())}
+    in_a_device = _covered(_DEVICE_NAMES, line)
     column = 0
     for match in _TOKEN.finditer(line):
         is_number, is_device = match.lastgroup == "number", match.start() in in_a_device
         has_a_place = not is_device and (is_number or any(map(str.isdigit, match[0])))
         yield _Span(*match.span(), is_number, column if has_a_place else None, is_device)
         column += not is_device
+
+
+def _covered(pattern: re.Pattern[str], line: str) -> set[int]:
+    return {index for match in pattern.finditer(line) for index in range(*match.span())}
+
+
+def _parts_of_tuples(line: str) -> Iterator[tuple[int, str]]:
+    """Where each of a tuple's first integers starts, and all of them joined by dots."""
+    for match in _TUPLE.finditer(line):
+        parts = {match.start(group): match[group] for group in (1, 2, 3) if match[group]}
+        yield from dict.fromkeys(parts, ".".join(parts.values())).items()
 
 
 @lru_cache(maxsize=1024)

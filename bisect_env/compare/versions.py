@@ -19,7 +19,8 @@ class PrintedVersions:
     def __init__(self, text: Printed, run: Run) -> None:
         packages = _packages_by_spelling(run) if text.lines else {}
         self.places = text.places
-        self.found = {place: (word, packages[word.partition("+")[0]]) for place, word in text.find(packages)}
+        words = text.find_versions(packages)
+        self.found = {place: (word, packages[word.partition("+")[0]]) for place, word in words}
         """Each token's text, and the packages that have this version."""
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from bisect_env.compare import endings
+from bisect_env.compare.results import is_long_text
 from bisect_env.compare.wording import describe
 from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.evidence import Evidence
@@ -21,7 +22,8 @@ def doubt_in_words(search: AxisSearch, doubt: Doubt | None) -> str:
         bad = search.label(goal.bad)
         if goal.bad in evidence.untestable:
             return f"{bad} was called bad and cannot be tested ({evidence.untestable[goal.bad]})"
-        return f"{bad} was called bad, but in {len(evidence.tested[goal.bad])} runs it showed no fault"
+        denial = f"{bad} was called bad, but in {len(evidence.tested[goal.bad])} runs it showed no fault"
+        return "; ".join(filter(None, [denial, _judges_doubt(search)]))
     if doubt == Doubt.GOOD_UNTESTABLE and goal.good is not None:
         why = evidence.untestable[goal.good]
         return f"{search.label(goal.good)} was called good and cannot be tested ({why}), and nothing else is known good"
@@ -40,8 +42,9 @@ def broken_in_words(search: AxisSearch, raised: Raised) -> str:
     return f"the probe fails in the same way on all {tried} versions tried ({endings.headline(raised)}){cure}"
 
 
-def why_not_none(evidence: Evidence, probe: Probe) -> str | None:
+def why_not_none(search: AxisSearch, probe: Probe) -> str | None:
     """The search saw no change. What would keep that from meaning that there is none?"""
+    evidence = search.evidence
     judge, mask = evidence.judge, evidence.judgement.learned.mask
     first, last = (evidence.usual(at).sample for at in (min(evidence.tested), max(evidence.tested)))
     oldest, newest = first.base, last.base
@@ -49,7 +52,7 @@ def why_not_none(evidence: Evidence, probe: Probe) -> str | None:
     judges_itself = can_fail or newest.reference or criteria.bad_if or criteria.baseline
     if len(evidence.tested) == 1 and not (judges_itself or len(last.legs) > 1):
         return "only one version was tested, and there is nothing to compare it with"
-    if doubt := evidence.judgement.doubt or _not_compared(evidence, newest):
+    if doubt := _judges_doubt(search) or _not_compared(evidence, newest):
         return doubt
     if criteria.metric is None and not can_fail and not criteria.bad_if:
         if evidence.judgement.learned.nothing_left:
@@ -66,6 +69,11 @@ def why_not_none(evidence: Evidence, probe: Probe) -> str | None:
     return None
 
 
+def _judges_doubt(search: AxisSearch) -> str | None:
+    judgement = search.evidence.judgement
+    return judgement.doubt or (judgement.jump.in_words(search.label) if judgement.jump else None)
+
+
 def _not_compared(evidence: Evidence, newest: Run) -> str | None:
     """Something that the user asked to have compared, and that was not."""
     criteria = evidence.judge.criteria
@@ -75,7 +83,7 @@ def _not_compared(evidence: Evidence, newest: Run) -> str | None:
         if newest.not_kept:
             return f"{newest.not_kept[0]} is past the limits of --output, and the rest shows no change"
         varying = evidence.judgement.learned.mask.outputs
-        if file := next((each.file for each in newest.outputs if each.name in varying & {f"{each.file}:numbers"}), ""):
+        if file := next((each.file for each in newest.outputs if each.name in varying and is_long_text(each)), ""):
             return f"{file} is so long that its numbers are compared as one, and some vary from run to run"
         if not newest.kept:
             return "the probe wrote no file that --output matches"

@@ -168,7 +168,7 @@ class _Investigation:
             fault, detail = faults.common_fault(evidence)
             return _Answer("everywhere", detail, fault=fault, tried=self._try_switches(search, fault))
         question = self._session.question
-        doubt = inconclusive.why_not_none(evidence, question.probe) or inconclusive.why_one_gpu_is_too_few(question)
+        doubt = inconclusive.why_not_none(search, question.probe) or inconclusive.why_one_gpu_is_too_few(question)
         return _Answer("inconclusive" if doubt else "none", doubt)
 
     def _explained(

@@ -39,7 +39,7 @@ class _Column:
         self._is_numeric = self._is_numeric and all(_NUMBER.fullmatch(cell) for cell in cells if cell)
         if self._is_numeric:
             self._is_whole = self._is_whole and all(map(_WHOLE.fullmatch, cells))
-            self._units.update(printed.last_digit(cell) for cell in cells[:64] if cell)
+            self._units.update(map(printed.last_digit, set(cells)))
             self._numbers.write(np.array([float(cell or "nan") for cell in cells]).tobytes())
 
     def write(self, name: str, writer: OutputWriter) -> None:
@@ -92,7 +92,7 @@ def read_numbers(name: str, file: IO[bytes], writer: OutputWriter) -> None:
 
         def words() -> Iterator[bytes]:
             for batch in _batches(_lines(file), 32):
-                text = _VERSION.sub("<version>", noise.scrub("".join(batch))[0])
+                text = _VERSION.sub("<version>", noise.scrub(noise.without_separators("".join(batch)))[0])
                 column.add(_IN_TEXT.findall(text))
                 yield " ".join(_IN_TEXT.sub("#", text).split()).encode() + b"\n"
 

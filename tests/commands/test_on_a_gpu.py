@@ -125,3 +125,24 @@ def test_probes_spread_over_the_gpus_or_get_a_team_of_them(desk, tmp_path):
     assert gpus_seen(desk) == {f"{one},{other}"}
     refused = desk.ask("run", "--gpus", "3")
     assert (refused.code, "has only 2 of the model Stand-in" in refused.err) == (2, True)
+
+
+SAYS_WHERE = """
+    import lib, os
+    on_gpu = bool(os.environ["CUDA_VISIBLE_DEVICES"].strip("-1"))
+    device = "cuda" if on_gpu else "cpu"
+    print("Using device:", device, "\\nCUDA available:", on_gpu, "\\nNum GPUs:", int(on_gpu))
+    print("Stand-in" if on_gpu else "")
+    print("y", lib.compute(device))
+"""
+
+
+def test_a_script_may_say_where_it_runs(desk):
+    plant(desk, "0", "0", "0.5")
+    desk.write(SAYS_WHERE)
+    result = desk.run("--check", "devices", "--quick")
+    assert edges(result) == [("1.1", "1.2", "devices", "introduced")]
+    assert "Not compared: what the probe prints about its device." in result["notes"]
+    desk.write(f"{SAYS_WHERE}    print(on_gpu)")
+    result = desk.run("--check", "devices", axis="lib<1.2")
+    assert (result["outcome"], "'False' on one device" in result["reason"]) == ("inconclusive", True)

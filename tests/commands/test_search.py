@@ -1,5 +1,7 @@
 """`run` and `sweep` on planted wheels."""
 
+import re
+
 import pytest
 from support.desk import PRINTS, edges, releases, returning, values
 
@@ -103,6 +105,17 @@ def test_a_false_premise_is_inconclusive(desk, history, probe, flags, reason):
     result = desk.run(*flags, *QUICKLY)
     assert (result["outcome"], result["boundaries"]) == ("inconclusive", [])
     assert reason in result["reason"]
+
+
+@pytest.mark.parametrize("labels", [[], ["--bad", "1.2"]])
+def test_a_jittering_result_that_jumps_is_inconclusive_until_it_is_judged(desk, labels):
+    desk.plant(values("0.5", "0.5", "5.0"))
+    desk.write("import lib, os\nprint('done\\nloss', lib.value() + os.urandom(1)[0] / 1e5)")
+    result = desk.run(*labels, *QUICKLY)
+    assert result["outcome"] == "inconclusive"
+    assert re.search(r"`loss` is 0\.5\S* to 0\.5\S* on lib 1.0 and 5\S* to 5\S* on lib 1.2.*--bad-if", result["reason"])
+    judged = desk.run("--bad-if", r"loss (\S+) > 1", *QUICKLY)
+    assert edges(judged) == [("1.1", "1.2", "values", "introduced")]
 
 
 def test_a_broken_probe_stops_early_with_its_traceback(desk):

@@ -38,6 +38,11 @@ from compare.bench import differ, groups, judge, on_both, run, symptoms
         ("matmul 3 ms 0.332", "matmul 12 ms 0.332"),
         ("took 3 s: 0.332", "took 12 s: 0.332"),
         ("after 1 second", "after 2 seconds"),
+        ("total 1,234,567.89", "total 1,234,568.02"),
+        ("12,345.678", "12,345.702"),
+        ("cost: $999,999.98, ok", "cost: $1,000,000.03, ok"),
+        ("sum=-1_999.9999", "sum=-2_000.0001"),
+        ("done in 1,250 ms", "done in 980 ms"),
         ("0", "-0"),
         ("(1+0j)", "(1-0j)"),
         ("MAE 2.3e-08", "MAE 3.1e-08"),
@@ -80,6 +85,11 @@ def test_no_change(one, other):
         ("[1.e+00 1.e-09]", "[2.e+00 1.e-09]"),
         ("0", "1e+06"),
         ("-0", "1"),
+        ("total 1,234,567.89", "total 1,235,567.89"),
+        ("1,234,567 parameters", "1,234,568 parameters"),
+        ("step,loss\n900,123.456", "step,loss\n900,140.000"),
+        ("[900,123.456]", "[900,140.000]"),
+        ("row 900,123.456,7", "row 900,140.000,7"),
         ("diff 1.3e-07\n1.3e-07", "diff 1.3e-07\n4.1e-07"),
     ],
 )
@@ -97,6 +107,20 @@ def test_a_packages_own_version_is_left_out(template):
     runs = printing(template, "0.24.2", "1.0", "1.4.1.post1", "2.0.0rc1", "2.1.0+cu121")
     assert set(groups(*runs)) == {0}
     assert "version strings" in judge(*runs).learned.left_out
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["({}, {}, {})", "lib [{}, {}]", "('{}', '{}', '{}')", "version_info(major={}, minor={}, micro={}, serial=0)"],
+)
+def test_a_version_may_be_a_tuple(template):
+    def printed(version, shown, result=1):
+        return run(f"{template.format(*shown.split('.'))} {result}", versions={"lib": version})
+
+    old = printed("1.9.3", "1.9.3")
+    assert not differ(old, printed("2.0.1", "2.0.1"))
+    assert differ(old, printed("2.0.1", "2.0.1", result=2))
+    assert differ(old, printed("2.0.1", "2.5.1"))
 
 
 def test_a_prerelease_may_print_its_version_with_a_hyphen():

@@ -127,6 +127,31 @@ def test_rounding_is_no_change_in_any_kind_of_file(wrote, store, name, one, othe
     assert next((each.output for each in found if each.exceeds()), None) == differs
 
 
+@pytest.mark.parametrize(
+    ("name", "row", "last"),
+    [
+        ("train.log", "step {} tokens {:,.1f}\n", "accuracy {}\n"),
+        ("m.csv", "tokens at {},{:.1f}\n", "accuracy,{}\n"),
+    ],
+)
+def test_large_numbers_in_a_file_do_not_hide_a_small_one(wrote, store, name, row, last):
+    def differs(accuracy, drift):
+        def text(accuracy, drift):
+            return "".join(row.format(at, at * 4096 * drift) for at in range(12_000)) + last.format(accuracy)
+
+        one, other = wrote({name: text("0.9100", 1)}), wrote({name: text(accuracy, drift)})
+        return any(each.exceeds() for each in Judge(Criteria(), store.read).differences(one, other, Mask()))
+
+    assert differs("0.8900", 1)
+    assert not differs("0.9101", 1 + 1e-6)
+
+
+def test_a_long_matrix_has_one_scale(wrote, store):
+    rows = "".join(f"{at}.25 -{at}.75\n" for at in range(20_000))
+    one, other = (wrote({"y.txt": f"# x y\n{rows}{small}"}) for small in ("0.0100", "0.0130"))
+    assert not any(each.exceeds() for each in Judge(Criteria(), store.read).differences(one, other, Mask()))
+
+
 def test_bad_if_reads_the_end_of_a_long_log(wrote, store):
     criteria = Criteria(bad_if=(thresholds.parse(r"loss: (\S+) > 2"),))
     held = bad_if.check(wrote({"train.log": f"loss: 1\n{LONG}loss: 3\n", "a.bin": b"\0loss: 0"}), criteria, store.read)

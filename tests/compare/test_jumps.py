@@ -1,0 +1,105 @@
+"""A number that varies on every version is left out, but finding nothing is in doubt if it jumps at some release."""
+
+import random
+
+import numpy as np
+import pytest
+from compare.bench import on_both, search
+
+seeds = pytest.mark.parametrize("seed", range(3))
+
+
+def jittering(seed, jitter, before, after, show, changed=range(5, 8), **criteria):
+    rng = random.Random(seed)
+
+    def probe(at):
+        return show((after if at in changed else before) * (1 + rng.uniform(0, jitter)))
+
+    return search(8, probe, **criteria)
+
+
+@seeds
+@pytest.mark.parametrize(
+    ("line", "jitter", "after"),
+    [
+        ("loss {:.4f}", 1e-3, 5.0),
+        ("{:.4f}", 1e-3, 5.0),
+        ("{:.4f}", 1e-3, 0.6),
+        ("val_accuracy: {:.4f}", 0.02, 0.25),
+        ("memory 120 MB loss {:.4f} time 3", 0.05, 5.0),
+        ("epoch loss time\n1 {:.4f} 3", 1e-3, 5.0),
+    ],
+)
+def test_a_result_that_jumps_is_a_doubt(seed, line, jitter, after):
+    found = jittering(seed, jitter, 0.5, after, f"ok\n{line}".format)
+    assert found.edges == []
+    assert all(
+        word in found.judgement.jump.in_words(str) for word in ("is 0.5", f" {after:.2g}", "--bad-if", "--ignore")
+    )
+
+
+@seeds
+def test_so_is_a_jump_on_one_version_or_into_chaos(seed):
+    assert jittering(seed, 1e-3, 0.5, 5.0, "loss {:.4f}".format, changed=[3]).judgement.jump
+    rng = random.Random(seed)
+    assert search(8, lambda at: f"{rng.uniform(3, 900) if at > 4 else rng.uniform(0.5, 0.501)}").judgement.jump
+
+
+@pytest.mark.parametrize(
+    ("show", "criteria", "named"),
+    [
+        (lambda value: {"y": 1, "loss": value}, {}, "loss is 0.5"),
+        (lambda value: {"log": f"loss {value:.4f}"}, {}, "`loss` in log"),
+        (lambda value: {"loss": np.full(500, value)}, {"check": "values"}, "loss[0] is 0.5"),
+        (lambda value: on_both(f"loss {random.uniform(0.5, 0.52)}", f"loss {value}"), {"check": "devices"}, "(cuda)"),
+    ],
+    ids=["returned", "returned text", "array", "on the GPU"],
+)
+def test_wherever_the_number_is(show, criteria, named):
+    assert named in jittering(0, 0.05, 0.5, 5.0, show, **criteria).judgement.jump.in_words(str)
+    assert jittering(0, 0.05, 0.5, 0.5, show, **criteria).judgement.jump is None
+
+
+@seeds
+@pytest.mark.parametrize(
+    ("line", "jitter", "factor"),
+    [
+        ("{:.4f}", 0.05, 2),
+        ("matmul {:.4f}", 0.05, 2),
+        ("{:.4f}", 0.5, 10),
+        ("step time: {:.4f}", 1e-3, 50),
+        ("loss 0.25 peak_rss={:.4f}", 1e-3, 2),
+        ("loss 0.25 used {:.4f} GiB", 1e-3, 2),
+        ("tokens/sec {:.4f}", 1e-3, 2),
+        ("loss {:.4f}", 0.01, 1.02),
+    ],
+)
+def test_a_cost_or_a_step_near_the_jitter_is_no_doubt(seed, line, jitter, factor):
+    found = jittering(seed, jitter, 0.5, 0.5 * factor, f"ok\n{line}".format)
+    assert (found.conclusion.outcome, found.judgement.jump) == ("none", None)
+
+
+@seeds
+def test_a_stalled_run_is_no_doubt(seed):
+    rng = random.Random(seed)
+
+    def timing():
+        return rng.uniform(0.1, 0.105) * rng.choice([1] * 9 + [50])
+
+    assert search(12, lambda at: "".join(f"ok {timing():.4f}\n" for _ in range(30))).judgement.jump is None
+
+
+def test_the_flags_that_the_doubt_names_settle_it():
+    def settled(**criteria):
+        found = jittering(0, 1e-3, 0.5, 5.0, "ok\nloss {:.4f}".format, **criteria)
+        assert found.judgement.jump is None
+        return [edge[:2] for edge in found.edges]
+
+    assert settled(rtol=0.01) == settled(metric=r"loss (\S+)") == [(4, 5)]
+    assert settled(ignore=("loss",)) == []
+
+
+@pytest.mark.parametrize("show", ["ok\nloss {:.4f}".format, "tensor({:.4f})".format, lambda value: {"loss": value}])
+@pytest.mark.parametrize("after", [np.nan, np.inf])
+def test_a_move_to_nan_is_a_boundary(show, after):
+    assert jittering(0, 1e-3, 0.5, after, show).edges == [(4, 5, None)]
