@@ -21,6 +21,7 @@ timeout and clears lingering children when the host is gone.
 import collections
 import json
 import os
+import re
 import select
 import signal
 import subprocess
@@ -84,8 +85,9 @@ def known_paths(folder):
 
 def hide_paths(data, roots):
     # type: (bytes, list) -> bytes
+    """Whole names only: /opt/env is no part of /opt/environment."""
     for path, name in roots:
-        data = data.replace(os.fsencode(path), name.encode())
+        data = re.sub(re.escape(os.fsencode(path)) + rb"(?![\w-]|\.\w)", name.encode(), data)
     return data
 
 

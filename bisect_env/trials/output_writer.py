@@ -1,6 +1,7 @@
 """Adds outputs to a run's arrays, a chunk at a time."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from typing import IO, Any
 
@@ -12,10 +13,18 @@ CHUNK = 4 << 20
 _LONGEST_WORDS = 64 << 10
 
 
+def hide_paths(data: bytes, paths: Sequence[tuple[str, str]]) -> bytes:
+    """As the guest does for what is printed. `paths` differ from run to run, and each comes with what stands for it."""
+    for path, name in paths:
+        if path:
+            whole = re.escape(path.encode(errors="replace")) + rb"(?![\w-]|\.\w)"
+            data = name.encode(errors="replace").join(re.split(whole, data))
+    return data
+
+
 class OutputWriter:
     def __init__(self, stream: IO[bytes], taken: set[str], paths: Sequence[tuple[str, str]]) -> None:
-        """`paths` differ from run to run, and each comes with what stands for it in a text."""
-        self._paths = [(path.encode(errors="replace"), name.encode(errors="replace")) for path, name in paths if path]
+        self._paths = paths
         self.outputs: list[Output] = []
         self._stream = stream
         self._taken = taken
@@ -43,24 +52,19 @@ class OutputWriter:
         self._add(name, dtype, np.dtype(storage).str, shape, offset, unit)
 
     def text(self, name: str, data: bytes) -> None:
-        offset, data = self.size, self._without_paths(data)
+        offset, data = self.size, hide_paths(data, self._paths)
         self._stream.write(data)
         self._add(name, "text", "|u1", (len(data),), offset)
 
     def words(self, name: str, pieces: Iterable[bytes]) -> None:
         """Past a limit, a hash stands for the rest."""
         head, rest, is_cut = bytearray(), hashlib.sha256(), False
-        for piece in map(self._without_paths, pieces):
+        for piece in (hide_paths(each, self._paths) for each in pieces):
             is_cut = is_cut or len(head) + len(piece) > _LONGEST_WORDS
             (rest.update if is_cut else head.extend)(piece)
         self.text(
             name, bytes(head) + (f"\nand the rest, with hash h{rest.hexdigest()[:16]}\n".encode() if is_cut else b"")
         )
-
-    def _without_paths(self, data: bytes) -> bytes:
-        for path, name in self._paths:
-            data = data.replace(path, name)
-        return data
 
     def _add(self, name: str, dtype: str, storage: str, shape: tuple[int, ...], offset: int, unit: float = 0.0) -> None:
         while name in self._taken:

@@ -13,6 +13,7 @@ from bisect_env.model import codec
 from bisect_env.model.run import Kept, Output, Raised, Run, Tested
 from bisect_env.store import Store
 from bisect_env.trials import output_files
+from bisect_env.trials.output_writer import hide_paths
 
 T = TypeVar("T")
 _LARGEST_JSON = 64 << 20
@@ -148,8 +149,7 @@ def _fits(output: Output, size: int) -> bool:
 
 
 def _without_paths(raised: Raised, status: _Status) -> Raised:
-    for path, name in status.paths:
-        raised = replace(
-            raised, message=raised.message.replace(path, name), traceback=raised.traceback.replace(path, name)
-        )
-    return raised
+    def hidden(text: str) -> str:
+        return hide_paths(text.encode(errors="surrogatepass"), status.paths).decode(errors="surrogatepass")
+
+    return replace(raised, message=hidden(raised.message), traceback=hidden(raised.traceback))

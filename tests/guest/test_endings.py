@@ -38,6 +38,11 @@ def test_a_script_runs_as_main_with_its_arguments_modules_and_variables(run):
     assert (result.status["exit_code"], result.status["signal"], result.raised) == (0, None, None)
 
 
+def test_a_path_is_hidden_only_where_it_is_whole(run, tmp_path):
+    printed = run("import os; print(*(os.getcwd() + end for end in ('/a', '.', 'er', '.old')))").text("stdout")
+    assert printed == f"<work>/a <work>. {tmp_path}/worker {tmp_path}/work.old\n"
+
+
 def test_the_guest_neither_hides_a_module_of_the_probe_nor_offers_its_own(run):
     source = "import importlib.util, describe; print(describe.MINE, importlib.util.find_spec('supervise'))"
     assert run(source, {"describe.py": "MINE = 1"}, env={"PYTHONSAFEPATH": "1"}).text("stdout") == "1 None\n"
