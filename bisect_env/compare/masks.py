@@ -19,6 +19,8 @@ from bisect_env.model.run import Output, Run, Sample
 
 Part = Place | str
 """A place in printed text, or the name of an output."""
+Column = tuple[str, int]
+"""The shape of a line, and a number's place in it."""
 _Runs = Mapping[int, Sequence[Run]]
 
 STEADY_RUNS = 6
@@ -58,15 +60,18 @@ class _Repeats:
     places: Places
     outputs: Collection[str]
     """Those that are no NaN."""
+    noisy_columns: Collection[Column]
 
     def steady(self, parts: Iterable[Part]) -> set[Part]:
         """Those that this version has, and that do not vary."""
-        return {part for part in parts if part not in self.varying and self._has(part)}
+        return {part for part in parts if part not in self.varying and self._is_proof(part)}
 
-    def _has(self, part: Part) -> bool:
+    def _is_proof(self, part: Part) -> bool:
+        """In a log whose jitter grows from nothing, some rows are steady on one version and not on the next."""
         if isinstance(part, str):
             return part in self.outputs
-        return part in self.places and part not in self.places.not_finite
+        is_finite = part in self.places and part not in self.places.not_finite
+        return is_finite and (part.shape, part.column) not in self.noisy_columns
 
 
 class Learner:
@@ -135,7 +140,8 @@ class Learner:
             first, *others = dict(zip(key, runs, strict=True)).values()
             varying = self._varying(first, others) if others else {}
             places = self._results.all_text(first).places
-            self._repeats[key] = _Repeats(len(runs), varying, places, self._finite_outputs(first))
+            noisy = _noisy_columns(part for part in varying if isinstance(part, Place))
+            self._repeats[key] = _Repeats(len(runs), varying, places, self._finite_outputs(first), noisy)
         return self._repeats[key]
 
     def _varying(self, first: Run, others: Sequence[Run]) -> dict[Part, Difference | None]:
@@ -175,10 +181,15 @@ def varying_places(repeats: Sequence[Printed], criteria: Criteria) -> set[Place]
                 varying.add(token.place)
     # In a table of coarse timings, some rows agree by chance: a column that mostly varies, varies.
     rows = Counter((place.shape, place.column) for place in first)
-    moved = Counter((place.shape, place.column) for place in varying)
-    columns = {column for column, count in moved.items() if count >= 3 and count > rows[column] / 2}
+    columns = {column for column, count in _noisy_columns(varying).items() if count > rows[column] / 2}
     in_columns = (place for place in first if (place.shape, place.column) in columns)
     return varying | {place for place in in_columns if not _is_too_precise_for_chance(first[place])}
+
+
+def _noisy_columns(varying: Iterable[Place]) -> dict[Column, int]:
+    """Those in which several rows vary, each with how many do."""
+    moved = Counter((place.shape, place.column) for place in varying)
+    return {column: count for column, count in moved.items() if count >= 3}
 
 
 def _is_too_precise_for_chance(token: Token) -> bool:

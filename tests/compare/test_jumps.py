@@ -39,6 +39,31 @@ def test_a_result_that_jumps_is_a_doubt(seed, line, jitter, after):
 
 
 @seeds
+@pytest.mark.parametrize(("factor", "first_noisy"), [(1, 0), (10, 0), (1, 40)])
+def test_a_log_whose_jitter_grows_from_nothing_has_no_boundary(seed, factor, first_noisy):
+    rng = random.Random(seed)
+
+    def log(at):
+        losses = [2 / (1 + step / 5) + rng.gauss(0, 1e-5 * max(step - first_noisy, 0)) for step in range(60)]
+        losses[30:] = [loss * (factor if at > 4 else 1) for loss in losses[30:]]
+        return "\n".join(f"step {step} loss {loss:.4f}" for step, loss in enumerate(losses))
+
+    found = search(8, log)
+    assert found.edges == []
+    assert bool(found.judgement.jump) == (factor > 1)
+
+
+def test_the_steady_start_of_such_a_log_is_still_compared():
+    rng = random.Random(0)
+
+    def log(at):
+        losses = [2.3456 + (at > 4), *(rng.uniform(0.5, 0.51) for _ in range(20))]
+        return "\n".join(f"step {step} loss {loss:.4f}" for step, loss in enumerate(losses))
+
+    assert [edge[:2] for edge in search(8, log).edges] == [(4, 5)]
+
+
+@seeds
 def test_so_is_a_jump_on_one_version_or_into_chaos(seed):
     assert jittering(seed, 1e-3, 0.5, 5.0, "loss {:.4f}".format, changed=[3]).judgement.jump
     rng = random.Random(seed)
