@@ -73,7 +73,7 @@ class DockerBackend(LocalBackend):
             raise UsageError("a shell in a container needs the docker command", "Install it, or use --backend venv.")
         terminal = {"stdin_open": True, "tty": sys.stdin.isatty()}
         with self._container(lock, job, folder, ["sh", "-c", _ANY_SHELL], is_shell=True, **terminal) as container:
-            return processes.hand_over([client, "start", "--attach", "--interactive", str(container.id)])
+            return processes.run_interactively([client, "start", "--attach", "--interactive", str(container.id)])
 
     def close(self) -> None:
         super().close()

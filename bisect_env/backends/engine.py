@@ -25,7 +25,7 @@ from docker.types import LogConfig
 from bisect_env.errors import BackendUnavailable, InfrastructureError
 from bisect_env.host import processes
 from bisect_env.host.cache import Cache
-from bisect_env.host.waiting import awaited
+from bisect_env.host.waiting import interruptibly
 from bisect_env.model.codec import digest
 from bisect_env.supply.sources import redact
 
@@ -71,7 +71,7 @@ class Engine:
         self.labels = {_CACHE_LABEL: digest(cache.root)[:12]}
         """On every image and container that is made for this cache."""
         with guarded("reach a Docker engine", BackendUnavailable):
-            self.client = awaited(lambda: docker.from_env(timeout=_CONNECT_SECONDS, max_pool_size=64))
+            self.client = interruptibly(lambda: docker.from_env(timeout=_CONNECT_SECONDS, max_pool_size=64))
             self.client.api.timeout = _REQUEST_SECONDS
             self.version: Mapping[str, Any] = self.client.version()
             self._remove_abandoned_containers()

@@ -14,7 +14,7 @@ from bisect_env.backends.engine import Contents, Engine, guarded
 from bisect_env.errors import BackendUnavailable, InfrastructureError
 from bisect_env.host import processes
 from bisect_env.host.ledger import IMAGES
-from bisect_env.host.waiting import awaited
+from bisect_env.host.waiting import interruptibly
 from bisect_env.model.codec import digest
 from bisect_env.supply.sources import redact
 
@@ -93,7 +93,7 @@ class Images:
 
         with cache.lock(f"image-{digest(reference)}"):
             cache.ledger.claim([entry], holder)
-            return self.find(reference) or cache.room.adding(make_and_record)
+            return self.find(reference) or cache.room.add(make_and_record)
 
     def _remove_earlier_stages(self, log: Sequence[str]) -> None:
         """Each is as large as the image, and its history holds the build's arguments."""
@@ -111,8 +111,8 @@ def variables_of(image: Image) -> dict[str, str]:
 
 def _events(start: Callable[[], Iterator[Any]]) -> Iterator[Any]:
     """Makes a stream interruptible: the SDK waits without limit for a pull's next event, and an hour for a build's."""
-    events = awaited(start)
-    while (event := awaited(lambda: next(events, None))) is not None:
+    events = interruptibly(start)
+    while (event := interruptibly(lambda: next(events, None))) is not None:
         processes.check_interrupted()
         yield event
 

@@ -39,7 +39,7 @@ class LocalBackend(ABC):
 
     def run(self, lock: Lock, job: Job, folder: Path) -> None:
         root, out = folder / "env", folder / "out"
-        with self._supplies.cache.room.watching():
+        with self._supplies.cache.room.detect_full_disk():
             while not self._try_run(lock, job, folder):
                 for part in filter(Path.is_dir, list(folder.iterdir())):
                     files.remove_tree(part)

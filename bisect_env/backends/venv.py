@@ -48,7 +48,7 @@ class VenvBackend(LocalBackend):
         self._lay_out(lock, job, folder)
         variables = workspace.shell_variables(job, str(folder), self._variables(lock, job, folder))
         variables["TERM"] = os.environ.get("TERM", "dumb")
-        return processes.hand_over([shutil.which("bash") or "/bin/sh"], env=variables, cwd=folder / "work")
+        return processes.run_interactively([shutil.which("bash") or "/bin/sh"], env=variables, cwd=folder / "work")
 
     def _interpreter(self, version: str) -> pythons.Interpreter:
         if inherited := self._supplies.inherited:

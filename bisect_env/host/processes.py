@@ -16,12 +16,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 STOP = threading.Event()
 POLL_SECONDS = 0.1
-CALLED_OFF: ContextVar[threading.Event] = ContextVar("called_off", default=STOP)
+CANCELLED: ContextVar[threading.Event] = ContextVar("cancelled", default=STOP)
 """Stops only the work that is done in its context."""
 
 
 def check_interrupted() -> None:
-    if STOP.is_set() or CALLED_OFF.get().is_set():
+    if STOP.is_set() or CANCELLED.get().is_set():
         raise Interrupted
 
 
@@ -64,7 +64,7 @@ def run(
                 os.killpg(child.pid, signal.SIGKILL)
 
 
-def hand_over(command: Sequence[str], *, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> int:
+def run_interactively(command: Sequence[str], *, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> int:
     """Give a program the terminal, and with it the meaning of Ctrl-C."""
     before = signal.signal(signal.SIGINT, lambda *_: None)
     try:

@@ -26,7 +26,7 @@ def is_a_full_disk(message: str) -> bool:
 
 
 @contextlib.contextmanager
-def telling_a_full_disk() -> Iterator[None]:
+def translating_full_disk() -> Iterator[None]:
     """Turns a full disk into DiskFull, whether Python, uv, SQLite or the engine reports it."""
     try:
         yield
@@ -45,38 +45,38 @@ class Room:
         self.limit = _NO_LIMIT
         self.remove_image: Callable[[str], None] | None = None
         """Set by whoever holds an engine. Without one, images are neither counted nor evicted."""
-        self.is_tight = False
+        self.has_evicted = False
         """Something had to go, so nothing should be fetched on a guess."""
         self._root, self._ledger, self._scratch = root, ledger, scratch
         self._largest_addition = 0
         self._times_full = 0
 
-    def adding(self, add: Callable[[], T]) -> T:
-        """Call `add` with room made for as much as was ever added at once."""
+    def add(self, write: Callable[[], T]) -> T:
+        """Call `write` with room made for as much as was ever added at once."""
         before = self.trim(self._largest_addition)
-        added = self.insisting(add)
+        added = self.retry_if_full(write)
         with self._ledger.frozen() as claimed:
             sizes = self._sizes()
             self._largest_addition = max(self._largest_addition, sum(sizes.values()) - before)
             self._evict_excess(sizes, claimed, to_come=0)
         return added
 
-    def insisting(self, work: Callable[[], T]) -> T:
+    def retry_if_full(self, work: Callable[[], T]) -> T:
         """Call `work` and, if the disk is full, again with all the room that can be made."""
         try:
-            with telling_a_full_disk():
+            with translating_full_disk():
                 return work()
         except DiskFull:
             self._make_all_room()
-        with telling_a_full_disk():
+        with translating_full_disk():
             return work()
 
     @contextlib.contextmanager
-    def watching(self) -> Iterator[None]:
+    def detect_full_disk(self) -> Iterator[None]:
         """Raises DiskFull if the disk was seen full meanwhile: a probe may take that for anything."""
         times = self._times_full
         try:
-            with telling_a_full_disk():
+            with translating_full_disk():
                 yield
             if shutil.disk_usage(self._root).free < _AS_GOOD_AS_FULL:
                 raise DiskFull
@@ -87,7 +87,7 @@ class Room:
             raise DiskFull
 
     def _make_all_room(self) -> None:
-        self._times_full, self.is_tight = self._times_full + 1, True
+        self._times_full, self.has_evicted = self._times_full + 1, True
         self.trim(_NO_LIMIT)
 
     def trim(self, to_come: int = 0) -> int:
@@ -135,4 +135,4 @@ class Room:
             (self._root / name).rename(doomed)
             files.remove_tree(doomed)
         self._ledger.forget(name)
-        self.is_tight = True
+        self.has_evicted = True

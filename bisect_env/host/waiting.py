@@ -11,7 +11,7 @@ from bisect_env.host import processes
 T = TypeVar("T")
 
 
-def awaited(work: Callable[[], T], seconds: float = float("inf")) -> T:
+def interruptibly(work: Callable[[], T], seconds: float = float("inf")) -> T:
     """In a thread that can be left behind, as neither Ctrl-C nor a deadline ends a wait on a socket."""
     outcome: Future[T] = Future()
 

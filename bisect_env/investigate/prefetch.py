@@ -33,8 +33,8 @@ class Prefetcher:
         self._pool.shutdown()
 
     def _prepare(self, cell: Cell, cancelled: threading.Event) -> None:
-        processes.CALLED_OFF.set(cancelled)
+        processes.CANCELLED.set(cancelled)
         with contextlib.suppress(BisectEnvError, OSError):  # whoever needs it meets this again
             processes.check_interrupted()
-            if not self._session.cache.room.is_tight:
+            if not self._session.cache.room.has_evicted:
                 self._session.backend.prepare(self._session.locks.of(cell))

@@ -110,7 +110,7 @@ class Solver:
                 if lines:
                     (folder / f"{kind}.txt").write_text("\n".join(lines), encoding="utf-8")
                     arguments.append(f"--{kind}={kind}.txt")
-            lock = tomllib.loads(self._cache.room.insisting(lambda: self._uv.pip(arguments, folder, local=local)))
+            lock = tomllib.loads(self._cache.room.retry_if_full(lambda: self._uv.pip(arguments, folder, local=local)))
             return tuple(_package(entry, folder, problem) for entry in lock.get("packages", []))
 
 

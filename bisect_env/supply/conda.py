@@ -69,7 +69,7 @@ class Conda:
             if self._sources.offline:
                 raise Untestable(f"{' '.join(specs)} is not at hand, and cannot be fetched offline")
             with self._cache.scratch() as scratch:
-                records = self._cache.room.insisting(lambda: self._install(specs, target, in_image, scratch))
+                records = self._cache.room.retry_if_full(lambda: self._install(specs, target, in_image, scratch))
                 files.remove_tree(scratch / "prefix" / "conda-meta")  # names this machine's paths
                 (scratch / "prefix" / _RECORDS).write_text(records)
                 _revive_bytecode(scratch / "prefix")

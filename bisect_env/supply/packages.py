@@ -77,7 +77,7 @@ class Packages:
                 # Another may have finished one between the look and the lock.
                 missing = {package: entry for package, entry in missing.items() if entries.contents(entry) is None}
                 if missing:
-                    ready |= self._cache.room.adding(functools.partial(self._unpack, missing, lock, python))
+                    ready |= self._cache.room.add(functools.partial(self._unpack, missing, lock, python))
                 elif not ready.keys() >= set(places.values()):
                     processes.pause(processes.POLL_SECONDS / 2)
         return ready

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from bisect_env.errors import InfrastructureError
 from bisect_env.host import processes
-from bisect_env.host.waiting import awaited
+from bisect_env.host.waiting import interruptibly
 from bisect_env.supply import pages
 from bisect_env.supply.pages import File
 from bisect_env.supply.sources import Sources, redact
@@ -57,7 +57,7 @@ class Web:
                 return next(response.iter_content(limit), b"").decode(errors="replace") if response.ok else ""
 
         with contextlib.suppress(OSError, ValueError):
-            page = awaited(ask, self._sources.timeout)
+            page = interruptibly(ask, self._sources.timeout)
             return [one or other for one, other in re.findall(r'>([\w.-]+)/?</a>|"name": ?"([\w.-]+)"', page)]
         return []
 
@@ -95,7 +95,7 @@ class Web:
     def _retried(self, url: str, ask: Callable[[], T]) -> T:
         for usual in (*_PAUSES, None):
             try:
-                return awaited(ask, self._sources.timeout * _TIMEOUTS_A_PAGE)
+                return interruptibly(ask, self._sources.timeout * _TIMEOUTS_A_PAGE)
             except OSError as error:  # as all of requests' own are
                 problem, pause = str(error), usual and _pause_after(error, usual)
             except ValueError as error:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from bisect_env.backends.base import Backend, Supplies
 from bisect_env.compare import endings
 from bisect_env.errors import Crowded
-from bisect_env.host.room import telling_a_full_disk
+from bisect_env.host.room import translating_full_disk
 from bisect_env.model.codec import digest
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Leg, Run, Sample, Setup
@@ -85,7 +85,7 @@ class Runner:
             return self._save(key, runtime, run)
 
     def _save(self, key: str, runtime: str, run: Run) -> None:
-        with self._mutex, telling_a_full_disk():
+        with self._mutex, translating_full_disk():
             if not (self._was_killed(run) or _lacked_host_resource(run)):
                 self._store.save_run(key, runtime, run)
             self._runs[key].append(run)
@@ -118,7 +118,7 @@ class Runner:
     def _run(self, setup: Setup, leg: Leg, slot: Slot) -> Run:
         job = jobs.job_for(self._probe, setup, leg, self._supplies)
         job = replace(job, gpu=slot.gpu or job.gpu, alone=slot.alone)
-        with telling_a_full_disk(), self._supplies.cache.scratch() as folder:
+        with translating_full_disk(), self._supplies.cache.scratch() as folder:
             self._backend.run(setup.lock, job, folder)
             with self._mutex:
                 self.started += 1

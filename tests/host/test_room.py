@@ -56,7 +56,7 @@ def test_what_another_command_is_using_stays_until_it_is_done(cache):
 def test_room_is_made_before_as_much_is_added_again(cache):
     room, before = limited(cache, int(2.5 * MB)), []
     for used_at, name in enumerate("abcd", 1):
-        room.adding(lambda name=name, used_at=used_at: (before.append(len(held(cache))), add(cache, name, used_at)))
+        room.add(lambda name=name, used_at=used_at: (before.append(len(held(cache))), add(cache, name, used_at)))
     assert (before, held(cache)) == ([0, 1, 1, 1], ["c", "d"])
 
 
@@ -67,8 +67,8 @@ def test_a_full_disk_empties_the_cache_and_spoils_the_runs_beside_it(cache):
 
     add(cache, "a")
     room = limited(cache, 100 * MB)
-    with pytest.raises(DiskFull), room.watching():
-        room.adding(needs_it_all)
+    with pytest.raises(DiskFull), room.detect_full_disk():
+        room.add(needs_it_all)
     assert held(cache) == []
 
 

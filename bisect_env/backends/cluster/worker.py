@@ -18,7 +18,7 @@ from bisect_env.backends.cluster.transfer import Chunk, FileRef
 from bisect_env.errors import BackendUnavailable, BisectEnvError, InfrastructureError
 from bisect_env.host import files, gpus, hardware, processes
 from bisect_env.host.cache import Cache
-from bisect_env.host.room import telling_a_full_disk
+from bisect_env.host.room import translating_full_disk
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Gpu, Installation, Lock, Package, System
 from bisect_env.settings.schema import Settings
@@ -38,7 +38,7 @@ def serve(code: str, payload: bytes) -> bytes | str:
         try:
             method, arguments = pickle.loads(payload)
             action: Any = {"survey": survey, "begin": _begin}.get(method) or getattr(_session, method)
-            with telling_a_full_disk():
+            with translating_full_disk():
                 return protocol.encode_result(action(*arguments))
         except BisectEnvError as error:
             return protocol.encode_error(error)
