@@ -37,8 +37,13 @@ def make_venv(root: Path, version: str, python: str, installation: Installation 
         (root / "bin" / name).symlink_to(python)
     (root / "pyvenv.cfg").write_text(f"home = {PurePosixPath(python).parent}\ninclude-system-site-packages = false\n")
     if installation:
-        lines = [f"import site; site.addsitedir({folder!a})\n" for folder in installation.sites]
-        (site / "zz-inherited.pth").write_text("".join(lines))
+        lay_over(site, installation)
+
+
+def lay_over(site: Path, installation: Installation) -> None:
+    """Let an environment import the installation's packages, after its own."""
+    lines = [f"import site; site.addsitedir({folder!a})\n" for folder in installation.sites]
+    (site / "zz-inherited.pth").write_text("".join(lines))
 
 
 def system_libraries(lock: Lock, supplies: Supplies) -> Prefix | None:

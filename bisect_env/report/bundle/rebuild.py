@@ -195,8 +195,7 @@ class VenvBuilder:
             installer = uv.Uv(self._host.sources, self._host.cache)
             installer.pip(arguments, scratch, indexes=side.indexes, local=side.has_wheels_for(requirements))
         if self._inherited:
-            lines = (f"import site; site.addsitedir({site!a})\n" for site in self._inherited.sites)
-            (root / site_packages(side.lock.python) / "zz-inherited.pth").write_text("".join(lines))
+            layout.lay_over(root / site_packages(side.lock.python), self._inherited)
 
     def _host_variables(self, lock: Lock, root: Path) -> dict[str, str]:
         gpu, libraries = self._host.gpu, None
