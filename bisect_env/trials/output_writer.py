@@ -10,7 +10,7 @@ import numpy as np
 from bisect_env.model.run import Output
 
 CHUNK = 4 << 20
-_LONGEST_WORDS = 64 << 10
+LONGEST_WORDS = 64 << 10
 
 
 def hide_paths(data: bytes, paths: Sequence[tuple[str, str]]) -> bytes:
@@ -60,7 +60,7 @@ class OutputWriter:
         """Past a limit, a hash stands for the rest."""
         head, rest, is_cut = bytearray(), hashlib.sha256(), False
         for piece in (hide_paths(each, self._paths) for each in pieces):
-            is_cut = is_cut or len(head) + len(piece) > _LONGEST_WORDS
+            is_cut = is_cut or len(head) + len(piece) > LONGEST_WORDS
             (rest.update if is_cut else head.extend)(piece)
         self.text(
             name, bytes(head) + (f"\nand the rest, with hash h{rest.hexdigest()[:16]}\n".encode() if is_cut else b"")

@@ -129,7 +129,17 @@ def test_a_projects_tests_are_judged_one_by_one(desk):
 @pytest.mark.large
 @pytest.mark.parametrize(
     ("write", "sign"),
-    [("save('y.npy', y)", "y.npy[1] is 2.0"), ("savez('y.npz', same=[1], y=y)", "y.npz[1] is 2.0")],
+    [
+        ("save('y.npy', y)", "y.npy[1] is 2.0"),
+        ("savez('y.npz', same=[1], y=y)", "y.npz[1] is 2.0"),
+        ("savez('y.npz', **{'dense/kernel:0': y})", "y.npz[1] is 2.0"),
+        ("savez('y.npz', **{'y' * int(y[1]): y[0]})", "y.npz is"),
+        ("save('y.npy', y.view([('x', 'f4'), ('y', 'f4')]))", "y.npy[0] is 2.0"),
+        ("savez('y.npz', rows=y.view([('x', 'f4'), ('y', 'f4')]))", "y.npz[0] is 2.0"),
+        ("save('y.npy', y.astype(int).astype('datetime64[D]'))", "y.npy[1] is 2 "),
+        ("save('y.npy', numpy.array(['ant', 'bee', 'cat'])[y.astype(int)])", "'cat'"),
+        ("save('y.npy', numpy.array(['ant', 'bee', 'cat'])[y.astype(int).repeat(20000)])", "y.npy is"),
+    ],
 )
 def test_arrays_in_files_are_read_again(desk, write, sign):
     desk.plant(values("1.0", "2.0"))

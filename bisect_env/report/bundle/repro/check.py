@@ -25,7 +25,9 @@ class Check:
     pattern: str = ""
     """For the reader `number`. The last match counts."""
     member: str = ""
-    """The array's name in an .npz, or the column's in a table."""
+    """The array's name in an .npz, then the field's in a structured array, or the column's in a table."""
+    holds_text: bool = False
+    """The array's items are no numbers."""
     index: tuple[int, ...] = ()
     """The one element to compare, where only that is known to be right."""
     with_stderr: bool = False

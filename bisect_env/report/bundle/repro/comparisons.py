@@ -37,7 +37,8 @@ def on_output(check: Check, run: SavedRun, name: str) -> Check:
     if output is None or not output.file:
         return replace(check, source="output", name=name)
     if is_numpy_file(output.file):
-        return replace(check, source="file", name=output.file, reader="array", member=name[len(output.file) + 1 :])
+        member, holds_text = name[len(output.file) + 1 :], output.dtype == "text"
+        return replace(check, source="file", name=output.file, reader="array", member=member, holds_text=holds_text)
     return replace(check, source="file", name=output.file, reader="text")
 
 

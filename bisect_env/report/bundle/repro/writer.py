@@ -21,9 +21,10 @@ from bisect_env.report.bundle.fault import SavedFault
 from bisect_env.report.bundle.repro import choice, seeding, words
 from bisect_env.report.bundle.repro.check import Check
 from bisect_env.settings.catalog import Catalog
+from bisect_env.trials.output_writer import LONGEST_WORDS
 
 _REPRODUCED = "Reproduced: "
-_MODULES = "csv importlib json math os random re resource shutil statistics subprocess sys tempfile time"
+_MODULES = "csv hashlib importlib json math os random re resource shutil statistics subprocess sys tempfile time"
 _READ_AT_START = re.compile(r"PYTHON\w+|LD_\w+|MALLOC_\w+|GLIBC_\w+|LC_\w+|LANG")
 """Variables that a running Python cannot set for itself."""
 _USES_HASHES = re.compile(r"\b(?:set|frozenset|hash)\(")
@@ -209,5 +210,5 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     templates.filters["py"] = literal
-    templates.globals |= {"WORD": words.WORD, "REPRODUCED": _REPRODUCED}
+    templates.globals |= {"WORD": words.WORD, "REPRODUCED": _REPRODUCED, "LONGEST_WORDS": LONGEST_WORDS}
     return templates
