@@ -75,6 +75,14 @@ def suspects(finding: Finding, boundary: Boundary) -> list[Change]:
     return [] if boundary.culprits else [each for each in boundary.changes if each.name not in own]
 
 
+def how_to_learn_the_culprit(finding: Finding) -> str:
+    if finding.settings.get("quick"):
+        return "A whole run, without --quick, looks for it."
+    if finding.stopped:
+        return "The search was stopped first: run it again to go on."
+    return "Taking the differences back did not single one out."
+
+
 def symptom(finding: Finding, kind: Symptom) -> str:
     return "a bad result" if kind == "values" and finding.settings.get("bad-if") else _SYMPTOMS[kind]
 

@@ -65,7 +65,7 @@ def _pins(finding: Finding) -> Iterator[str]:
         yield f"Pin{phrases.held(advice.held)}: {advice.line}{why}"
     yield from (f"{condition.text.rstrip('.')}{why}." for condition in advice.conditions)
     if advice.line and advice.culprit_unknown:
-        yield "  The culprit is unknown, so that may not help. A whole run, without --quick, names it."
+        yield f"  The culprit is unknown, so that may not help. {phrases.how_to_learn_the_culprit(finding)}"
 
 
 def _coverage(finding: Finding) -> Iterator[str]:

@@ -104,10 +104,15 @@ def test_a_later_crash_does_not_vouch_for_changed_values():
     assert (advice.line, "older behaviour" in advice.purpose) == ("lib<=0", True)
 
 
-def test_an_unknown_culprit_is_owned_up_to():
-    found = amended(finding("+x"), changes=changes("lib 0 1, dep 1 2"))
+@pytest.mark.parametrize(
+    ("more", "why"),
+    [({"settings": {"quick": True}}, "without --quick"), ({"stopped": "budget"}, "stopped first"), ({}, "single one")],
+)
+def test_an_unknown_culprit_is_owned_up_to(more, why):
+    found = amended(finding("+x", **more), changes=changes("lib 0 1, dep 1 2"))
+    for text in (" ".join(advise(found).cautions), "".join(summary.lines(found))):
+        assert ("The culprit is unknown" in text, why in text) == (True, True)
     assert "The culprit is unknown" in formats.text(advise(found))
-    assert "The culprit is unknown" in "".join(summary.lines(found))
     assert not advise(amended(found, changes=changes("lib 0 1"))).cautions
 
 

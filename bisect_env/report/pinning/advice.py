@@ -182,7 +182,7 @@ def _cautions(finding: Finding, timeline: Timeline, boundary: Boundary, pinned: 
         risk = f"pinning {axis.name} alone may not help" if pinned else "nothing is pinned"
         yield (
             f"The culprit is unknown, so {risk}. Also different, and not ruled out: "
-            f"{phrases.listed([phrases.change(each) for each in others])}. A whole run, without --quick, names it."
+            f"{phrases.listed([phrases.change(each) for each in others])}. {phrases.how_to_learn_the_culprit(finding)}"
         )
     elif pinned and boundary.culprits and not any(map(remedies.has_versions, boundary.culprits)):
         yield f"The culprit has no versions to choose between, so {axis.name} is pinned in its place."
