@@ -56,6 +56,7 @@ def ask(name: str, args: Sequence[str], flags: layers.Layer, matrix_file: Path |
         return _checked(_without_own_pins(question, given))
     if stack is not None:
         own = _stack_layer(matrix.catalog, stack, settings)
+        own = own if probe.is_function else layers.as_spelt(own)
         merged = layers.merge(matrix.bundled_settings, own, *user_layers)
         question = replace(
             question, settings=merged, stack=stack, implied=frozenset(merged.with_) - set(settings.with_)

@@ -57,6 +57,14 @@ def test_a_project_is_installed_unpinned_and_its_own_results_are_no_part_of_it(e
     assert search(either, *words)["runs"] == 0
 
 
+def test_a_stacks_parameter_reaches_a_script_as_it_was_written(desk):
+    desk.plant(values("1", "1"))
+    desk.write("stacks:\n  mine: {imports: lib, param: {tag: 1.10}}", "matrix.yaml")
+    desk.write("import sys, lib\nprint(sys.argv[1])")
+    search(desk, "probe.py", "--matrix", "matrix.yaml", "--min-rate", "0.99", "--out", "out", "--", "{tag}")
+    assert printed(desk) == {"1.10\n"}
+
+
 def test_a_test_file_runs_under_an_inherited_pytest(desk):
     desk.plant(values("1", "2"))
     desk.write("import pytest\n@pytest.fixture\ndef one():\n    return 1", "conftest.py")
