@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +43,7 @@ class Images:
             return self._client.images.get(reference)
 
     def build(self, tag: str, context: Contents, arguments: Mapping[str, str]) -> Image:
-        log: list[str] = []
+        log = ""
         with self._engine.archive(context, owner=0) as archive, guarded(f"build {tag}"):
             start = functools.partial(
                 self._client.api.build,
@@ -59,9 +59,9 @@ class Images:
                 timeout=3600,
             )
             for event in _events(start):
-                log += re.sub(r"\x1b\[\d+m", "", event.get("stream", "")).splitlines()
+                log += re.sub(r"\x1b\[\d+m", "", event.get("stream", ""))  # a piece may end in mid-line
                 if error := _error_in(event):
-                    tail = "\n".join([*filter(str.strip, log), error][-_LOG_LINES:])
+                    tail = "\n".join([*filter(str.strip, log.splitlines()), error][-_LOG_LINES:])
                     raise InfrastructureError(f"cannot build {tag}:\n{redact(tail)}")
             self._remove_earlier_stages(log)
             return self._client.images.get(tag)
@@ -95,10 +95,10 @@ class Images:
             cache.ledger.claim([entry], holder)
             return self.find(reference) or cache.room.add(make_and_record)
 
-    def _remove_earlier_stages(self, log: Sequence[str]) -> None:
+    def _remove_earlier_stages(self, log: str) -> None:
         """Each is as large as the image, and its history holds the build's arguments."""
-        for stage in re.split(r"(?m)^Step \d+/\d+ : FROM ", "\n".join(log))[1:-1]:
-            layers = re.findall(r"(?m)^ ---> ([0-9a-f]{12})$", stage)
+        for stage in re.split(r"(?m)^Step \d+/\d+ : FROM ", log)[1:-1]:
+            layers = re.findall(r"(?m) ---> ([0-9a-f]{12})$", stage)
             if len(layers) > 1:  # the first is its base
                 with contextlib.suppress(docker.errors.APIError):
                     self._client.images.remove(layers[-1])
