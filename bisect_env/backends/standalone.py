@@ -46,6 +46,7 @@ def dockerfile(recipe: Recipe, tools: Images) -> str:
         "base": lock.system.image or recipe.base,
         "tools": tools,
         "installs": bool(not lock.system.prebuilt or lock.packages or lock.system.conda),
+        "too_old_for_uv": lock.python == "3.5",  # uv cannot run it, so another Python installs for it
         "venv": "/opt/added" if lock.system.prebuilt else "/opt/env",  # a prebuilt image may have its own /opt/env
         "platform": _CONDA_PLATFORMS.get(lock.target.machine, f"linux-{lock.target.machine}"),
         "has_nvidia_wheels": any(package.name.startswith("nvidia-") for package in lock.packages),

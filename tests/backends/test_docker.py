@@ -1,14 +1,23 @@
 import json
 import os
+import platform
+import shutil
 import signal
 import time
 
 import docker
 import pytest
 from gpu.containers import empty_image
+from support import lint
 from support.desk import PRINTS, edges, returning, values
 from support.relay import Relay
 from support.wheels import make_wheel
+
+from bisect_env.host.cache import Cache
+from bisect_env.model.environment import Target
+from bisect_env.settings.schema import Settings
+from bisect_env.supply import sources
+from bisect_env.supply.conda import Conda
 
 
 def test_a_probe_has_no_root_no_network_and_no_way_to_write_its_packages(docker_desk):
@@ -183,3 +192,31 @@ def test_baked_images_are_evicted_and_the_base_is_not(docker_desk, engine, base_
     assert docker_desk.run("--bake", "--cache-size", "0", "--check", "exit", "--min-rate", "0.99")["outcome"] == "none"
     assert set(engine.images.list("bisect-env-runtime")) <= before
     assert engine.images.list(base_image)
+
+
+@pytest.fixture
+def image_of_2019(engine, base_image, tmp_path):
+    """It has Python 3.5, which uv cannot run."""
+    context, tag = tmp_path / "context", f"bisect-env-test-old-{os.getpid()}:1"
+    with Cache(tmp_path / "conda") as cache:
+        conda = Conda(sources.configure(Settings(), cache.downloads), cache)
+        prefix = conda.prefix(["python 3.5.*"], Target(platform.machine(), "2.36"), "/opt/old")
+        shutil.copytree(prefix.path, context / "old", symlinks=True)
+    (context / "Dockerfile").write_text(f"FROM {base_image}\nCOPY old /opt/old\nENV PATH=/opt/old/bin:$PATH\n")
+    engine.images.build(path=str(context), tag=tag, rm=True)
+    yield tag
+    engine.images.remove(tag)
+
+
+@pytest.mark.large
+def test_packages_and_their_scripts_are_added_to_an_image_with_python_3_5(docker_desk, engine, image_of_2019):
+    script = {"lib-1.0.dist-info/entry_points.txt": "[console_scripts]\ntool = lib:main\n"}
+    module = {"lib.py": "import sys\ndef main():\n    print(sys.version_info[:2])"}
+    make_wheel(docker_desk.wheels, "lib", "1.0", module | script)
+    words = ["--cmd", "tool", "--with", "lib", "--axis", f"image={image_of_2019}", "--at", image_of_2019, "--json"]
+    (built,) = docker_desk.call("build", *words, "--out", "images", *docker_desk.flags).json["images"]
+    try:
+        assert engine.containers.run(built["image"], remove=True) == b"(3, 5)\n"
+        assert lint.problems((docker_desk.folder / built["dockerfile"]).parent) == []
+    finally:
+        engine.images.remove(built["image"])
