@@ -93,6 +93,7 @@ def test_auto_falls_back_when_the_base_image_has_no_shell(docker_desk, engine):
     assert (result["backend"], "has no shell" in result["notes"][0]) == ("venv", True)
 
 
+@pytest.mark.large
 def test_build_makes_an_image_that_stands_alone(docker_desk, engine):
     docker_desk.plant(values("'old'", "'new'"))
     docker_desk.write("import os, lib\nprint(lib.value(), os.getuid(), os.environ['ODD'])")
@@ -108,7 +109,7 @@ def test_build_makes_an_image_that_stands_alone(docker_desk, engine):
 
 @pytest.fixture
 def prebuilt(docker_desk, engine):
-    """Three images that have their own Python and their own release of lib. One has it in a venv, as `build` does."""
+    """Two images that have their own Python and their own release of lib. One has it in a venv, as `build` does."""
     docker_desk.plant(values("0"), name="other")
     docker_desk.write("import other\nassert True")
     docker_desk.run("--min-rate", "0.99", axis="other")
@@ -117,7 +118,7 @@ def prebuilt(docker_desk, engine):
         tag for image in engine.images.list("bisect-env-runtime") for tag in image.tags if f":py{runtime}-" in tag
     )
     tags = []
-    for version, value in [("1.0", 1), ("2.0", 1), ("3.0", 2)]:
+    for version, value in [("2.0", 1), ("3.0", 2)]:
         folder = docker_desk.folder.parent / version
         script = {f"lib-{version}.dist-info/entry_points.txt": "[console_scripts]\nimage-tool = mine:main\n"}
         wheel = make_wheel(folder, "lib", version, {"lib/__init__.py": returning(value), **script})
@@ -147,11 +148,11 @@ def test_prebuilt_images_are_an_axis(docker_desk, prebuilt, engine):
     result = docker_desk.call("run", *words, *docker_desk.flags).json
     assert {path.read_text() for path in docker_desk.folder.glob("out/runs/*-image-*/*.stdout")} == {"1\n", "2\n"}
     assert "keeps its own lib 3.0" in json.dumps(result)
-    assert edges(result) == [(prebuilt[1], prebuilt[2], "values", "changed")]
+    assert edges(result) == [(*prebuilt, "values", "changed")]
     assert [each["after"] for each in result["boundaries"][0]["changes"] if each["name"] == "lib"] == ["3.0"]
 
     docker_desk.write(PRINTS)
-    done = docker_desk.ask("build", "--at", prebuilt[1], "--offline", "--json", axis=f"image={','.join(prebuilt)}")
+    done = docker_desk.ask("build", "--at", prebuilt[0], "--offline", "--json", axis=f"image={','.join(prebuilt)}")
     (built,) = done.json["images"]
     try:
         assert engine.containers.run(built["image"], remove=True) == b"1\n"

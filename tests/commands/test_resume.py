@@ -12,6 +12,7 @@ def desk(desk):
     desk.plant(values(*["1.0"] * 6, *["1.01"] * 3))
     desk.write("1", "scale.txt")
     desk.write("import lib\nprint('%.4f' % (lib.value() * int(open('scale.txt').read())))")
+    desk.flags += ["--min-rate", "0.99"]
     return desk
 
 

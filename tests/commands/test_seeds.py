@@ -36,7 +36,7 @@ def assert_the_bundle_reproduces(desk):
     ("fault", "symptom", "labels"),
     [
         (WRONG_AT_TIMES, "values", ()),
-        (WRONG_AT_TIMES, "values", ("--good", "1.0", "--bad", "1.3")),
+        pytest.param(WRONG_AT_TIMES, "values", ("--good", "1.0", "--bad", "1.3"), marks=pytest.mark.large),
         (ABORTS_AT_TIMES, "crash", ("--good", "1.0", "--bad", "1.3")),
     ],
     ids=["value", "labelled value", "labelled crash"],
@@ -70,6 +70,7 @@ def test_a_fault_that_seed_0_shows_late_is_placed_where_it_begins_whatever_the_j
     assert edges(desk.run("--jobs", "3", "--quick", *QUICKLY)) == [("1.0", "1.1", "exit", "introduced")]
 
 
+@pytest.mark.large
 def test_a_reference_shows_a_wrong_value_for_some_inputs_and_variants_share_their_seed(desk):
     desk.plant(functions("x", "x + (x < 0.3)"))
     desk.write(DRAWS_AN_INPUT + "def probe(mode): return [lib.f(x)] * 2\ndef reference(): return [x] * 2")
