@@ -138,6 +138,7 @@ def prebuilt(docker_desk, engine):
         engine.images.remove(tag)
 
 
+@pytest.mark.large
 def test_prebuilt_images_are_an_axis(docker_desk, prebuilt, engine):
     """What is added leaves an image's own packages alone, and the image's console scripts see it."""
     docker_desk.plant(values("100", "100"))

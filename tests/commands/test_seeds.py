@@ -53,6 +53,7 @@ def test_a_fault_that_the_usual_seed_misses_is_found(desk, fault, symptom, label
     assert_the_bundle_reproduces(desk)
 
 
+@pytest.mark.large
 def test_an_assertion_that_fails_for_some_inputs_has_its_culprit(desk):
     desk.plant(functions("x", "x", "x + (x < 0.3)"), name="dep")
     desk.plant(releases(*["from dep import f"] * 2), requires=lambda v: ["dep<1.1" if v == "1.0" else "dep"])
@@ -88,7 +89,9 @@ def test_a_printed_result_that_is_wrong_for_some_inputs_is_searched_with_such_a_
     assert_the_bundle_reproduces(desk)
 
 
-@pytest.mark.parametrize(("fault", "symptom"), [(WRONG_AT_TIMES, "values"), (ABORTS_AT_TIMES, "crash")])
+@pytest.mark.parametrize(
+    ("fault", "symptom"), [(WRONG_AT_TIMES, "values"), pytest.param(ABORTS_AT_TIMES, "crash", marks=pytest.mark.large)]
+)
 def test_a_release_that_only_draws_more_is_no_boundary(desk, fault, symptom):
     """The fault begins at 1.1. With seed 0 it strikes in 1.2 alone."""
     desk.plant(releases(returning("1"), after_draws(0, fault), after_draws(3, fault)))
