@@ -54,7 +54,7 @@ def test_a_python_that_is_installed_where_images_have_theirs_needs_no_other(shop
     monkeypatch.setattr(pythons, "IN_IMAGE", str(pythons.installed(pythons.RUNNING).executable.parents[1]))
     monkeypatch.delattr(pythons, "fetched")
     shop.add("lib 1.0", files={"lib.py": ""})
-    script = "import lib, os\nprint(os.path.exists(lib.__cached__))"
+    script = "import lib, os\nprint(os.path.exists(lib.__spec__.cached))"
     assert printed(shop, {"p.py": script}, metric="time") == "True\n"
 
 
