@@ -225,6 +225,7 @@ def test_results_are_used_without_the_packages_that_an_offline_host_lacks(search
     for words in (["report", results, "--out", tmp_path / "b", *VERIFY], ["pin", results], ["merge", results, again]):
         done = subprocess.run([sys.executable, "-c", lacking, *words], env=desk.env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
+    assert "--build-arg CONDA_CHANNELS" in (tmp_path / "b/bad/Dockerfile").read_text()
 
 
 @pytest.mark.large
