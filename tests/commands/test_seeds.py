@@ -79,6 +79,7 @@ def test_a_reference_shows_a_wrong_value_for_some_inputs_and_variants_share_thei
     assert_the_bundle_reproduces(desk)
 
 
+@pytest.mark.large
 def test_a_printed_result_that_is_wrong_for_some_inputs_is_searched_with_such_a_seed(desk):
     desk.plant(functions("x", "x", "x + (x < 0.3)"))
     desk.write(DRAWS_AN_INPUT + "print(lib.f(x))")
