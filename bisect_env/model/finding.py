@@ -15,9 +15,10 @@ Status = Literal["good", "bad", "tested", "untestable", "excluded", "untested"]
 
 @dataclass(frozen=True)
 class Difference:
-    """How one output differs from what it is compared with."""
+    """How one observation differs from what it is compared with."""
 
     output: str
+    """Where it was seen: the name of a returned value or a file, `stdout`, `stderr` or `script`."""
     kind: Literal["numbers", "nan", "shape", "dtype", "text", "missing"]
     expected: str
     actual: str
@@ -30,6 +31,12 @@ class Difference:
     """Elements out of tolerance, of `size`."""
     size: int = 0
     against: str = ""
+    name: str = ""
+    """What the probe calls it, such as the words printed before a number. Empty where `output` says that."""
+    line: int | None = None
+    """In the text that `output` names, counted from 1."""
+    column: str = ""
+    """Identifies the observation from one run to the next."""
 
     def exceeds(self, allowance: float = 1.0) -> bool:
         return self.excess is None or self.excess > allowance
@@ -72,8 +79,12 @@ class Boundary:
     hits_before: Hits = Hits(0, 0)
     hits_after: Hits = Hits(0, 0)
     difference: Difference | None = None
+    differences: tuple[Difference, ...] = ()
+    """From the older side to the newer: one for each observation that moved, the largest first."""
     changes: tuple[Change, ...] = ()
     new_warnings: tuple[str, ...] = ()
+    gone_warnings: tuple[str, ...] = ()
+    """Those that only the good side gives."""
     coupled: tuple[tuple[str, ...], ...] = ()
     """Groups of culprits that could not be separated. At least one of each is guilty."""
     cures: tuple[tuple[str, ...], ...] = ()
