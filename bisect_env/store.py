@@ -1,6 +1,7 @@
 """What is remembered between commands: locks and runs in SQLite, and the bytes that they name as files."""
 
 import contextlib
+import math
 import mmap
 import sqlite3
 import threading
@@ -67,8 +68,10 @@ class Store:
     def save_run(self, subject: str, runtime: str, run: Run) -> None:
         self._query("INSERT INTO runs (subject, runtime, run) VALUES (?, ?, ?)", subject, runtime, codec.dumps(run))
 
-    def forget_runs(self, subject: str) -> None:
-        self._query("DELETE FROM runs WHERE subject = ?", subject)
+    def forget_runs(self, subject: str, before: float = math.inf) -> None:
+        """Those that started `before` this time, and any that is damaged."""
+        started = "CASE WHEN json_valid(run) THEN json_extract(run, '$.started') END"
+        self._query(f"DELETE FROM runs WHERE subject = ? AND coalesce({started}, 0) < ?", subject, before)
 
     def counts(self) -> dict[str, int]:
         return {table: self._query(f"SELECT count(*) FROM {table}")[0][0] for table in ("locks", "runs")}
@@ -96,7 +99,7 @@ class Store:
                 self._verified.add(blob)
         return blob in self._verified
 
-    def _query(self, statement: str, *values: str | None) -> list[Any]:
+    def _query(self, statement: str, *values: str | float | None) -> list[Any]:
         with self._transaction() as connection:
             return connection.execute(statement, values).fetchall()
 

@@ -19,6 +19,8 @@ RESULTS = (
     "stdout",
     "stderr",
     "arrays",
+    "said",
+    "objects",
     "returned.json",
     "raised.json",
     "status.json",

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from bisect_env.cli import terminal
+from bisect_env.investigate.announcer import letters
 from bisect_env.investigate.progress import Watcher
-from bisect_env.investigate.verdicts import result_letter
 from bisect_env.model.finding import Verdict
 from bisect_env.report.summary import duration
 
@@ -90,7 +90,7 @@ class Strip:
             text.append(terminal.escape(f"{versions[0].axis} {versions[0].value} "), "bold")
             for verdict in versions:
                 state = "running" if verdict.value in self._running else verdict.status
-                text.append(*_MARKS.get(state, (result_letter(verdict), "bold blue")))
+                text.append(*_MARKS.get(state, (letters(verdict), "bold blue")))
             text.append(terminal.escape(f" {versions[-1].value}\n"), "bold")
             for status, (mark, style) in _MARKS.items():
                 text.append(mark, style).append(f" {status}  ", "dim")

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bisect_env.compare import noise, numbers, results, thresholds
+from bisect_env.compare import numbers, patterns, text, thresholds
 from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.thresholds import Threshold
 from bisect_env.model.run import Run
 
 _LOG_TAIL = 4 << 20
-_GAP = b"[bisect-env: the middle of this output was dropped]"
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def _last_number(run: Run, threshold: Threshold, read: Read) -> tuple[float, str
     """The number that `threshold` is about, and the words that show it."""
     for output in run.outputs:
         if output.name == threshold.subject and output.dtype != "text" and output.size:
-            values = results.array(run, output, read)
+            values = numbers.array(run, output, read)
             value = float(values.flat[-1].real)
             if threshold.limit is None:  # one NaN anywhere in an array is what is meant
                 value = next(filter(threshold.is_met, _not_finite(values)), value)
@@ -50,8 +49,8 @@ def _last_number(run: Run, threshold: Threshold, read: Read) -> tuple[float, str
     if (pattern := threshold.pattern) is None:
         return None
     for data in _logs(run, read):
-        text = noise.plain(data.decode(errors="replace")).replace("\r", "\n")
-        if found := thresholds.last_number(pattern, text):
+        plain = patterns.plain(data.decode(errors="replace")).replace("\r", "\n")
+        if found := thresholds.last_number(pattern, plain):
             return found
     return None
 
@@ -59,7 +58,7 @@ def _last_number(run: Run, threshold: Threshold, read: Read) -> tuple[float, str
 def _logs(run: Run, read: Read) -> Iterator[bytes]:
     """stdout, stderr and text files. Of a truncated one only the end, since an earlier number may not be the last."""
     for blob in (run.stdout, run.stderr):
-        yield bytes(read(blob)).rpartition(_GAP)[2]
+        yield bytes(read(blob)).rpartition(text.GAP.encode())[2]
     texts = {each.file for each in run.outputs if not each.file.lower().endswith((".npy", ".npz"))}
     for kept in run.kept:
         if run.files and kept.name in texts:

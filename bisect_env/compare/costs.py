@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bisect_env.compare import cost_steps, noise, printed, results
+from bisect_env.compare import cost_steps, numbers, patterns, text
 from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.reading import Reading
 from bisect_env.model.run import Output, Run, Sample
@@ -41,21 +41,21 @@ def of_legs(sample: Sample, criteria: Criteria, read: Read) -> LegCosts:
 
 
 def _returned(run: Run, output: Output, read: Read) -> float:
-    values = results.array(run, output, read)
+    values = numbers.array(run, output, read)
     if output.dtype == "text" or values.dtype.kind not in "iuf" or not values.size:
         raise NoCost(f"--metric: the output '{output.name}' is not a number")
     return _checked(float(np.median(values)), smallest=0.0 if values.dtype.kind == "f" else 1.0)
 
 
-def _printed(text: str, pattern: re.Pattern[str]) -> float:
+def _printed(printed: str, pattern: re.Pattern[str]) -> float:
     """The last number that the pattern finds, since earlier ones tend to include warming up."""
-    for match in reversed(list(pattern.finditer(noise.plain(text)))):
+    for match in reversed(list(pattern.finditer(patterns.plain(printed)))):
         number = re.sub(r"(?<=\d),(?=\d{3}\b)", "", match[1] or "").strip().rstrip(".")
         try:
             value = float(number)
         except ValueError:
             continue
-        return _checked(value, smallest=printed.last_digit(number) or 1.0)
+        return _checked(value, smallest=text.last_digit(number) or 1.0)
     raise NoCost(f"--metric: the probe printed no number that matches '{pattern.pattern}'")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from bisect_env.compare import thresholds
 from bisect_env.compare.thresholds import Threshold
 from bisect_env.model.finding import Symptom
+from bisect_env.model.probe import Probe
 
 Read = Callable[[str], Any]
 """The bytes of a blob, as a buffer, by its digest."""
@@ -37,10 +38,13 @@ class Criteria:
     bad_if: tuple[Threshold, ...] = ()
     baseline: bool = False
     keeps_files: bool = False
+    no_seed: bool = False
+    seeds_itself: bool = False
+    reads_clock: bool = False
 
     @classmethod
-    def of(cls, settings: Any) -> "Criteria":
-        """From the settings of the same names."""
+    def of(cls, settings: Any, probe: Probe) -> "Criteria":
+        """From the settings, and the facts about the probe, of the same names."""
         (rtol, rtols), (atol, atols) = _tolerances(settings.rtol), _tolerances(settings.atol)
         return cls(
             check=settings.check,
@@ -55,6 +59,9 @@ class Criteria:
             bad_if=tuple(map(thresholds.parse, settings.bad_if)),
             baseline=settings.baseline is not None,
             keeps_files=bool(settings.output),
+            no_seed=settings.no_seed,
+            seeds_itself=probe.seeds_itself,
+            reads_clock=probe.reads_clock,
         )
 
     def for_output(self, name: str) -> "Criteria":

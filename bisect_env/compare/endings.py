@@ -5,7 +5,7 @@ import signal
 from dataclasses import dataclass
 from typing import Literal
 
-from bisect_env.compare import noise
+from bisect_env.compare import patterns
 from bisect_env.model.run import Raised, Run
 
 SKIP_EXIT_CODE = 125
@@ -78,7 +78,7 @@ def headline(raised: Raised) -> str:
 
 def signature(raised: Raised) -> str:
     """Type and message, without what differs between two occurrences of one error: numbers, addresses and paths."""
-    text = re.sub(r"(?:<[\w-]+>)?/[^\s'\"]+", "", noise.scrub(headline(raised))[0])
+    text = re.sub(r"(?:<[\w-]+>)?/[^\s'\"]+", "", patterns.scrub(headline(raised)))
     return " ".join(re.sub(r"[-+]?\d[\w.+-]*", "#", text).split())
 
 

@@ -5,15 +5,14 @@ floor, and only a jump well above the floor counts.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from bisect_env.compare.results import first_beyond, worst
 from bisect_env.compare.wording import some_of
 from bisect_env.model.finding import Difference
 
 _Comparison = tuple[str, str]
-"""An output, and what it is compared with."""
+"""A column's name, and what it is compared with."""
 
 JUMP = 10
 """An error must be this many times a floor to count."""
@@ -29,8 +28,8 @@ class Errors:
     def __init__(self, differences: Sequence[Difference]) -> None:
         self._differences = differences
         self._without: dict[frozenset[_Comparison], Errors] = {}
-        self._first: dict[float, Difference | None] = {}
         self.worst = worst(differences)
+        self.largest = next(iter(largest_first(differences)), None)
         self.relative = _relative_error(differences)
         self.wrong = frozenset(map(_comparison, filter(is_wrong, differences)))
 
@@ -41,11 +40,6 @@ class Errors:
             kept = [each for each in self._differences if _comparison(each) not in comparisons]
             self._without[comparisons] = Errors(kept)
         return self._without[comparisons]
-
-    def first_beyond(self, allowance: float) -> Difference | None:
-        if self.worst > allowance and allowance not in self._first:
-            self._first[allowance] = first_beyond(self._differences, allowance)
-        return self._first.get(allowance)
 
 
 _Samples = Sequence[Errors]
@@ -87,6 +81,38 @@ def find_limit(samples: _Samples, *, strict: bool) -> Limit:
     return replace(limit, severe=upper.allowance) if _divides(upper, above) else limit
 
 
+def first_beyond(differences: Iterable[Difference], allowance: float = 1.0) -> Difference | None:
+    return next((difference for difference in differences if difference.exceeds(allowance)), None)
+
+
+def worst(differences: Sequence[Difference]) -> float:
+    """The largest excess; infinite where nothing is tolerated."""
+    return max((math.inf if each.excess is None else each.excess for each in differences), default=0.0)
+
+
+def largest_first(differences: Iterable[Difference]) -> list[Difference]:
+    """A NaN or a shape, then numbers by the decade of their relative error, then words.
+
+    Within a decade they keep their order, so that the first output to go wrong comes before those that follow from it.
+    """
+
+    def size(each: Difference) -> tuple[int, int]:
+        if each.kind != "numbers":
+            return (1 if each.kind == "text" else 3), 0
+        relative = each.rel_error or _relative_step(each)
+        return 2 * each.exceeds(), math.ceil(math.log10(min(max(relative, 1e-300), 1.0)))
+
+    return sorted(differences, key=size, reverse=True)
+
+
+def _relative_step(difference: Difference) -> float:
+    """Of two integers."""
+    try:
+        return (difference.abs_error or 1.0) / max(abs(float(difference.expected)), abs(float(difference.actual)), 1.0)
+    except ValueError:
+        return 1.0
+
+
 def is_wrong(difference: Difference) -> bool:
     """Beyond what a loss of precision explains."""
     return _relative_error([difference]) > LARGEST_FLOOR
@@ -124,4 +150,4 @@ def _relative_error(differences: Sequence[Difference]) -> float:
 
 def _comparison(difference: Difference) -> _Comparison:
     """All versions of a baseline count as one: "the baseline's torch 2.1" is cut to "the baseline"."""
-    return difference.output, difference.against.partition("'s ")[0]
+    return difference.name or difference.output, difference.against.partition("'s ")[0]

@@ -9,17 +9,37 @@ from bisect_env.model.finding import Symptom
 
 RECENT_CLUSTERS = 16
 """How many clusters a result is compared with. It bounds the cost when every run differs from every other."""
+Agree = Callable[[int, int], bool]
+"""Takes the indexes of two readings."""
 
 
-def clusters(results: Sequence[Hashable | None], agree: Callable[[int, int], bool]) -> list[int | None]:
-    """Each result joins the newest one that it agrees with, so neighbours in two clusters really differ.
+def results(readings: Sequence[Reading], identities: Sequence[Hashable | None], agree: Agree) -> list[int | None]:
+    """A number for each reading's values. Equal `identities` are identical, and None is nothing to compare.
 
-    Equal `results` are identical and None is no result. `agree` takes two indexes.
+    A run that was cut short has the result of the finished ones that it agrees with, as far as it came. If those have
+    several it has none. If it is unlike them all it has its own, unless the probe itself failed it, whatever it showed.
     """
+    whole = [key if reading.finished else None for reading, key in zip(readings, identities, strict=True)]
+    found = _clusters(whole, agree)
+    latest = dict(
+        list({cluster: at for at, cluster in enumerate(found) if cluster is not None}.items())[-RECENT_CLUSTERS:]
+    )
+    unlike: list[Hashable | None] = [None] * len(found)
+    for at, (reading, key) in enumerate(zip(readings, identities, strict=True)):
+        if key is not None and not reading.finished:
+            alike = [cluster for cluster, member in latest.items() if agree(member, at)]
+            found[at] = alike[0] if len(alike) == 1 else None
+            unlike[at] = None if alike or "exit" in reading.symptoms else key
+    own = _clusters(unlike, agree)
+    return [cluster if other is None else len(found) + other for cluster, other in zip(found, own, strict=True)]
+
+
+def _clusters(identities: Sequence[Hashable | None], agree: Agree) -> list[int | None]:
+    """Each result joins the newest one that it agrees with, so neighbours in two clusters really differ."""
     latest: dict[int, int] = {}  # the last member of each cluster, the most recently joined last
     of_result: dict[Hashable, int] = {}
     found: list[int | None] = []
-    for index, result in enumerate(results):
+    for index, result in enumerate(identities):
         if result is None:
             found.append(None)
             continue
@@ -31,20 +51,33 @@ def clusters(results: Sequence[Hashable | None], agree: Callable[[int, int], boo
     return found
 
 
-def labelled(readings: Sequence[Reading], clusters: Sequence[int | None]) -> list[Reading]:
+def labelled(readings: Sequence[Reading], results: Sequence[int | None]) -> list[Reading]:
     """Fill in `group`, `result` and `bad`."""
     groups: dict[Hashable, int] = {}
     numbers = []
-    for reading, cluster in zip(readings, clusters, strict=True):
-        state = frozenset(reading.symptoms), frozenset(reading.severity.items()), frozenset(reading.failing), cluster
+    for reading, result in zip(readings, _with_the_unknown_filled_in(readings, results), strict=True):
+        state = frozenset(reading.symptoms), frozenset(reading.severity.items()), frozenset(reading.failing), result
         numbers.append(-1 if reading.untestable else groups.setdefault(state, len(groups)))
     # A symptom that every finished run shares (a floor) cannot tell one group from another.
     finished = [set(reading.symptoms) for reading in readings if reading.finished]
     shared = set.intersection(*finished) - {"values"} if finished and len(groups) > 1 else set()
     return [
-        reading if reading.untestable else replace(reading, group=number, result=cluster, bad=_is_bad(reading, shared))
-        for reading, number, cluster in zip(readings, numbers, clusters, strict=True)
+        reading if reading.untestable else replace(reading, group=number, result=result, bad=_is_bad(reading, shared))
+        for reading, number, result in zip(readings, numbers, results, strict=True)
     ]
+
+
+def _with_the_unknown_filled_in(readings: Sequence[Reading], results: Sequence[int | None]) -> list[int | None]:
+    """That one crash came before the telling line, and another after it, is no change."""
+    last = next(
+        (each for reading, each in zip(readings, results, strict=True) if each is not None and not reading.finished),
+        None,
+    )
+    filled = []
+    for reading, result in zip(readings, results, strict=True):
+        last = last if reading.finished or result is None else result
+        filled.append(result if reading.finished else last)
+    return filled
 
 
 def _is_bad(reading: Reading, shared: set[Symptom]) -> bool | None:

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from bisect_env.compare.tokens import DEVICE_NAMES, Printed
 from bisect_env.model.finding import Difference
 from bisect_env.model.run import Leg, Run
 
+_DEVICE_NAMES = r",? ?device=['\"]?\w+(?::\d+)?['\"]?|\b(?:cpu|cuda|gpu|rocm)(?:device)?(?::\d+(?![.\d]))?\b"
 _DEVICE = r"(?:[cg]pu|cuda|cudnn|rocm|device|accelerator)"
 _START, _END = r"(?<![a-z\d])", r"(?!\w|\.\d)"
 _GAP = r"[\s_.:=?()'\"]*"
@@ -34,8 +34,6 @@ _PUNCTUATION = r"[,:=()'\"|]"
 _TRUTH = re.compile(rf"(?i)\b(?:{_YES_OR_NO}|\d+)\b")
 _HAS_A_DEVICE = re.compile(rf"(?i){_DEVICE}")
 
-LinePair = tuple[str, str]
-
 
 @dataclass(frozen=True)
 class LegText:
@@ -43,19 +41,10 @@ class LegText:
 
     subject: Literal["device", "variant"]
     pattern: re.Pattern[str]
-    excused: tuple[LinePair, ...] = ()
-    """The expected line and the actual one. Each entry lets them differ once."""
 
     def covers(self, name: str, value: object) -> bool:
         """A returned value is such a phrase when it is read with its name, as `num_gpus: 1` is."""
         return not re.search(r"\w", self.pattern.sub("", f"{name.rpartition('.')[2]}: {value}"))
-
-    def differs_in(self, one: Printed, other: Printed) -> bool:
-        """The two texts have other such phrases."""
-        if one.scrubbed == other.scrubbed:
-            return False
-        left, right = ({each for line in text.scrubbed for each in self.pattern.findall(line)} for text in (one, other))
-        return any(len(phrase) > 1 for phrase in left ^ right)
 
     @property
     def note(self) -> str:
@@ -65,7 +54,7 @@ class LegText:
 def of_devices(*runs: Run) -> LegText:
     """Phrases that state a fact about the device, and whole lines that name one and hold nothing else."""
     gpus = sorted({re.escape(name) for run in runs if (name := run.facts.get("gpu"))})
-    phrase = "|".join([*gpus, _FACT, DEVICE_NAMES])
+    phrase = "|".join([*gpus, _FACT, _DEVICE_NAMES])
     named = "|".join([*gpus, _DEVICE, "capability"])
     word = rf"(?:{_DEVICE}s?|{_FILLER})(?![a-z\d])"
     line = rf"^(?=.*?(?:{named}))(?:{_NUMBERED}|{phrase}|{word}|{_PUNCTUATION}|[-\s_.!*#\[\]])++$"
@@ -86,9 +75,11 @@ def of_variants(one: Leg, other: Leg) -> LegText:
 
 def may_tell_the_leg(difference: Difference, expected: Leg, actual: Leg) -> bool:
     """Such as a bare False on the CPU and True on the GPU, which may be `is_available()` or a result."""
-    lines = difference.expected, difference.actual
+    lines = [f"{difference.name} {each}".strip() for each in (difference.expected, difference.actual)]
+    if difference.name and difference.column.endswith(f"({difference.name})"):  # the name is only the printing code
+        lines = [difference.expected, difference.actual]
     if expected.device == actual.device:
-        return any(lines == (str(value), str(actual.variant[name])) for name, value in expected.variant.items())
+        return any(lines == [str(value), str(actual.variant[name])] for name, value in expected.variant.items())
     rest = {_TRUTH.sub("", line) for line in lines}
     says_no = {word.lower() for word in _TRUTH.findall(difference.expected)} & {"false", "no", "0"}
     return len(rest) == 1 and bool(says_no) and all(not each or _HAS_A_DEVICE.search(each) for each in rest)

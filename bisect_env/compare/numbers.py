@@ -1,7 +1,7 @@
 """Compares two arrays of one shape, a chunk at a time, so that memory does not follow their size."""
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bisect_env.model.finding import Difference
+from bisect_env.model.run import Output, Run
 
 Array = NDArray[Any]
 CHUNK = 1 << 19
@@ -24,50 +25,61 @@ class Tolerance:
     atol: float = 0.0
     slack: Array | None = None
     """A further absolute amount for each element, such as its last printed digit."""
-    peers: Array | None = None
-    """For each element, the largest magnitude of its own kind. What is huge beside that does not set its scale."""
+    share: float = 1.0
+    """How much of the array's scale holds for its small elements. Less than all where they are numbers of their own."""
 
 
-def compare_exact(name: str, expected: Array, actual: Array) -> Difference | None:
-    count, first = 0, 0
+@dataclass(frozen=True)
+class Compared:
+    difference: Difference
+    beyond: Array | None
+    """Which elements are out of tolerance, unless the arrays are longer than a chunk."""
+
+
+def compare_exact(name: str, expected: Array, actual: Array) -> Compared | None:
+    count, where, largest, wrong = 0, 0, -1.0, None
     for start, left, right in _chunks(expected, actual):
-        wrong = np.flatnonzero(left != right)
-        if wrong.size and not count:
-            first = start + int(wrong[0])
-        count += wrong.size
+        wrong = left != right
+        errors = np.where(wrong, abs(_finite(left) - _finite(right)), -1)
+        if errors.max() > largest:
+            where, largest = start + int(errors.argmax()), float(errors.max())
+        count += int(wrong.sum())
     if not count:
         return None
-    error = abs(float(expected.flat[first]) - float(actual.flat[first]))
-    return replace(_difference_at(name, expected, actual, first), count=count, abs_error=error)
+    return _compared(replace(_difference_at(name, expected, actual, where), count=count, abs_error=largest), wrong)
 
 
-def compare_close(name: str, expected: Array, actual: Array, tolerance: Tolerance) -> Difference | None:
+def compare_close(name: str, expected: Array, actual: Array, tolerance: Tolerance) -> Compared | None:
     """None when equal; else the difference, which may well be within the tolerance."""
     with np.errstate(all="ignore"):
         return _compare_non_finite(name, expected, actual) or _compare_finite(name, expected, actual, tolerance)
 
 
-def _compare_non_finite(name: str, expected: Array, actual: Array) -> Difference | None:
+def _compared(difference: Difference, last_chunk: Array | None) -> Compared:
+    return Compared(difference, last_chunk if difference.size <= CHUNK else None)
+
+
+def _compare_non_finite(name: str, expected: Array, actual: Array) -> Compared | None:
     count, first = 0, 0
     for start, left, right in _chunks(expected, actual):
         same = (left == right) | (np.isnan(left) & np.isnan(right)) | (np.isfinite(left) & np.isfinite(right))
         if not count and not same.all():
             first = start + int(np.argmin(same))
         count += int(same.size - same.sum())
-    return replace(_difference_at(name, expected, actual, first), kind="nan", count=count) if count else None
+    if not count:
+        return None
+    return _compared(replace(_difference_at(name, expected, actual, first), kind="nan", count=count), ~same)
 
 
-def _compare_finite(name: str, expected: Array, actual: Array, tolerance: Tolerance) -> Difference | None:
+def _compare_finite(name: str, expected: Array, actual: Array, tolerance: Tolerance) -> Compared | None:
     scale, largest = _scales(expected, actual)
     # Beside one huge element, what cancelled to zero is noise of that element's size. Only small values can be that.
-    near_zero = tolerance.rtol * min(largest / 50, 20)
+    near_zero = tolerance.rtol * tolerance.share * min(largest / 50, 20)
     worst, where, abs_error, rel_error, count = 0.0, 0, 0.0, 0.0, 0
     for start, left, right in _chunks(expected, actual):
         left, right = _finite(left), _finite(right)
         error, size = np.minimum(abs(left - right), LARGEST_EXCESS), np.maximum(abs(left), abs(right))
-        peers = np.inf if tolerance.peers is None else abs(_finite(tolerance.peers[start : start + CHUNK]))
-        ceiling = np.maximum(HUGE * peers, 1)
-        scales = np.maximum(size, np.minimum(scale, ceiling))
+        scales = np.maximum(size, tolerance.share * scale)
         allowed = tolerance.rtol * scales + tolerance.atol
         allowed += np.where(size < near_zero, 2 * near_zero, 0)
         if tolerance.slack is not None:
@@ -80,13 +92,8 @@ def _compare_finite(name: str, expected: Array, actual: Array, tolerance: Tolera
             worst, where, rel_error = float(excess[at]), start + at, float(error[at] / scales[at])
     if not worst:
         return None
-    return replace(
-        _difference_at(name, expected, actual, where),
-        excess=worst,
-        abs_error=abs_error,
-        rel_error=rel_error,
-        count=count,
-    )
+    found = _difference_at(name, expected, actual, where)
+    return _compared(replace(found, excess=worst, abs_error=abs_error, rel_error=rel_error, count=count), excess > 1)
 
 
 def _scales(expected: Array, actual: Array) -> tuple[float, float]:
@@ -115,6 +122,23 @@ def _finite(values: Array) -> Array:
 def magnitude(values: Array) -> float:
     """The largest among its finite elements."""
     return max((float(abs(_finite(piece)).max()) for piece in pieces(values)), default=0.0)
+
+
+def count_not_finite(values: Array) -> int:
+    return sum(int((~np.isfinite(piece)).sum()) for piece in pieces(values)) if values.dtype.kind in "fc" else 0
+
+
+def stored(output: Output, blob: Any) -> Array:
+    """`blob` is the buffer that `output` is a slice of."""
+    if not output.size:
+        return np.zeros(output.shape, output.storage)
+    count = output.size // np.dtype(output.storage).itemsize
+    return np.frombuffer(blob, output.storage, count, output.offset).reshape(output.shape)
+
+
+def array(run: Run, output: Output, read: Callable[[str], Any]) -> Array:
+    """Something that `run` returned, or wrote to a file."""
+    return stored(output, read(run.arrays) if output.size and run.arrays else b"")
 
 
 def pieces(values: Array) -> Iterator[Array]:

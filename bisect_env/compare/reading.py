@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bisect_env.compare.jumps import Jump
-from bisect_env.compare.masks import Learned
+from bisect_env.compare.noise import Noise
 from bisect_env.model.finding import SYMPTOMS, Difference, Symptom
-from bisect_env.model.run import Raised, Sample
+from bisect_env.model.run import Raised, Run, Sample
 
 
 @dataclass(frozen=True)
@@ -15,6 +14,14 @@ class ErrorRule:
 
     signatures: frozenset[str] = frozenset()
     any_unless_import: bool = False
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The positions of the versions that the user calls good and bad."""
+
+    good: int | None = None
+    bad: int | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Reading:
     group: int = -1
     """Equal for readings with the same symptoms and result. -1 if untestable."""
     result: int | None = None
-    """As `group`, but by its values alone."""
+    """As `group`, but by its values alone. One that ended early has it if it came far enough to tell."""
     bad: bool | None = None
     """None: nothing says whether its values are right."""
     severity: Mapping[Symptom, tuple[int, ...]] = field(default_factory=dict)
@@ -53,6 +60,8 @@ class Reading:
     """The evidence, from `--bad-if` or a baseline, that its values are right."""
     has_references: bool = False
     """`reference()` gives every one of its outputs."""
+    is_not_finite: bool = False
+    """It is bad for a NaN or an infinity."""
 
     @property
     def symptom(self) -> Symptom | None:
@@ -67,16 +76,18 @@ class Reading:
 class Judgement:
     readings: Mapping[int, Sequence[Reading]]
     """One for each sample, by position on the axis."""
-    learned: Learned
+    noise: Noise
     floors: Mapping[Symptom, float]
     """The relative error that even the best version has."""
-    noise: float
+    allowance: float
     """What two versions may differ by, in units of the tolerance. It is above 1 where there is a floor."""
     wanted: tuple[int, ...]
     """Positions to run once more. Until there are none, the readings are provisional."""
+    control: tuple[int, Run] | None
+    """A position, and its run that is to be made again with another clock. See `Judge.controls`."""
+    left_out: frozenset[str]
+    """In words, what is not compared."""
     notes: tuple[str, ...]
     """What the user should know although it is no boundary."""
     doubt: str | None
     """Why finding no change would not mean that there is none."""
-    jump: Jump | None
-    """Another such reason: a number that is left out moves far beyond its jitter."""

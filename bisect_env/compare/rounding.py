@@ -1,39 +1,65 @@
-"""Recognises numbers that are themselves rounding errors. They change severalfold with the order of a sum."""
+"""Recognises numbers that are themselves rounding errors. They change severalfold with the order of a sum.
 
-import math
-import re
+No relative tolerance covers them, since their own size is no scale. But a small number may just as well be a result,
+so there are three answers, and `maybe` keeps a search that found nothing else from saying so.
+"""
 
+from typing import Literal
+
+import numpy as np
+
+from bisect_env.compare import looks
 from bisect_env.compare.criteria import FLOAT32_RTOL
+from bisect_env.compare.numbers import Array
 
-_LARGEST_RESIDUE = 2e-5
-_SAME_SIZE = 10
-_ERROR_WORDS = re.compile(
-    r"(?i)(?<![a-z])(?:max|abs|rel|mean)*"
-    r"(?:diff(?:erence)?|err(?:or)?|gap|delta|resid(?:ual)?|mismatch|deviation|discrepancy|mae|rmse)s?(?![a-z])"
-)
+Verdict = Literal["yes", "maybe", "no"]
 
-
-def names_an_error(label: str) -> bool:
-    """Such as `max diff` or `abs_error`."""
-    return bool(_ERROR_WORDS.search(label))
+TINY = FLOAT32_RTOL
+"""Nothing larger is taken for a rounding error."""
+_FLOAT32_ERRORS, _FLOAT64_ERRORS, _SMALLEST_ERROR = 2e-6, 1e-12, 1e-19
+_CANCELLED = 3e-7
+"""A few units of float32 at 1: how far the small difference of two ordinary numbers is off."""
+_SAME_SIZE = 30
 
 
-def are_alike(one: float, other: float, rtol: float) -> bool:
-    """Whether errors of these two sizes are the same rounding.
+def of_step(label: str, left: Array, right: Array, units: Array | float, *, is_an_array: bool) -> Verdict:
+    """`left` and `right` are the elements that are out of tolerance, known to within `units`."""
+    if looks.is_small_by_nature(label):
+        return "no"
+    sizes = sorted(float(abs(side).max()) for side in (left, right))
+    error, is_named = float(abs(left - right).max()), looks.names_an_error(label)
+    if error < 0.01 * sizes[1]:
+        limit = 3 * _FLOAT32_ERRORS if is_named else _CANCELLED
+        return "yes" if not is_an_array and sizes[1] > _FLOAT32_ERRORS and error < limit else "no"
+    if not _SMALLEST_ERROR < sizes[1] < TINY:
+        return "no"
+    residues = np.concatenate([_are_residues(part, units) for side in (left, right) for part in (side.real, side.imag)])
+    if residues.all() or sizes[1] < _FLOAT64_ERRORS:
+        return "yes"
+    if sizes[0] and sizes[1] > 1000 * sizes[0]:  # as when float64 gives way to float32
+        return "no"
+    if is_named and sizes[1] < _FLOAT32_ERRORS:
+        return "yes"
+    if is_an_array:
+        return _of_scatter(left, right, sizes[1])
+    looks_computed = not np.any(units) or np.all(units < abs(left) / 500) or not sizes[0]
+    is_alike = sizes[1] < _FLOAT32_ERRORS and (not sizes[0] or sizes[1] < _SAME_SIZE * sizes[0])
+    return "maybe" if is_named or (is_alike and looks_computed) else "no"
 
-    A float64 may hold the error of float32 work. So it may be that large, unless it has jumped.
-    """
-    low, high = sorted((one, other))
-    return high < rtol or high < min(FLOAT32_RTOL, _SAME_SIZE * low)
+
+def _of_scatter(left: Array, right: Array, size: float) -> Verdict:
+    """The errors of two sums are unrelated, whereas a result that has changed still resembles itself."""
+    resemblance = float(abs(np.vdot(left, right))) / max(float(np.linalg.norm(left) * np.linalg.norm(right)), 1e-300)
+    if resemblance > 0.99 or size >= _FLOAT32_ERRORS:
+        return "no"
+    both = np.concatenate([left.real, right.real])
+    return "yes" if _are_residues(both[both != 0], 0.0).any() else "maybe"
 
 
-def is_residue(value: float, unit: float = 0.0) -> bool:
-    """Whether `value`, known to within `unit`, is what subtracting two nearly equal floats leaves.
-
-    That is zero, or a few times a tiny power of two, such as 1.1920929e-07. Other small numbers are results.
-    """
-    if not 0 < abs(value) < _LARGEST_RESIDUE or unit > abs(value) / 50:
-        return value == 0
-    mantissa, exponent = math.frexp(abs(value))
-    nearest = math.ldexp(round(mantissa * 16) / 16, exponent)
-    return exponent > -64 and abs(abs(value) - nearest) <= unit * 0.51
+def _are_residues(values: Array, units: Array | float) -> Array:
+    """What subtracting two nearly equal floats leaves: zero, or a few times a tiny power of two."""
+    size = abs(values.astype("float64"))
+    mantissa, exponent = np.frexp(size)
+    nearest = np.ldexp(np.round(mantissa * 16) / 16, exponent)
+    found: Array = (size == 0) | ((abs(size - nearest) <= units * 0.51) & (units <= size / 50))
+    return found

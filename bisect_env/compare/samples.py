@@ -9,7 +9,7 @@ from bisect_env.compare.costs import LegCosts
 from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.proof import disproof
 from bisect_env.compare.reading import ErrorRule, Reading
-from bisect_env.compare.results import Results
+from bisect_env.compare.table import Table
 from bisect_env.model.finding import Symptom
 from bisect_env.model.run import Leg, Raised, Run, Sample
 
@@ -26,9 +26,9 @@ class FirstReading:
 
 
 class SampleReader:
-    def __init__(self, criteria: Criteria, results: Results, read: Read) -> None:
+    def __init__(self, criteria: Criteria, table: Table, read: Read) -> None:
         self._criteria = criteria
-        self._results = results
+        self._table = table
         self._read = read
         self._cache: dict[Hashable, FirstReading] = {}
 
@@ -106,7 +106,7 @@ class SampleReader:
         """With another symptom picked, a deliberate exit is an ordinary end, unless it cut short what is compared."""
         if self._criteria.check in ("crash", "hang", "error"):
             return True
-        return run.raised is None and (bool(run.outputs) or not self._results.printed(run).is_blank)
+        return run.raised is None and bool(self._table.outline(run).columns)
 
 
 def _naming_the_leg(detail: str, leg: Leg, sample: Sample) -> str:

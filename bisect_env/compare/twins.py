@@ -4,148 +4,192 @@ A twin is what a run should equal: the same run on the CPU, in the first variant
 of `reference()`; or the run on another machine that `--baseline` holds.
 """
 
+import functools
+import operator
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bisect_env.compare import floors, leg_text
-from bisect_env.compare.criteria import Criteria
-from bisect_env.compare.leg_text import LegText, LinePair
-from bisect_env.compare.results import STDOUT, Mask, Results, worst
+from bisect_env.compare.criteria import Criteria, Read
+from bisect_env.compare.deltas import Delta
+from bisect_env.compare.leg_text import LegText
+from bisect_env.compare.noise import Learner, Noise, Runs
+from bisect_env.compare.table import FAINT, Table
 from bisect_env.model.finding import Difference, Symptom
-from bisect_env.model.run import Expected, Leg, Run, Sample
+from bisect_env.model.run import Leg, Run, Sample
 
 ErrorsBySymptom = Mapping[Symptom, floors.Errors]
-_MOST_EXCUSED = 8
 
 
 @dataclass(frozen=True)
 class Drawn:
-    """The parts of a result that follow from random numbers, which two runs drew differently."""
+    """The columns that follow from random numbers, which two runs drew differently."""
 
     generators: tuple[str, ...]
-    mask: Mask
+    columns: Mapping[str, str]
+    """Each key, with its name."""
+
+
+@dataclass(frozen=True)
+class _Pair:
+    kind: Symptom
+    expected: Run
+    actual: Run
+    against: str
+    hidden: LegText | None
+    legs: tuple[Leg, Leg] | None = None
+    """None where the expected run is a baseline's."""
 
 
 class Twins:
-    def __init__(self, criteria: Criteria, results: Results) -> None:
-        self._criteria = criteria
-        self._results = results
-        self._from_reference: dict[int, list[Difference]] = {}
-        self._near: dict[int, frozenset[str]] = {}
-        self._measured: dict[Hashable, ErrorsBySymptom] = {}
+    def __init__(self, criteria: Criteria, table: Table, read: Read, controls: Mapping[int, Sequence[Run]]) -> None:
+        self._criteria, self._table, self._read, self._controls = criteria, table, read, controls
+        self._learners: dict[LegText | None, Learner] = {}
+        """What a leg says about itself changes the lines, so each way of hiding that has a table of its own."""
+        self.noise: dict[LegText | None, Noise] = {}
+        self._pairs: dict[Hashable, tuple[Sample, list[_Pair]]] = {}
         self._drawn: dict[tuple[int, int], Drawn] = {}
-        self._excused: tuple[LinePair, ...] = ()
-        self._unclear: dict[Hashable, set[LinePair]] = {}
+        self._excused: dict[str, int] = {}
+        self._measured: dict[Hashable, ErrorsBySymptom] = {}
         self.left_out: set[str] = set()
         """In words, what the legs say about themselves."""
 
     def leave_out(self, expected: Run, actual: Run, drawn: Drawn) -> None:
         """From now on, ignore these parts when comparing these two runs."""
-        self._drawn[self._results.identity(expected), self._results.identity(actual)] = drawn
+        self._drawn[self._table.identity(expected), self._table.identity(actual)] = drawn
+        self._measured.clear()
 
     @property
     def drawn(self) -> list[Drawn]:
         return list(self._drawn.values())
 
-    def excuse_unclear_lines(self, samples: Sequence[Sample], mask: Mask) -> str | None:
-        """From now on, ignore the lines that may only tell the leg, and differ in the same way in every sample.
+    def learn(self, samples: Mapping[int, Sequence[Sample]], runs: Runs) -> list[Noise]:
+        """What is noise between twins, from `runs`, which are repeats by position. Call it before `measure`."""
+        pairs = [pair for some in samples.values() for pair in self._pairs_of(some[0])]
+        learned = {}
+        for hidden in dict.fromkeys(pair.hidden for pair in pairs):
+            own = [(pair.expected, pair.actual) for pair in pairs if pair.hidden == hidden]
+            learned[hidden] = self._learner(hidden).learn(runs, own)
+        if any(not each.agrees_with(self.noise.get(hidden)) for hidden, each in learned.items()):
+            self._measured.clear()
+        self.noise |= learned
+        return list(learned.values())
+
+    def excuse_unclear_lines(self, samples: Sequence[Sample]) -> str | None:
+        """From now on, ignore the lines that may only tell the leg, and differ in every sample.
 
         They may be a result too, so this returns a doubt about finding nothing else.
         """
-        self._excused = ()
-        while samples and len(self._excused) < _MOST_EXCUSED:
-            common = set.intersection(*(self._unclear_lines(sample, mask) for sample in samples))
-            if not common:
-                break
-            self._excused += tuple(sorted(common))
-        if not self._excused:
+        unclear = [self._unclear(sample) for sample in samples]
+        common = [key for key in (unclear[0] if unclear else ()) if all(key in each for each in unclear)]
+        excused = {key: functools.reduce(operator.and_, (each[key].step.rows for each in unclear)) for key in common}
+        if excused != self._excused:
+            self._excused = excused
+            self._measured.clear()
+        if not common:
             return None
-        expected, actual = self._excused[0]
+        example = unclear[0][common[0]].difference
         return (
-            f"on every version the probe prints {expected!r} on one device or variant and {actual!r} on the other, "
-            "which was not compared. If that only says where it ran, leave it out with --ignore. If it is a result, "
-            "print a label before it"
+            f"on every version the probe prints {example.expected!r} on one device or variant and {example.actual!r} "
+            "on the other, which was not compared. If that only says where it ran, leave it out with --ignore. If it "
+            "is a result, print a label before it"
         )
 
-    def measure(self, sample: Sample, mask: Mask) -> ErrorsBySymptom:
+    def measure(self, sample: Sample) -> ErrorsBySymptom:
         """Leaves out the errors that are too small to affect any limit."""
-        key = self._key(sample, mask)
-        if key not in self._measured:
-            measured: dict[Symptom, list[Difference]] = {}
-            for kind, found in self._errors(sample, mask):
-                measured.setdefault(kind, []).extend(each for each in found if each.exceeds(1 / floors.JUMP))
-            self._measured[key] = {kind: floors.Errors(found) for kind, found in measured.items()}
+        if (key := _key(sample)) not in self._measured:
+            found = self.differences(sample).items()
+            self._measured[key] = {kind: floors.Errors([e for e in some if e.exceeds(FAINT)]) for kind, some in found}
         return self._measured[key]
 
-    def from_reference(self, run: Run) -> list[Difference]:
-        key = self._results.identity(run)
-        if key not in self._from_reference:
-            self._from_reference[key] = _against(self._results.from_reference(run), "reference()")
-        return self._from_reference[key]
+    def differences(self, sample: Sample) -> dict[Symptom, list[Difference]]:
+        found: dict[Symptom, list[Difference]] = {}
+        by_baseline: dict[str, list[Difference]] = {}
+        for pair in self._pairs_of(sample):
+            own = found.setdefault(pair.kind, []) if pair.legs else by_baseline.setdefault(_baseline_of(pair), [])
+            own += (replace(each, against=pair.against) for each in self._between(pair))
+        if sample.base.reference and self._criteria.watches("values") and not self._criteria.bad_if:
+            for leg, run in zip(sample.legs, sample.runs, strict=True):
+                label = f"{leg.label} against reference()" if len(sample.legs) > 1 else "reference()"
+                differences = Noise().remove_from(self._table.from_reference(run))
+                found.setdefault("values", []).extend(replace(each, against=label) for each in differences)
+        if by_baseline:
+            found.setdefault("values", []).extend(min(by_baseline.values(), key=floors.worst))
+        return found
 
-    def near_reference(self, run: Run) -> frozenset[str]:
+    def near_reference(self, run: Run) -> set[str]:
         """The outputs that have a reference, and differ from it by no more than a loss of precision."""
-        key = self._results.identity(run)
-        if key not in self._near:
-            wrong = {each.output for each in self.from_reference(run) if floors.is_wrong(each)}
-            self._near[key] = frozenset({output.name for output in run.reference} - wrong)
-        return self._near[key]
+        wrong = (each.difference for each in self._table.from_reference(run) if floors.is_wrong(each.difference))
+        return {output.name for output in run.reference} - {each.output for each in wrong}
 
-    def _key(self, sample: Sample, mask: Mask) -> Hashable:
-        baselines = tuple(each.label for each in sample.baseline)
-        return repr(sample.legs), tuple(map(self._results.identity, sample.runs)), baselines, mask, self._excused
+    def across_devices(self, expected: Run, actual: Run) -> Table:
+        """The table in which these two are compared."""
+        return self._learner(leg_text.of_devices(expected, actual)).table
 
-    def _unclear_lines(self, sample: Sample, mask: Mask) -> set[LinePair]:
-        key = self._key(sample, mask)
-        if key not in self._unclear:
-            self._unclear[key] = {
-                (each.expected, each.actual)
-                for _, expected, actual, found in self._between_legs(sample, mask)
-                for each in found
-                if each.output == STDOUT and each.kind == "text" and leg_text.may_tell_the_leg(each, expected, actual)
-            }
-        return self._unclear[key]
+    def _learner(self, hidden: LegText | None) -> Learner:
+        if hidden not in self._learners:
+            table = Table(self._criteria, self._read, hidden) if hidden else self._table
+            self._learners[hidden] = Learner(table, self._criteria, self._controls)
+        return self._learners[hidden]
 
-    def _between_legs(self, sample: Sample, mask: Mask) -> Iterator[tuple[Symptom, Leg, Leg, list[Difference]]]:
+    def _pairs_of(self, sample: Sample) -> list[_Pair]:
+        if (key := _key(sample)) not in self._pairs:  # the entry keeps the sample alive, and so its ids unique
+            self._pairs[key] = sample, [*self._between_legs(sample), *self._with_baselines(sample)]
+        return self._pairs[key][1]
+
+    def _between_legs(self, sample: Sample) -> Iterator[_Pair]:
         for kind, one, other in pairs(sample):
             if self._criteria.watches(kind):
                 legs, runs = (sample.legs[one], sample.legs[other]), (sample.runs[one], sample.runs[other])
-                own = None
+                hidden, against = None, "a second run"
                 if kind != "unstable":
-                    own = leg_text.of_devices(*runs) if kind == "devices" else leg_text.of_variants(*legs)
-                    own = replace(own, excused=self._excused)
-                yield kind, *legs, self._between(*runs, mask, own)
+                    hidden = leg_text.of_devices(*runs) if kind == "devices" else leg_text.of_variants(*legs)
+                    against = f"{legs[1].label} against {legs[0].label}"
+                yield _Pair(kind, *runs, against, hidden, legs)
 
-    def _errors(self, sample: Sample, mask: Mask) -> Iterator[tuple[Symptom, list[Difference]]]:
-        legs, runs = sample.legs, sample.runs
-        for kind, expected, actual, found in self._between_legs(sample, mask):
-            labels = f"{actual.label} against {expected.label}"
-            yield kind, _against(found, "a second run" if kind == "unstable" else labels)
-        if not self._criteria.watches("values") or self._criteria.bad_if:
-            return
-        if sample.base.reference:
-            for leg, run in zip(legs, runs, strict=True):
-                label = f"{leg.label} against reference()" if len(legs) > 1 else "reference()"
-                yield "values", _against(self.from_reference(run), label)
-        if sample.baseline:
-            yield "values", min((self._from_baseline(sample, each, mask) for each in sample.baseline), key=worst)
+    def _with_baselines(self, sample: Sample) -> Iterator[_Pair]:
+        for baseline in sample.baseline if self._criteria.watches("values") else ():
+            for leg, expected, actual in zip(sample.legs, baseline.runs, sample.runs, strict=True):
+                against = (
+                    f"{leg.label} against {baseline.label}" if len(sample.legs) > 1 else f"against {baseline.label}"
+                )
+                # Where only its text was kept, only text is compared with it.
+                alike = actual if expected.said else replace(actual, said=None, objects=None)
+                yield _Pair("values", expected, alike, against, leg_text.of_devices(expected, actual))
 
-    def _from_baseline(self, sample: Sample, baseline: Expected, mask: Mask) -> list[Difference]:
-        found = []
-        for leg, expected, actual in zip(sample.legs, baseline.runs, sample.runs, strict=True):
-            label = f"{leg.label} against {baseline.label}" if len(sample.legs) > 1 else f"against {baseline.label}"
-            found += _against(self._between(expected, actual, mask, leg_text.of_devices(expected, actual)), label)
-        return found
+    def _deltas(self, pair: _Pair) -> list[Delta]:
+        table, noise = self._learner(pair.hidden).table, self.noise.get(pair.hidden, Noise())
+        if pair.hidden and any(table.outline(run).tells_its_leg for run in (pair.expected, pair.actual)):
+            self.left_out.add(pair.hidden.note)
+        drawn = self._drawn.get((self._table.identity(pair.expected), self._table.identity(pair.actual)))
+        found = filter(noise.counts, table.between(pair.expected, pair.actual))
+        return [each for each in found if not (drawn and each.follows_from(drawn.columns))]
 
-    def _between(self, expected: Run, actual: Run, mask: Mask, own: LegText | None) -> list[Difference]:
-        if own and own.note not in self.left_out and own.differs_in(*map(self._results.printed, (expected, actual))):
-            self.left_out.add(own.note)
-        drawn = self._drawn.get((self._results.identity(expected), self._results.identity(actual)))
-        return self._results.between(expected, actual, mask | drawn.mask if drawn else mask, own)
+    def _between(self, pair: _Pair) -> list[Difference]:
+        excused = self._excused if pair.legs else {}
+        deltas = (
+            each
+            for each in self._deltas(pair)
+            if each.step.rows & ~excused.get(each.heading.key, 0) or not each.step.rows
+        )
+        return Noise().remove_from(deltas)
+
+    def _unclear(self, sample: Sample) -> dict[str, Delta]:
+        return {
+            each.heading.key: each
+            for pair in self._pairs_of(sample)
+            if pair.legs and pair.hidden
+            for each in self._deltas(pair)
+            if each.heading.form != "array" and leg_text.may_tell_the_leg(each.difference, *pair.legs)
+        }
 
 
-def _against(differences: list[Difference], label: str) -> list[Difference]:
-    return [replace(each, against=label) for each in differences]
+def _key(sample: Sample) -> Hashable:
+    return *map(id, sample.runs), *map(id, sample.baseline)
+
+
+def _baseline_of(pair: _Pair) -> str:
+    return pair.against.partition("against ")[2]
 
 
 def pairs(sample: Sample) -> Iterator[tuple[Symptom, int, int]]:

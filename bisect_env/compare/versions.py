@@ -1,47 +1,42 @@
-"""Finds the places where a probe prints the version of something in its environment. Those are no result."""
+"""Recognises where a probe prints the version of something in its environment. That is no result."""
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from bisect_env.compare.tokens import Place, Printed
 from bisect_env.model.run import Run
 
-
-def of_run(run: Run) -> dict[str, str]:
-    """Also those of the GPU libraries, whose packages change names from one release to the next."""
-    return {**run.intended, **run.facts, **run.versions}
+_DOTTED = re.compile(r"\d+(?:[._-]\d+)+(?:[._-]?(?:a|b|rc|post|dev)\d+)*(?:\+[a-z0-9]+)?")
 
 
-class PrintedVersions:
-    """The tokens of one text that spell a version in the environment that printed it."""
-
-    def __init__(self, text: Printed, run: Run) -> None:
-        packages = _packages_by_spelling(run) if text.lines else {}
-        self.places = text.places
-        words = text.find_versions(packages)
-        self.found = {place: (word, packages[word.partition("+")[0]]) for place, word in words}
-        """Each token's text, and the packages that have this version."""
-
-
-def common_places(texts: Sequence[PrintedVersions]) -> set[Place]:
-    """Where every run prints its own version of one and the same package, and not all print the same."""
-
-    def is_a_version(place: Place) -> bool:
-        if any(place in text.places and place not in text.found for text in texts):
-            return False
-        words, packages = zip(*(text.found[place] for text in texts if place in text.found), strict=True)
-        return len(set(words)) > 1 and bool(set.intersection(*packages))
-
-    return set(filter(is_a_version, {place for text in texts for place in text.found}))
-
-
-def _packages_by_spelling(run: Run) -> dict[str, set[str]]:
+def packages_of(run: Run) -> dict[str, set[str]]:
+    """For each way to write a version, the packages that have it. GPU libraries count, whatever brought them."""
     packages: dict[str, set[str]] = {}
-    for name, version in of_run(run).items():
+    for name, version in {**run.intended, **run.facts, **run.versions}.items():
         for spelling in _spellings(version.partition("+")[0]):
             packages.setdefault(spelling, set()).add(name)
     return packages
+
+
+def as_version(cell: str, numbers: Iterable[float] = ()) -> str:
+    """`(2, 1, 0)` and `[2, 1]` are versions too."""
+    parts = [f"{each:g}" for each in numbers] or (re.findall(r"(?<!\w)\d+", cell) if cell.startswith("(") else [])
+    return ".".join(parts[:3]) if parts else cell.partition("+")[0]
+
+
+def hidden_in(name: str, run: Run) -> str:
+    """A file's name, with a mark for each version in it."""
+    if not _DOTTED.search(name):
+        return name
+    known = packages_of(run)
+
+    def hidden(found: re.Match[str]) -> str:
+        """The version may be followed by a counter, as in `out_2.1.0_3`."""
+        ends = (end for end in range(len(found[0]), 0, -1) if not found[0][end : end + 1].isdigit())
+        end = next((end for end in ends if re.sub("[_-]", ".", found[0][:end].partition("+")[0]) in known), 0)
+        return "<version>" + found[0][end:] if end else found[0]
+
+    return _DOTTED.sub(hidden, name)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -39,7 +39,8 @@ def origin(error, frames, work):
     """Whose fault it is: the probe's, a library's, a failed check, or an environment that does not import."""
     beyond = []  # the frames below the probe's last
     for frame in frames:
-        beyond = [] if frame.filename.startswith(work + os.sep) else beyond + [frame]
+        if os.path.dirname(frame.filename) != GUEST:
+            beyond = [] if frame.filename.startswith(work + os.sep) else beyond + [frame]
     if isinstance(error, AssertionError) and (not beyond or is_test_helper(beyond[0])):
         return "assertion"
     if isinstance(error, ImportError):

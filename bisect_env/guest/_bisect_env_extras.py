@@ -90,6 +90,17 @@ def create(folder, name):
     return open(path, "xb")
 
 
+def take(folder, name):
+    # type: (str, str) -> bytes
+    """What the probe's processes wrote to this file, which is then removed."""
+    path, content = os.path.join(folder, "out", name), b""
+    if os.path.isfile(path) and not os.path.islink(path):
+        with open(path, "rb") as stream:
+            content = stream.read(2 * journal.LARGEST)
+    create(folder, name).close()
+    return content
+
+
 def session(entries):
     # type: (list) -> dict
     tests = collections.OrderedDict()
@@ -119,6 +130,8 @@ def save(folder, patterns, before):
         extras = {"pytest": session(entries), "draws": draws(entries)}
         # A process that ends by os._exit does not say.
         extras["seeded"] = any([entry["seeded"] for entry in entries if "seeded" in entry] or [True])
+        extras["read_outside"] = {entry["read"]: entry["changed"] for entry in entries if "read" in entry}
+        extras["wrote_outside"] = sorted({entry["wrote"] for entry in entries if "wrote" in entry})
         extras["died_drawing"] = sum(entry.get("drawing", 0) for entry in entries) > 0
     except (KeyError, TypeError):  # the probe has written there
         extras = {"pytest": {"tests": [], "statuses": [None]}}

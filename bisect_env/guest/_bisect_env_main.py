@@ -7,6 +7,8 @@ import runpy
 import sys
 import types
 
+import _bisect_env_rewrite as rewrite
+
 
 def load(path, name, source=None):
     # type: (str, str, bytes) -> types.ModuleType
@@ -15,7 +17,7 @@ def load(path, name, source=None):
         module.__file__ = path
         with open(path, "rb") as stream:
             source = stream.read()
-    exec(compile(source, path, "exec", dont_inherit=True), module.__dict__)
+    exec(rewrite.compiled(source, path, name == "__main__"), module.__dict__)
     return module
 
 

@@ -2,7 +2,10 @@
 
 import array
 import collections.abc
+import re
 import sys
+
+import _bisect_env_parts as parts
 
 ORDER = "<" if sys.byteorder == "little" else ">"
 INT64 = range(-(2**63), 2**63)
@@ -24,7 +27,25 @@ def write(value, stream):
         stream.write(data)
         size = stream.tell() - offset
         described.append(dict(name=name, dtype=dtype, storage=storage, shape=list(shape), offset=offset, size=size))
+        if dtype == "float" and is_a_record(leaf):
+            described[-1]["mixed"] = True
+        if dtype == "text" and is_unread(leaf, data):
+            described[-1]["unread"] = True
     return described
+
+
+def is_a_record(value):
+    # type: (object) -> bool
+    """A tuple, or a list with integers among its floats, holds numbers of several kinds."""
+    grid = as_grid(value) if isinstance(value, (list, tuple)) else None
+    return bool(grid) and (isinstance(value, tuple) or any(isinstance(item, int) for item in grid[1]))
+
+
+def is_unread(value, text):
+    # type: (object, bytes) -> bool
+    """Its text only names it, or leaves a part out."""
+    is_known = isinstance(value, (str, bytes, type)) or hasattr(value, "tolist") or hasattr(type(value), "__members__")
+    return not is_known and bool(re.search(rb"^<.*>$|\.\.\.", text))
 
 
 def leaves(name, value):
@@ -37,10 +58,10 @@ def leaves(name, value):
         value = sorted(value, key=repr)
     elif isinstance(value, (collections.abc.Iterator, range)):
         value = list(value)
-    is_table = hasattr(value, "columns") and hasattr(value, "items")
-    if isinstance(value, collections.abc.Mapping) or is_table:
-        for key, item in value.items():
-            yield from leaves("%s.%s" % (name, key) if name else str(key), item)
+    named = value.items() if isinstance(value, collections.abc.Mapping) else parts.of(value)
+    if named is not None:
+        for key, item in named:
+            yield from leaves(".".join(filter(None, [name, str(key)])), item)
     elif isinstance(value, (list, tuple)) and as_grid(value) is None:
         for index, item in enumerate(value):
             yield from leaves("%s[%d]" % (name or "result", index), item)
@@ -70,6 +91,8 @@ def encode(value):
     """(dtype, storage, shape, bytes)"""
     if isinstance(value, (str, bytes)) or value is None:
         return encode_text(value)
+    if isinstance(value, parts.Pixels):
+        return "uint8", "|u1", value.shape, value.data
     if hasattr(value, "detach") and hasattr(value, "cpu"):
         return encode_tensor(value)
     if isinstance(value, array.array) and value.typecode in "fd":
@@ -100,8 +123,8 @@ def encode_text(value):
 def encode_grid(shape, flat):
     # type: (list, list) -> tuple
     if any(isinstance(item, complex) for item in flat):
-        parts = [part for item in flat for part in (item.real, item.imag)]
-        return "complex", ORDER + "c16", shape, array.array("d", parts).tobytes()
+        halves = [half for item in flat for half in (item.real, item.imag)]
+        return "complex", ORDER + "c16", shape, array.array("d", halves).tobytes()
     if not flat or any(isinstance(item, float) for item in flat):
         return "float", ORDER + "f8", shape, array.array("d", flat).tobytes()
     if all(isinstance(item, bool) for item in flat):
@@ -133,6 +156,7 @@ def encode_array(values):
     elif values.dtype.kind in "mM":
         values = values.astype("int64")
     elif values.dtype.kind not in "biufc":
-        grid = as_grid(values.tolist())
-        return encode_text(values.tolist()) if grid is None else encode_grid(*grid)
+        items = parts.plain(values.tolist())
+        grid = as_grid(items)
+        return encode_text(items) if grid is None else encode_grid(*grid)
     return dtype, values.dtype.str, values.shape, values.ravel().view("uint8").data

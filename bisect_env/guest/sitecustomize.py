@@ -23,9 +23,15 @@ def install():
         import _bisect_env_shake as shake
 
         shake.install(os.environ["BISECT_ENV_SHAKE"].split(","))
+    if os.environ.get("BISECT_ENV_CLOCK"):
+        import _bisect_env_clock as clock
+
+        clock.install(int(os.environ["BISECT_ENV_CLOCK"]))
     import _bisect_env_origins as origins
+    import _bisect_env_outside as outside
 
     origins.install()
+    outside.install()
     hooks.after_import({"_pytest.config": add_plugin})
 
 

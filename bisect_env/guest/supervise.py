@@ -4,8 +4,8 @@ Everything in this folder runs inside an environment: standard library only, Pyt
 _bisect_env_NAME so that they hide none of the probe's. By the process that loads them:
 
 supervise.py        processes; witness, facts and ask (the GPU and its libraries); extras (the rest of the record)
-execute.py          the probe's own: main, command, outputs, exceptions, hold
-sitecustomize.py    every Python of a run: hooks, seeds, draws, shake, origins, pytest, journal
+execute.py          the probe's own: main, rewrite, command, said, spell, outputs, parts, exceptions, hold
+sitecustomize.py    every Python of a run: hooks, seeds, draws, shake, clock, origins, outside, pytest, journal
 describe.py and compile_tree.py are run on their own, outside any probe.
 
 usage: supervise.py FOLDER, which holds job.json, guest/, work/, home/, tmp/ and out/.
@@ -35,7 +35,7 @@ import _bisect_env_facts as facts  # noqa: E402
 import _bisect_env_processes as processes  # noqa: E402
 from _bisect_env_witness import Witness, open_pipe  # noqa: E402
 
-KEPT_BYTES = 2 << 20  # of each end of stdout and stderr
+KEPT_BYTES = 16 << 20  # of each end of stdout and stderr
 GAP = b"\n[bisect-env: the middle of this output was dropped]\n"
 
 
@@ -86,7 +86,7 @@ def known_paths(folder):
 def hide_paths(data, roots):
     # type: (bytes, list) -> bytes
     """Whole names only: /opt/env is no part of /opt/environment."""
-    for path, name in roots:
+    for path, name in (root for root in roots if os.fsencode(root[0]) in data):
         data = re.sub(re.escape(os.fsencode(path)) + rb"(?![\w-]|\.\w)", name.encode(), data)
     return data
 
@@ -165,6 +165,7 @@ def save(folder, status, stdout, stderr):
     shown = {name: text.decode("utf-8", "replace") for name, text in shown.items()}
     status = dict(status, truncated=stdout.truncated, paths=roots, facts=shown)
     for name, content in [
+        ("said", hide_paths(extras.take(folder, "said"), roots)),
         ("stdout", stdout.text(roots)),
         ("stderr", stderr.text(roots)),
         ("status.draft", json.dumps(status).encode()),

@@ -11,7 +11,8 @@ from dataclasses import replace
 from bisect_env.compare.judge import ErrorRule, Judge
 from bisect_env.errors import Crowded, Interrupted, NoSolution, Untestable
 from bisect_env.host import hardware
-from bisect_env.investigate import probe_errors, verdicts
+from bisect_env.investigate import controls, probe_errors, verdicts
+from bisect_env.investigate.announcer import Announcer
 from bisect_env.investigate.budget import OutOfBudget
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.prefetch import Prefetcher
@@ -23,6 +24,10 @@ from bisect_env.model.run import Labelled, Raised, Sample, Setup, label_of
 from bisect_env.search import Conclusion, Doubt, Goal, likely_next, plan, with_builds, with_repeats
 
 _MOST_WORKERS_TO_PREFETCH_FOR = 4  # one thread cannot get ahead of more
+SILENT = (
+    "The probe prints nothing, returns nothing and has no assertion, so only a crash or an exception can show. "
+    "Print its result, or name the file that it writes with --output."
+)
 
 
 class AxisSearch:
@@ -44,7 +49,7 @@ class AxisSearch:
         self._failures = {at: cell.excluded for at, cell in enumerate(self.cells) if cell.excluded}
         self._any_error = False
         """Every exception counts as a symptom, since nothing else changes."""
-        self._called_bad: set[int] = set()
+        self._announcer = Announcer(sampler.watcher, self.label, [cell.value for cell in self.cells])
         self._pace = Pace()
         self.evidence = self._judge()
 
@@ -54,7 +59,8 @@ class AxisSearch:
             with contextlib.closing(Prefetcher(self.sampler.session, self.cells)) as prefetcher:
                 while not until(self.evidence) and (wanted := self._next_batch()):
                     self._show(wanted)
-                    self._run_batch(wanted, prefetcher)
+                    if self.sampler.session.has_checked_stored_runs or not self._checks_stored_runs():
+                        self._run_batch(wanted, prefetcher)
         except (OutOfBudget, Interrupted) as stop:
             self.stopped = stop
             self.evidence = self._judge()
@@ -116,17 +122,24 @@ class AxisSearch:
             return ()
         if asked := [at for at in evidence.judgement.wanted if at in evidence.tested]:
             return asked[: self._width]
-        wanted = plan(evidence.history, self.goal, self._width)
+        if control := evidence.judgement.control:
+            self.sampler.watcher.doing(f"running {self.label(control[0])} with another clock")
+            self.sampler.run_control(self.setups[control[0]], control[1])
+            self.evidence = self._judge()
+            return self._next_batch()
+        goal = evidence.goal
+        wanted = plan(evidence.history, goal, self._width)
+        wanted = wanted or tuple(controls.to_interleave(evidence))[:1]
         wanted = wanted or self._labelled_ends_to_repeat()
         wanted = wanted or tuple(self._unyanked_neighbours()[: self._width])
         if not wanted and not self._any_error and probe_errors.only_errors_differ(evidence, self.conclusion()):
             self._any_error = True
             self.evidence = self._judge()
             return self._next_batch()
-        batch = with_repeats(evidence.history, self.goal, wanted, self._width)
+        batch = with_repeats(evidence.history, goal, wanted, self._width)
         if self.sampler.session.settings.max_builds:  # none is spent on a guess
             return batch
-        return with_builds(evidence.history, self.goal, batch, self._width)
+        return with_builds(evidence.history, goal, batch, self._width)
 
     def _unyanked_neighbours(self) -> Sequence[int]:
         """A yanked release is never recommended, and nor is one that has not run."""
@@ -157,7 +170,42 @@ class AxisSearch:
             for at in self._samples:
                 self._load(at, self.setups[at])
         rule = ErrorRule(probe_errors.stated_errors(self._samples, self.goal), self._any_error)
-        return Evidence(len(self.cells), self.goal, dict(self._samples), dict(self._failures), rule, self.sampler.judge)
+        found = Evidence(
+            len(self.cells), self.goal, dict(self._samples), dict(self._failures), rule, self.sampler.judge
+        )
+        if len(found.tested) > 1 and self._can_only_crash(found):
+            self.sampler.session.note(SILENT)
+            return replace(found, goal=replace(self.goal, min_rate=1.0)) if self.goal.bad is None else found
+        return replace(found, goal=replace(self.goal, every=True)) if found.judgement.noise.is_faint else found
+
+    def _can_only_crash(self, evidence: Evidence) -> bool:
+        criteria = evidence.judge.criteria
+        is_told = criteria.check in ("crash", "hang", "error") or criteria.metric or criteria.bad_if
+        return not (is_told or self.sampler.session.question.probe.can_fail) and evidence.is_silent
+
+    def _checks_stored_runs(self) -> bool:
+        """Before new runs join an earlier command's, one version runs again. True if there was one to run."""
+        session = self.sampler.session
+        session.has_checked_stored_runs = True
+        if (at := controls.to_check(self.evidence, session.runner.opened)) is None:
+            return False
+        known, are_stale = len(self._samples[at]), None
+        while are_stale is None:
+            count = len(self._samples[at])
+            self._run(at, 1)
+            are_stale = len(self._samples[at]) > count and controls.are_stale(
+                self.evidence, at, self._samples[at][known:]
+            )
+        if are_stale:
+            session.note(
+                f"{self.label(at)} no longer gives what it gave in an earlier search, so those runs were dropped."
+            )
+            session.runner.forget_earlier_runs()
+            self._samples.clear()
+            for each, setup in self.setups.items():
+                self._load(each, setup)
+        self.evidence = self._judge()
+        return True
 
     def _run_batch(self, wanted: Sequence[int], prefetcher: Prefetcher) -> None:
         new = [at for at in wanted if at not in self._samples]
@@ -177,21 +225,7 @@ class AxisSearch:
             else:
                 future.result()
         self.evidence = self._judge()
-        self._announce(new)
-
-    def _announce(self, new: Sequence[int]) -> None:
-        """A line for each new version, and for each that was called bad for what has proved to be no fault."""
-        by_value = {verdict.value: verdict for verdict in self.verdicts()} if new or self._called_bad else {}
-        for at in [*new, *sorted(self._called_bad)]:
-            verdict = by_value[self.cells[at].value]
-            if at in new:
-                self.sampler.watcher.say(f"{self.label(at)}: {verdicts.in_words(verdict)}")
-            elif verdict.status != "bad":
-                self.sampler.watcher.say(f"{self.label(at)}: now read as {verdicts.in_words(verdict)}")
-            if verdict.status == "bad":
-                self._called_bad.add(at)
-            else:
-                self._called_bad.discard(at)
+        self._announcer.announce(self.evidence, new, self.verdicts)
 
     def _worth_prefetching(self, evidence: Evidence, under_way: Counter[int]) -> Sequence[int]:
         """Only with a core to spare, a probe known to work, and no run being measured."""
@@ -215,4 +249,5 @@ class AxisSearch:
 
     def _show(self, running: Sequence[int]) -> None:
         left = self._pace.seconds_left(self.evidence, self._width)
-        self.sampler.watcher.show(self.verdicts(), [self.cells[at].value for at in running], left)
+        versions = self._announcer.provisional(self.evidence, self.verdicts())
+        self.sampler.watcher.show(list(versions.values()), [self.cells[at].value for at in running], left)

@@ -1,12 +1,10 @@
 """How far each version's outputs are from what they should be, by one measure for the whole axis."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from bisect_env.compare import twins
+from bisect_env.compare.floors import worst
 from bisect_env.compare.judge import Reading
-from bisect_env.compare.results import worst
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.model.finding import Difference, Status, Symptom
 from bisect_env.model.run import Sample
@@ -33,23 +31,9 @@ class Measure:
         return self.name if samples else None, max(found, key=lambda each: worst([each]), default=None)
 
     def _differences(self, sample: Sample) -> list[Difference]:
-        judge, mask = self.evidence.judge, self.evidence.judgement.learned.mask
         if self.version:
-            return judge.differences(self.version.sample.base, sample.base, mask)
-        errors = judge.twins.measure(sample, mask).get(self.kind)
-        if errors and (largest := errors.first_beyond(math.nextafter(errors.worst, 0))):
-            return [largest]
-        return [each for each in self._all(sample) if not each.exceeds()]
-
-    def _all(self, sample: Sample) -> Iterator[Difference]:
-        """Also those that are too small for the judge to keep."""
-        judge, mask, runs = self.evidence.judge, self.evidence.judgement.learned.mask, sample.runs
-        pairs = [(runs[one], runs[other]) for kind, one, other in twins.pairs(sample) if kind == self.kind]
-        if self.kind == "values":
-            yield from (each for run in runs for each in judge.from_reference(run))
-            pairs = [pair for baseline in sample.baseline[:1] for pair in zip(baseline.runs, runs, strict=True)]
-        for expected, actual in pairs:
-            yield from judge.differences(expected, actual, mask, self.kind != "variants")
+            return self.evidence.differences(self.version.sample.base, sample.base)
+        return self.evidence.judge.twins.differences(sample).get(self.kind, [])
 
 
 def choose(evidence: Evidence, statuses: Mapping[int, Status], label: Callable[[int], str]) -> Measure:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bisect_env.compare.judge import ErrorRule, Judge, Judgement, Reading
-from bisect_env.compare.results import first_beyond
+from bisect_env.compare.floors import largest_first
+from bisect_env.compare.judge import ErrorRule, Judge, Judgement, Labels, Reading
 from bisect_env.model.finding import Difference
 from bisect_env.model.run import Run, Sample
 from bisect_env.search import Conclusion, Goal, History, Seen, conclude
@@ -28,7 +28,7 @@ class Evidence:
 
     @cached_property
     def judgement(self) -> Judgement:
-        return self.judge.judge(self.samples, self.errors)
+        return self.judge.judge(self.samples, self.errors, Labels(self.goal.good, self.goal.bad))
 
     @cached_property
     def untestable(self) -> dict[int, str]:
@@ -74,11 +74,30 @@ class Evidence:
 
     def differences(self, expected: Run, actual: Run) -> list[Difference]:
         """In the parts of the result that are compared, tolerated ones included."""
-        return self.judge.differences(expected, actual, self.judgement.learned.mask)
+        return self.judge.differences(expected, actual, self.judgement.noise)
+
+    def changes(self, expected: Run, actual: Run) -> list[Difference]:
+        """Those that are more than noise, the largest first."""
+        return largest_first(
+            each for each in self.differences(expected, actual) if each.exceeds(self.judgement.allowance)
+        )
 
     def first_difference(self, expected: Run, actual: Run) -> Difference | None:
-        """The first that is more than noise."""
-        return first_beyond(self.differences(expected, actual), self.judgement.noise)
+        return next(iter(self.changes(expected, actual)), None)
+
+    @property
+    def finished_runs(self) -> dict[int, list[Run]]:
+        found = {at: [each.sample.base for each in some if each.finished] for at, some in self.tested.items()}
+        return {at: runs for at, runs in found.items() if runs}
+
+    @property
+    def is_silent(self) -> bool:
+        """Every run has ended well, and has shown nothing at all."""
+        runs = [
+            each.sample.base for some in self.tested.values() for each in some if each.finished and not each.symptoms
+        ]
+        is_all = len(runs) == sum(map(len, self.tested.values()))
+        return is_all and not any(run.tests or self.judge.table.outline(run).columns for run in runs)
 
     def usual(self, at: int) -> Reading:
         """A reading of the kind that this version gives most often: the latest with the lowest seed."""

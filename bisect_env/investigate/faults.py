@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bisect_env.compare.reading import Failure, Reading
-from bisect_env.compare.results import first_beyond
 from bisect_env.compare.wording import describe
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.model.finding import SYMPTOMS, Direction, Symptom
@@ -47,6 +46,11 @@ def fault_at(evidence: Evidence, edge: Edge) -> tuple[Fault, Direction]:
     side = edge.bad_side
     if symptom is not None:
         side = "before" if before.gravity(symptom) > after.gravity(symptom) else "after"
+    cured = after if side == "before" else before
+    if symptom not in (None, "values") and cured.is_not_finite and not (before.finished and after.finished):
+        # A failure that has turned into a NaN, or the reverse, is bad on both sides.
+        failing, other = (edge.before, edge.after) if side == "before" else (edge.after, edge.before)
+        return Fault(symptom or "values", failing, other, evidence.usual(failing)), "changed"
     if side == "before":
         return Fault(symptom or "values", edge.before, edge.after, before), "fixed"
     return Fault(symptom or "values", edge.after, edge.before, after), "introduced" if side else "changed"
@@ -85,7 +89,7 @@ def common_fault(evidence: Evidence) -> tuple[Fault, str]:
     rate = 1.0 if hits in (0, len(readings)) else hits / (len(readings) + 2)
     if shown.symptom:
         return Fault(shown.symptom, at, None, shown, rate, shown.failing), shown.symptoms[shown.symptom]
-    pairs = (evidence.differences(shown.sample.base, other.sample.base) for other in readings[1:])
-    difference = first_beyond(each for found in pairs for each in found)
+    found = (evidence.first_difference(shown.sample.base, other.sample.base) for other in readings[1:])
+    difference = next(filter(None, found), None)
     detail = "fresh processes disagree" + (f": {describe(difference)}" if difference else "")
     return Fault("unstable", at, None, shown, min(rate, 0.5)), detail

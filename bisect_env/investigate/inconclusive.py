@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 
-from bisect_env.compare import endings
-from bisect_env.compare.results import is_long_text
+from bisect_env.compare import doubts, endings
 from bisect_env.compare.wording import describe
+from bisect_env.investigate import outside
 from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.question import Question
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Raised, Run
 from bisect_env.search import Doubt
+from bisect_env.trials.output_files import DUMP
 
 
 def doubt_in_words(search: AxisSearch, doubt: Doubt | None) -> str:
@@ -45,20 +46,24 @@ def broken_in_words(search: AxisSearch, raised: Raised) -> str:
 def why_not_none(search: AxisSearch, probe: Probe) -> str | None:
     """The search saw no change. What would keep that from meaning that there is none?"""
     evidence = search.evidence
-    judge, mask = evidence.judge, evidence.judgement.learned.mask
+    judge, noise = evidence.judge, evidence.judgement.noise
     first, last = (evidence.usual(at).sample for at in (min(evidence.tested), max(evidence.tested)))
     oldest, newest = first.base, last.base
     criteria, can_fail = judge.criteria, probe.can_fail or bool(newest.tests)
     judges_itself = can_fail or newest.reference or criteria.bad_if or criteria.baseline
     if len(evidence.tested) == 1 and not (judges_itself or len(last.legs) > 1):
         return "only one version was tested, and there is nothing to compare it with"
-    if doubt := _judges_doubt(search) or _not_compared(evidence, newest):
+    if (
+        doubt := _judges_doubt(search)
+        or _not_compared(evidence, newest)
+        or outside.saved_result(evidence.tested_runs(), probe)
+    ):
         return doubt
     if criteria.metric is None and not can_fail and not criteria.bad_if:
-        if evidence.judgement.learned.nothing_left:
-            return "every number that the probe gives varies from run to run: seed it, or name a cost with --metric"
-        if not newest.outputs and all(token.place in mask.places for token in judge.results.printed(newest).tokens):
-            left = " that is compared" if judge.results.printed(newest).lines or judge.criteria.match else ""
+        if not doubts.is_anything_compared(judge.table, noise, evidence.finished_runs):
+            if noise.with_role("incidental", "unsure"):
+                return "every number that the probe gives varies from run to run: seed it, or name a cost with --metric"
+            left = " that is compared" if noise.columns or criteria.match or criteria.ignore else ""
             return f"the probe prints nothing{left}, returns nothing, and has no assertion or exit"
         if not newest.has_returned and newest.truncated and criteria.watches("values"):
             return "the probe prints so much that only the start and the end were compared, and they show no change"
@@ -70,8 +75,14 @@ def why_not_none(search: AxisSearch, probe: Probe) -> str | None:
 
 
 def _judges_doubt(search: AxisSearch) -> str | None:
-    judgement = search.evidence.judgement
-    return judgement.doubt or (judgement.jump.in_words(search.label) if judgement.jump else None)
+    evidence, judge = search.evidence, search.evidence.judge
+    runs = (
+        evidence.finished_runs
+        if judge.criteria.compares_versions or judge.criteria.check in ("devices", "variants")
+        else {}
+    )
+    found = doubts.about(judge.table, evidence.judgement.noise, runs, search.label) if runs else iter(())
+    return evidence.judgement.doubt or next(found, None)
 
 
 def _not_compared(evidence: Evidence, newest: Run) -> str | None:
@@ -82,9 +93,11 @@ def _not_compared(evidence: Evidence, newest: Run) -> str | None:
     if criteria.keeps_files and criteria.watches("values") and not criteria.bad_if:
         if newest.not_kept:
             return f"{newest.not_kept[0]} is past the limits of --output, and the rest shows no change"
-        varying = evidence.judgement.learned.mask.outputs
-        if file := next((each.file for each in newest.outputs if each.name in varying and is_long_text(each)), ""):
-            return f"{file} is so long that its numbers are compared as one, and some vary from run to run"
+        compared = {each.file for each in newest.outputs}
+        if unread := [
+            each.name for each in newest.kept if each.name not in compared and not DUMP.search(each.name.lower())
+        ]:
+            return f"{unread[0]} is too large or of a kind that cannot be compared, and the rest shows no change"
         if not newest.kept:
             return "the probe wrote no file that --output matches"
     return None

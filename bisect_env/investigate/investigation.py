@@ -14,6 +14,7 @@ from bisect_env.investigate import (
     inconclusive,
     metadata,
     notes,
+    outside,
     reproductions,
     seeds,
     switches,
@@ -68,8 +69,9 @@ class _Investigation:
             search = checked.search
             self._searches.append(search)
             self._stopped = search.stopped
+            carried = outside.carried_result(search.evidence.tested_runs())
             self._notes += [checked.note] if checked.note else []
-            answers.append(self._answer(search, checked.doubt))
+            answers.append(self._answer(search, carried or checked.doubt))
             if self._stopped or search.broken or (answers[-1].outcome == "found" and not self._every):
                 break
         answer = min(answers, key=lambda each: _STRONGEST_FIRST.index(each.outcome))

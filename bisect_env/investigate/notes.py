@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from bisect_env.compare import proof
+from bisect_env.compare.columns import SCRIPT, STDERR, STDOUT
 from bisect_env.compare.criteria import matches_output
-from bisect_env.compare.results import STDOUT
 from bisect_env.compare.wording import describe, some_of
 from bisect_env.errors import did_you_mean
 from bisect_env.investigate.axis_search import AxisSearch
@@ -17,7 +17,7 @@ _NEAR_THE_TIMEOUT = 0.5
 
 
 def about(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
-    evidence, learned = search.evidence, search.evidence.judgement.learned
+    evidence = search.evidence
     yield from search.axis.notes
     if not evidence.tested:
         return
@@ -25,8 +25,8 @@ def about(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
     if conclusion.outcome == "none" and (largest := _largest_tolerated(evidence)):
         yield f"The largest difference counts as rounding (--rtol 0 allows none): {describe(largest)}."
     yield from _surprises(search, conclusion)
-    if learned.left_out:
-        yield f"Not compared: {', '.join(sorted(learned.left_out))}."
+    if left_out := evidence.judgement.left_out:
+        yield f"Not compared: {'; '.join(sorted(left_out))}."
     yield from evidence.judgement.notes
     yield from _about_outputs(search)
     yield from _about_draws(search)
@@ -46,7 +46,7 @@ def about(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
 def _about_outputs(search: AxisSearch) -> Iterator[str]:
     evidence, criteria = search.evidence, search.evidence.judge.criteria
     runs = [evidence.usual(at).sample.base for at in evidence.tested]
-    outputs = {output.name for run in runs for output in run.outputs} | {STDOUT}
+    outputs = {output.name for run in runs for output in run.outputs} | {STDOUT, STDERR, SCRIPT}
     for flag, named in (("--rtol", criteria.rtols), ("--atol", criteria.atols)):
         for pattern in (each for each, _ in named if not any(matches_output(each, name) for name in outputs)):
             yield f"{flag} {pattern}= names no output. {did_you_mean(pattern, outputs)}".strip()
@@ -62,9 +62,7 @@ def _about_outputs(search: AxisSearch) -> Iterator[str]:
 def _about_draws(search: AxisSearch) -> Iterator[str]:
     if drawn := search.evidence.judge.twins.drawn:
         generators = ", ".join(sorted({name for each in drawn for name in each.generators}))
-        parts = {name for each in drawn for name in each.mask.outputs}
-        if any(each.mask.places for each in drawn):
-            parts.add("printed numbers")
+        parts = {name for each in drawn for name in each.columns.values()}
         between = "from the baseline's" if search.sampler.baseline else "between the CPU and the GPU"
         yield (
             f"The random stream changed: {generators} differs {between}, so what follows from it was not compared "

@@ -4,16 +4,18 @@ Other draws prove little: a probe may overwrite all that it drew, as one that se
 runs again with just those generators given other numbers ("shaken"), and only what then moves is put down to them.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
 from bisect_env.compare import floors, streams, twins
 from bisect_env.compare.judge import Judge
-from bisect_env.compare.results import Mask
+from bisect_env.compare.table import Table
 from bisect_env.errors import Untestable
 from bisect_env.model.run import Leg, Run, Sample, Setup
 
 SHAKE = "BISECT_ENV_SHAKE"
+Columns = Mapping[str, str]
+"""Each key, with its name."""
 
 
 class RandomStreams:
@@ -23,14 +25,14 @@ class RandomStreams:
         self._examined: dict[tuple[int, int], tuple[Run, Run]] = {}
         """By their ids, which the entry keeps unique."""
 
-    def following(self, setup: Setup, leg: Leg, run: Run, generators: Collection[str]) -> Mask | None:
+    def following(self, setup: Setup, leg: Leg, run: Run, generators: Collection[str], table: Table) -> Columns | None:
         """The parts of `run` that follow from the draws of `generators`. None: that could not be found out."""
         own = sorted(run.draws.keys() & generators)
-        shaken = self._moved(setup, leg, run, ",".join(own)) if own else Mask()
+        shaken = self._moved(setup, leg, run, ",".join(own), table) if own else {}
         if not shaken:
             return shaken
-        anyway = self._moved(setup, leg, run, "")  # a flaky fault, or a timing, moves with no help
-        return None if anyway is None else shaken - anyway
+        anyway = self._moved(setup, leg, run, "", table)  # a flaky fault, or a timing, moves with no help
+        return None if anyway is None else {key: name for key, name in shaken.items() if key not in anyway}
 
     def examine(self, setup: Setup, sample: Sample) -> None:
         """Where a GPU and the CPU, or two machines, drew different numbers, have the judge leave out what follows."""
@@ -47,12 +49,17 @@ class RandomStreams:
             return
         on_a_device = [name for name in differing if streams.is_on_a_device(name) and name in actual.draws]
         generators = on_a_device if on_a_device or cpu_leg else [name for name in differing if name in expected.draws]
-        mask = self.following(setup, sample.legs[at], actual, generators)
-        if mask and cpu_leg:  # a GPU that draws where the CPU does not is at fault
-            on_the_cpu = self.following(setup, cpu_leg, expected, expected.draws)
-            mask = mask if on_the_cpu is None else streams.also_in(mask, on_the_cpu)
-        if mask:
-            self._judge.twins.leave_out(expected, actual, twins.Drawn(tuple(generators), mask))
+        table = self._judge.twins.across_devices(expected, actual)
+        columns = self.following(setup, sample.legs[at], actual, generators, table)
+        if (
+            columns
+            and cpu_leg
+            and (on_the_cpu := self.following(setup, cpu_leg, expected, expected.draws, table)) is not None
+        ):
+            # A GPU that draws where the CPU does not is at fault.
+            columns = {key: name for key, name in columns.items() if key in on_the_cpu}
+        if columns:
+            self._judge.twins.leave_out(expected, actual, twins.Drawn(tuple(generators), columns))
 
     def _pairs(self, sample: Sample) -> Iterator[tuple[Run, int, Leg | None]]:
         """What is expected, of which leg, and the leg that gave it if that ran here."""
@@ -67,14 +74,18 @@ class RandomStreams:
         """A GPU's generator is always another, and so is its rounding: that alone is not worth a run."""
         if not self._judge.is_finished(sample):
             return False
-        found = [each for each in self._judge.differences(expected, actual, Mask(), True) if each.exceeds()]
+        found = [
+            each.difference
+            for each in self._judge.twins.across_devices(expected, actual).between(expected, actual)
+            if each.may_be_a_result
+        ]
         return any(map(floors.is_wrong, found)) or (bool(found) and not all(map(streams.is_on_a_device, differing)))
 
-    def _moved(self, setup: Setup, leg: Leg, run: Run, shaken: str) -> Mask | None:
+    def _moved(self, setup: Setup, leg: Leg, run: Run, shaken: str, table: Table) -> Columns | None:
         try:
             again = self._run_once(replace(setup, env={**setup.env, SHAKE: shaken}), leg)
         except Untestable:
             return None
         if not self._judge.is_finished(again):
             return None
-        return streams.moved(run, again.base, self._judge.results, self._judge.criteria)
+        return streams.moved(run, again.base, table)

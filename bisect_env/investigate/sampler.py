@@ -13,11 +13,12 @@ from bisect_env.compare.judge import Judge
 from bisect_env.errors import Untestable
 from bisect_env.investigate.baseline import Baseline
 from bisect_env.investigate.budget import Budget
+from bisect_env.investigate.controls import CLOCK
 from bisect_env.investigate.progress import Watcher
 from bisect_env.investigate.random_streams import RandomStreams
 from bisect_env.investigate.session import Session
 from bisect_env.model.codec import digest
-from bisect_env.model.run import Leg, Sample, Setup, Trial
+from bisect_env.model.run import Leg, Run, Sample, Setup, Trial
 from bisect_env.trials import legs
 
 Seed = int | Literal["varied", "auto"]
@@ -36,7 +37,7 @@ class Sampler:
         self._runner = session.runner  # first: what it fetches is part of the probe
         self.baseline = Baseline(settings, session.question.probe, self.legs) if settings.baseline else None
         self.seed: Seed = 0 if settings.no_seed or self.baseline else "auto"  # a baseline has the outputs of seed 0
-        self.judge = Judge(Criteria.of(settings), self.read)
+        self.judge = Judge(Criteria.of(settings, session.question.probe), self.read)
         self.streams = RandomStreams(self.judge, self._run_once)
         self.width = self._runner.width
         if self.width < (settings.jobs or 1):
@@ -88,6 +89,15 @@ class Sampler:
         if self.width > len(self.legs):
             with ThreadPoolExecutor(self.width) as pool:
                 list(pool.map(top_up, setups))
+
+    def run_control(self, setup: Setup, run: Run) -> None:
+        """Make `run` again with another clock. One that fails has observed what came before, or at worst nothing."""
+        known = self.judge.controls.setdefault(id(run), [])
+        leg = self._legs_with(self._fixed_seed(setup) or 0)[0]
+        try:
+            known.append(self._run_once(replace(setup, env={**setup.env, CLOCK: str(len(known) + 1)}), leg).base)
+        except Untestable:
+            known.append(run)
 
     def _legs_with(self, seed: int) -> list[Leg]:
         return [replace(leg, seed=seed) for leg in self.legs]

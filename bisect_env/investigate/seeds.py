@@ -17,7 +17,6 @@ from dataclasses import dataclass, replace
 
 from bisect_env.compare import streams
 from bisect_env.compare.judge import Judge, Reading
-from bisect_env.compare.results import Mask, first_beyond
 from bisect_env.errors import Interrupted, Untestable
 from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.budget import OutOfBudget
@@ -68,13 +67,13 @@ def search_axis(search: AxisSearch) -> Checked:
 
 
 def _varies_with_the_seed(evidence: Evidence) -> bool:
-    """Or by itself, which only repeats with one seed can tell. Nothing is masked: the judge takes both for timings."""
+    """Or by itself, which only repeats with one seed can tell. The judge takes both for noise."""
 
     def differ(one: Reading, other: Reading) -> bool:
         if one.group != other.group or not one.finished:
             return one.group != other.group
-        found = evidence.judge.differences(one.sample.base, other.sample.base, Mask())
-        return first_beyond(found, evidence.judgement.noise) is not None
+        found = evidence.judge.table.between(one.sample.base, other.sample.base)
+        return any(each.may_be_a_result and each.difference.exceeds(evidence.judgement.allowance) for each in found)
 
     readings = evidence.judgement.readings.values()
     pairs = ((first, each) for first, *rest in readings for each in rest if each.sample.seed != first.sample.seed)
@@ -124,8 +123,7 @@ def _check_boundaries(search: AxisSearch) -> Checked:
 
 def _search_for_symptoms(seeded: AxisSearch) -> AxisSearch:
     """Those that a sample shows by itself: all but a change of values between versions."""
-    sampler = seeded.sampler
-    return seeded.again("varied", Judge(sampler.judge.criteria, sampler.read, seeded.evidence.judgement.learned))
+    return seeded.again("varied", seeded.sampler.judge.for_other_seeds(seeded.evidence.judgement.noise))
 
 
 def _search_for_values(seeded: AxisSearch, seen: str) -> Checked:
@@ -171,8 +169,7 @@ def _first_disagreement(seeded: AxisSearch, varied: AxisSearch) -> _Disagreement
 def _values_differ(known: Evidence, one: Run, other: Run) -> bool:
     """Outputs that have a reference were judged by that."""
     judged = {output.name for output in one.reference}
-    found = known.differences(one, other)
-    return first_beyond((each for each in found if each.output not in judged), known.judgement.noise) is not None
+    return any(each.output not in judged for each in known.changes(one, other))
 
 
 def _differ_when_repeated(search: AxisSearch, versions: Iterable[int], seed: int, known: Evidence) -> bool:

@@ -45,6 +45,7 @@ def open_session(question: Question, tell: Callable[[str], None], *, planning: b
 class Session:
     def __init__(self, question: Question, tell: Callable[[str], None], planning: bool, cleanup: contextlib.ExitStack):
         self.notes: list[str] = []
+        self.has_checked_stored_runs = False
         self._tell = tell
         self._cleanup = cleanup
         self.cache = cleanup.enter_context(Cache())
@@ -99,6 +100,13 @@ class Session:
         runner = Runner(probe, self.backend, self.store, self.supplies)
         runner.started += started
         return runner
+
+    def measure(self, metric: str) -> None:
+        """Go on as if `--metric` had been given. Its runs are others, as each has the machine to itself."""
+        self.settings = replace(self.settings, metric=metric)
+        self.supplies, started = replace(self.supplies, settings=self.settings), self.runner.started
+        self.runner = Runner(self.question.probe, self.backend, self.store, self.supplies)
+        self.runner.started = started
 
     def planner(self, target: Target) -> Planner | FilePlanner:
         question = self.question

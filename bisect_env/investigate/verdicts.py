@@ -57,15 +57,6 @@ def _hits(evidence: Evidence, statuses: Mapping[int, Status], at: int) -> int:
     return sum(bool(reading.bad) or reading.group != clean for reading in evidence.tested[at])
 
 
-def in_words(verdict: Verdict) -> str:
-    status = f"result {result_letter(verdict)}" if verdict.status == "tested" else verdict.status
-    return f"{status}: {verdict.detail}" if verdict.detail else status
-
-
-def result_letter(verdict: Verdict) -> str:
-    return chr(ord("A") + (verdict.group or 0) % 26)
-
-
 def statuses_of(evidence: Evidence, edges: Sequence[Edge]) -> dict[int, Status]:
     """A version is on the side of the nearest edge, unless its own runs say that it is bad."""
     statuses: dict[int, Status] = {}
@@ -87,7 +78,11 @@ def statuses_of(evidence: Evidence, edges: Sequence[Edge]) -> dict[int, Status]:
 def _by_result(evidence: Evidence, statuses: Mapping[int, Status]) -> dict[int, Status]:
     """Labels speak for all versions with the same values. Past a crash, those may differ from the good ones."""
     goal = evidence.goal
-    results = {at: usual.result for at in evidence.tested if (usual := evidence.usual(at)).result is not None}
+    results = {
+        at: usual.result
+        for at in evidence.tested
+        if (usual := evidence.usual(at)).finished and usual.result is not None
+    }
     unjudged = [at for at in results if evidence.usual(at).bad is None and statuses[at] != "bad"]
     if goal.good in results:
         return {at: "good" if results[at] == results[goal.good] else "bad" for at in unjudged}
@@ -100,7 +95,7 @@ def _by_result(evidence: Evidence, statuses: Mapping[int, Status]) -> dict[int, 
 def hidden_edges(evidence: Evidence, statuses: Mapping[int, Status]) -> Iterator[Edge]:
     """Changes of values across a stretch in which the probe does not finish."""
     confidence = min(edge.confidence for edge in evidence.conclusion.edges)
-    for older, newer in pairwise(at for at in evidence.tested if evidence.usual(at).finished):
+    for older, newer in pairwise(at for at in evidence.tested if evidence.usual(at).result is not None):
         under_a_fault = any(older < at < newer for at in evidence.tested)
         if under_a_fault and evidence.usual(older).result != evidence.usual(newer).result:
             side = _BAD_SIDE.get((statuses[older] == "bad", statuses[newer] == "bad"))

@@ -28,6 +28,10 @@ class Probe:
     """`probe()` has `**kwargs`."""
     can_fail: bool = False
     """It holds an assertion, a raise or an exit, so a silent run says something."""
+    reads_clock: bool = False
+    """Its code may measure or print the time."""
+    seeds_itself: bool = False
+    """Its code gives a seed, so its author expects the same numbers in every run."""
     sets_env: Mapping[str, str] = field(default_factory=dict)
     oldest_python: str = "3.5"
     """The oldest that parses it."""

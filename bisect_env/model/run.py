@@ -1,11 +1,16 @@
 """What happened in one probe process. What it means is derived in `compare`."""
 
 import functools
+import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from bisect_env.model.environment import Lock
+
+_STORAGE = re.compile(r"[<>|](?:b1|[iu][1248]|f(?:2|4|8|16)|c(?:8|16|32))")
+_MOST_DIMENSIONS = 32
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,19 @@ class Output:
     """The file of `--output` that it was read from, if it was not returned."""
     unit: float = 0.0
     """Of numbers read from text: one unit of their last digit."""
+    mixed: bool = False
+    """Its numbers are of several kinds, as those of a tuple may be, and so share no scale."""
+    unread: bool = False
+    """It is the text of an object that could not be read, and need not show what the object holds."""
+
+    def fits(self, blob_size: int) -> bool:
+        """Whether it is an array within a blob of this size. The probe, or a stranger, may have written it."""
+        if not _STORAGE.fullmatch(self.storage) or min((self.offset, *self.shape)) < 0:
+            return False
+        if len(self.shape) > _MOST_DIMENSIONS or math.prod(filter(None, self.shape)) > 1 << 48:
+            return False
+        is_whole = self.size == math.prod(self.shape) * int(self.storage[2:])
+        return is_whole and self.offset + self.size <= blob_size
 
 
 @dataclass(frozen=True)
@@ -95,6 +113,15 @@ class Run:
     kept: tuple[Kept, ...] = ()
     not_kept: tuple[str, ...] = ()
     """Files that `--output` names and that were past its limits."""
+    said: str | None = None
+    """The digest of the records of what the probe's own code printed. None in a run that has only the text."""
+    objects: str | None = None
+    """The digest of the blob with the arrays that those records name."""
+    read_outside: Mapping[str, float] = field(default_factory=dict)
+    """Files outside its folder that it read without having written them, each with the time of its last change."""
+    wrote_outside: tuple[str, ...] = ()
+    started: float = 0.0
+    """Seconds since the epoch."""
 
     def __post_init__(self) -> None:
         """Most runs of a search describe the same outputs and tests, which may be thousands. They share one copy."""
@@ -103,7 +130,12 @@ class Run:
 
     @property
     def blobs(self) -> tuple[str, ...]:
-        return tuple(blob for blob in (self.stdout, self.stderr, self.arrays, self.files) if blob)
+        return tuple(filter(None, (self.stdout, self.stderr, self.arrays, self.files, self.said, self.objects)))
+
+    @property
+    def is_cut_short(self) -> bool:
+        """What it would have shown later was not observed."""
+        return self.exit_code != 0 and not self.sessions
 
     @property
     def exceptions(self) -> list[Raised]:

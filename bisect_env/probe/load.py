@@ -53,6 +53,8 @@ class Code:
             imports=frozenset(self.required - self.local - sys.stdlib_module_names),
             local_modules=frozenset(self.local),
             can_fail=any(each.can_fail for each in sources),
+            reads_clock=not sources or any(each.reads_clock for each in sources),
+            seeds_itself=any(each.seeds_itself for each in sources),
             sets_env={name: value for each in sources for name, value in each.sets_env.items()},
             oldest_python=f"3.{max((each.oldest_minor for each in sources), default=6)}",
         )

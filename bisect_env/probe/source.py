@@ -11,6 +11,8 @@ from pathlib import Path
 
 from bisect_env.errors import UsageError
 
+_CLOCK_MODULES = ("time", "timeit", "datetime")
+_SEEDING = re.compile(r"(?m)^[^#\n]*?(?:seed\w*\(|seed ?=|random_state ?=|(?:RandomState|default_rng|PRNGKey)\(\w)")
 _FAILING_CALL = re.compile(r"(?:^|\.)(?:assert[^.]*|_?exit|quit|abort)$|^unittest\.main$")
 
 
@@ -72,6 +74,14 @@ class Source:
             if isinstance(node, ast.Call) and _FAILING_CALL.search(ast.unparse(node.func)):
                 return True
         return False
+
+    @property
+    def reads_clock(self) -> bool:
+        return any(each.module.partition(".")[0] in _CLOCK_MODULES for each in self.imports)
+
+    @property
+    def seeds_itself(self) -> bool:
+        return bool(_SEEDING.search(self.text))
 
     @property
     def sets_env(self) -> dict[str, str]:

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bisect_env.compare.numbers import Array, pieces
-from bisect_env.compare.results import array
+from bisect_env.compare.numbers import Array, array, pieces
 from bisect_env.model.codec import digest
 from bisect_env.model.record import Record, Shown
 from bisect_env.model.run import Output, Run, Trial

@@ -5,6 +5,7 @@ import math
 import re
 import shutil
 import tempfile
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -18,13 +19,14 @@ from bisect_env.model.run import Kept, Output
 from bisect_env.trials import tables
 from bisect_env.trials.output_writer import CHUNK, OutputWriter
 
-LARGEST_TEXT = 256 << 10
-"""Of those that are compared word by word. A larger one is compared as its numbers, and a hash of the rest."""
-_ALL_TEXT = 8 << 20
-"""Those are held in memory together, so where there are many files each has a smaller share."""
+MOST_TEXT = 32 << 20
+"""A run's text files are held in memory together. What is past this is only kept."""
+MOST_PIXELS = 1 << 25
+_PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_PICTURE_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 MOST_UNPACKED = 2 << 30
 _TABLES = (".csv", ".tsv")
-_DUMP = re.compile(
+DUMP = re.compile(
     r"(?:\.(?:hlo|mlir|ll|ptx|s|dot|html|svg|pbtxt|prof|trace|trace\.json|pkl|pickle)|(?:^|/)module_\d+\.[^/]*)$"
 )
 """Text that a compiler or a profiler wrote differs on every version, and is no result."""
@@ -35,7 +37,6 @@ def outputs(
     files: Path, kept: Sequence[Kept], arrays: Path, taken: Sequence[Output], paths: Sequence[tuple[str, str]]
 ) -> list[Output]:
     """Their bytes are added to `arrays`. A file that gives no output is only kept."""
-    largest = min(LARGEST_TEXT, _ALL_TEXT // max(1, sum(not _DUMP.search(each.name.lower()) for each in kept)))
     with files.open("rb") as blob, arrays.open("ab") as stream:
         writer = OutputWriter(stream, {each.name for each in taken}, paths)
         for each in kept:
@@ -45,32 +46,54 @@ def outputs(
                     file.write(blob.read(min(CHUNK, each.size - start)))
                 file.seek(0)
                 writer.begin(each.name)
-                _read(each, file, writer, files.parent, is_long=each.size > largest)
+                _read(each, file, writer, files.parent)
     return writer.outputs
 
 
-def _read(kept: Kept, file: IO[bytes], writer: OutputWriter, scratch: Path, *, is_long: bool) -> None:
+def _read(kept: Kept, file: IO[bytes], writer: OutputWriter, scratch: Path) -> None:
     suffix = Path(kept.name).suffix.lower()
     try:
         if suffix == ".npy":
             _array(kept.name, file, writer)
         elif suffix == ".npz":
             _archive(kept.name, file, writer, scratch)
-        elif not _DUMP.search(kept.name.lower()) and _is_text(file, lenient=suffix in (".txt", ".log", *_TABLES)):
-            _text(kept.name, file, writer, is_long=is_long)
+        elif suffix in _PICTURES:
+            _picture(kept.name, file, writer)
+        elif not DUMP.search(kept.name.lower()) and _is_text(file, lenient=suffix in (".txt", ".log", *_TABLES)):
+            _text(kept, file, writer)
     except _DAMAGE:
         writer.start_again()
         writer.text(kept.name, f"not a readable {suffix} file".encode())
 
 
-def _text(name: str, file: IO[bytes], writer: OutputWriter, *, is_long: bool) -> None:
-    if name.lower().endswith(_TABLES) and tables.read(name, file, writer):
+def _text(kept: Kept, file: IO[bytes], writer: OutputWriter) -> None:
+    if kept.name.lower().endswith(_TABLES) and tables.read(kept.name, file, writer):
         return
-    if is_long:
-        tables.read_numbers(name, file, writer)
-    else:
+    if kept.size + writer.text_size <= MOST_TEXT:
         file.seek(0)
-        writer.text(name, file.read())
+        writer.text(kept.name, file.read())
+
+
+def _picture(name: str, file: IO[bytes], writer: OutputWriter) -> None:
+    """Its pixels, since how they are compressed changes with the encoder."""
+    from PIL import Image, ImageSequence
+
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(file, formats=_PICTURE_FORMATS) as picture:
+            count = getattr(picture, "n_frames", 1)
+            for at, frame in enumerate(
+                ImageSequence.Iterator(picture) if picture.width * picture.height * count <= MOST_PIXELS else ()
+            ):
+                pixels = np.asarray(frame.convert("RGBA") if frame.mode in ("P", "PA") else frame)
+                writer.numbers(
+                    f"{name}:{at}" if count > 1 else name, pixels.dtype.name, pixels.dtype, pixels.shape, [pixels]
+                )
+    except Image.DecompressionBombError:
+        return
+    except OSError as error:
+        if error.errno:
+            raise
+        raise ValueError from None
 
 
 def _is_text(file: IO[bytes], *, lenient: bool) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from bisect_env.model.run import Output
 
 CHUNK = 4 << 20
-LONGEST_WORDS = 64 << 10
+LONGEST_WORDS = 1 << 20
 
 
 def hide_paths(data: bytes, paths: Sequence[tuple[str, str]]) -> bytes:
@@ -26,6 +26,7 @@ class OutputWriter:
     def __init__(self, stream: IO[bytes], taken: set[str], paths: Sequence[tuple[str, str]]) -> None:
         self._paths = paths
         self.outputs: list[Output] = []
+        self.text_size = 0
         self._stream = stream
         self._taken = taken
         self._file = ""
@@ -44,16 +45,24 @@ class OutputWriter:
         del self.outputs[self._first :]
 
     def numbers(
-        self, name: str, dtype: str, storage: Any, shape: tuple[int, ...], chunks: Iterable[Any], unit: float = 0.0
+        self,
+        name: str,
+        dtype: str,
+        storage: Any,
+        shape: tuple[int, ...],
+        chunks: Iterable[Any],
+        unit: float = 0.0,
+        *,
+        is_mixed: bool = False,
     ) -> None:
         offset = self.size
         for chunk in chunks:
             self._stream.write(np.ascontiguousarray(chunk).astype(storage, copy=False).tobytes())
-        self._add(name, dtype, np.dtype(storage).str, shape, offset, unit)
+        self._add(name, dtype, np.dtype(storage).str, shape, offset, unit, is_mixed)
 
     def text(self, name: str, data: bytes) -> None:
         offset, data = self.size, hide_paths(data, self._paths)
-        self._stream.write(data)
+        self.text_size += self._stream.write(data)
         self._add(name, "text", "|u1", (len(data),), offset)
 
     def words(self, name: str, pieces: Iterable[bytes]) -> None:
@@ -66,8 +75,17 @@ class OutputWriter:
             name, bytes(head) + (f"\nand the rest, with hash h{rest.hexdigest()[:16]}\n".encode() if is_cut else b"")
         )
 
-    def _add(self, name: str, dtype: str, storage: str, shape: tuple[int, ...], offset: int, unit: float = 0.0) -> None:
+    def _add(
+        self,
+        name: str,
+        dtype: str,
+        storage: str,
+        shape: tuple[int, ...],
+        offset: int,
+        unit: float = 0.0,
+        is_mixed: bool = False,
+    ) -> None:
         while name in self._taken:
             name += "'"
         self._taken.add(name)
-        self.outputs.append(Output(name, dtype, storage, shape, offset, self.size - offset, self._file, unit))
+        self.outputs.append(Output(name, dtype, storage, shape, offset, self.size - offset, self._file, unit, is_mixed))

@@ -1,7 +1,6 @@
 """From the files that the guest wrote to a stored run. The probe can write to them, so none is trusted."""
 
 import errno
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,8 +16,6 @@ from bisect_env.trials.output_writer import hide_paths
 
 T = TypeVar("T")
 _LARGEST_JSON = 64 << 20
-_MOST_DIMENSIONS = 32
-_STORAGE = re.compile(r"[<>|](?:b1|[iu][1248]|f(?:2|4|8|16)|c(?:8|16|32))")
 _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
 
 
@@ -54,12 +51,14 @@ class _Extras:
     died_drawing: bool = False
     kept: tuple[Kept, ...] = ()
     not_kept: tuple[str, ...] = ()
+    read_outside: Mapping[str, float] = field(default_factory=dict)
+    wrote_outside: tuple[str, ...] = ()
 
 
 def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str], intended: Mapping[str, str]) -> Run:
     status = _read(_Status, out / "status.json")
     extras = _read(_Extras, out / "extras.json")
-    if status is None or extras is None or not all(is_plain_file(out / name) for name in ("stdout", "stderr")):
+    if status is None or extras is None or not all(is_plain_file(out / name) for name in ("stdout", "stderr", "said")):
         raise Untestable("the probe destroyed the record of its own run")
     raised = _read(Raised, out / "raised.json")
     pytest = extras.pytest or _Pytest()
@@ -95,12 +94,16 @@ def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str]
         files=store.adopt(out / "files") if extras.kept else None,
         kept=extras.kept,
         not_kept=extras.not_kept,
+        said=store.adopt(out / "said"),
+        objects=store.adopt(out / "objects") if is_plain_file(out / "objects") else None,
+        read_outside=extras.read_outside,
+        wrote_outside=extras.wrote_outside,
     )
 
 
 def fit_in(outputs: Iterable[Output], size: int) -> bool:
     """Whether they are all arrays within a blob of this size."""
-    return all(_fits(each, size) for each in outputs)
+    return all(each.fits(size) for each in outputs)
 
 
 def _from_files(out: Path, kept: Sequence[Kept], returned: Sequence[Output], status: _Status) -> list[Output]:
@@ -137,15 +140,6 @@ def _read(kind: type[T], path: Path) -> T | None:
         )
     except (ValueError, RecursionError):
         return None
-
-
-def _fits(output: Output, size: int) -> bool:
-    if not _STORAGE.fullmatch(output.storage) or min((output.offset, *output.shape)) < 0:
-        return False
-    if len(output.shape) > _MOST_DIMENSIONS or math.prod(filter(None, output.shape)) > 1 << 48:
-        return False
-    whole = output.size == math.prod(output.shape) * int(output.storage[2:])
-    return whole and output.offset + output.size <= size
 
 
 def _without_paths(raised: Raised, status: _Status) -> Raised:

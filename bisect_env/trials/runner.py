@@ -1,8 +1,10 @@
 """Runs the probe, and never starts a run that the store already holds."""
 
 import contextlib
+import os
 import re
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -38,6 +40,9 @@ class Runner:
         self._supplies = supplies
         self._runs: dict[str, list[Run]] = {}
         self._mutex = threading.Lock()
+        self.opened = time.time()
+        """Runs that started before this are an earlier command's."""
+        self._distrusts_earlier_runs = False
         self._context = digest(
             jobs.probe_digest(probe, supplies.settings),
             jobs.programs(probe),
@@ -67,19 +72,31 @@ class Runner:
         with ThreadPoolExecutor(self.width) as pool:
             list(pool.map(lambda leg: self._add_run(setup, leg, runtime), missing))
 
+    def forget_earlier_runs(self) -> None:
+        """Something that no key covers has changed since they were made."""
+        with self._mutex:
+            self._distrusts_earlier_runs = True
+            for key in list(self._runs):
+                self._store.forget_runs(key, before=self.opened)
+                self._runs[key] = [run for run in self._runs[key] if run.started >= self.opened]
+
     def _add_run(self, setup: Setup, leg: Leg, runtime: str) -> None:
         """A failure that other runs may have caused does not count, and the run is made again alone."""
         key, on_gpu = self._key(setup, leg), leg.device != "cpu"
         with self._slots.take(with_gpu=on_gpu, alone=self.width == 1) as slot, contextlib.suppress(Crowded):
             run = self._run(setup, leg, slot)
             suspect = slot.overlapped and key not in self._starved_even_alone and self._is_starved(run)
+            if any(map(os.path.lexists, run.wrote_outside)) and self.width > 1:
+                self._slots.width = 1
+                self._supplies.note("The probe writes outside its own folder, so it ran one at a time.")
+            suspect |= slot.overlapped and self.width == 1 and bool(run.wrote_outside or run.read_outside)
             if not (suspect or self._was_killed(run)):
                 return self._save(key, runtime, run)
         with self._slots.take(with_gpu=on_gpu, alone=True) as own:
             run = self._run(setup, leg, own)
             if self._is_starved(run):
                 self._starved_even_alone.add(key)
-            elif slot.overlapped and not self._was_killed(run):
+            elif slot.overlapped and self.width > 1 and not self._was_killed(run):
                 self._slots.width = 1
                 self._supplies.note("Probes got in each other's way, so the rest ran one at a time.")
             return self._save(key, runtime, run)
@@ -106,7 +123,7 @@ class Runner:
     def _runs_of(self, setup: Setup, leg: Leg) -> list[Run]:
         key, settings = self._key(setup, leg), self._supplies.settings
         with self._mutex:  # two cells may have one lock, and the second must not forget the runs of the first
-            if settings.fresh and key not in self._runs:
+            if (settings.fresh or self._distrusts_earlier_runs) and key not in self._runs:
                 self._store.forget_runs(key)
                 self._runs[key] = []
         if key not in self._runs:
@@ -119,12 +136,13 @@ class Runner:
         job = jobs.job_for(self._probe, setup, leg, self._supplies)
         job = replace(job, gpu=slot.gpu or job.gpu, alone=slot.alone)
         with translating_full_disk(), self._supplies.cache.scratch() as folder:
+            started = time.time()
             self._backend.run(setup.lock, job, folder)
             with self._mutex:
                 self.started += 1
-            return records.collect(
-                folder / "out", self._store, job.timeout, setup.lock.versions, self._intended(setup, leg)
-            )
+            intended = self._intended(setup, leg)
+            run = records.collect(folder / "out", self._store, job.timeout, setup.lock.versions, intended)
+            return replace(run, started=started)
 
     def _intended(self, setup: Setup, leg: Leg) -> dict[str, str]:
         if leg.device == "cpu":

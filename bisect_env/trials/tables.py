@@ -1,4 +1,4 @@
-"""Reads the numbers in a table, or in a long text, as arrays."""
+"""Reads each column of a table as an output."""
 
 import codecs
 import contextlib
@@ -11,7 +11,7 @@ from typing import IO, TypeVar
 
 import numpy as np
 
-from bisect_env.compare import noise, printed
+from bisect_env.compare import text
 from bisect_env.trials.output_writer import CHUNK, OutputWriter
 
 T = TypeVar("T")
@@ -19,8 +19,6 @@ MOST_COLUMNS = 200
 _CELLS_AT_ONCE = 1 << 15
 _LONGEST_LINE = 1 << 16
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
-_IN_TEXT = re.compile(rf"(?<![\w.]){_NUMBER.pattern}(?![\w.])", re.IGNORECASE | re.ASCII)
-_VERSION = re.compile(r"\b\d+\.\d+\.\d[\w.+]*", re.ASCII)
 _WHOLE = re.compile(r"[-+]?\d{1,15}", re.ASCII)
 
 
@@ -30,30 +28,29 @@ class _Column:
     def __init__(self, held: contextlib.ExitStack) -> None:
         self._numbers = held.enter_context(tempfile.SpooledTemporaryFile(1 << 16))  # noqa: SIM115
         self._words = held.enter_context(tempfile.SpooledTemporaryFile(1 << 16))  # noqa: SIM115
-        self._count, self._is_numeric, self._is_whole = 0, True, True
+        self._count, self.is_numeric, self._is_whole = 0, True, True
         self._units: set[float] = set()
 
     def add(self, cells: Sequence[str]) -> None:
         self._count += len(cells)
         self._words.write("".join(f"{cell}\n" for cell in cells).encode())
-        self._is_numeric = self._is_numeric and all(_NUMBER.fullmatch(cell) for cell in cells if cell)
-        if self._is_numeric:
+        self.is_numeric = self.is_numeric and all(_NUMBER.fullmatch(cell) for cell in cells if cell)
+        if self.is_numeric:
             self._is_whole = self._is_whole and all(map(_WHOLE.fullmatch, cells))
-            self._units.update(map(printed.last_digit, set(cells)))
+            self._units.update(map(text.last_digit, set(cells)))
             self._numbers.write(np.array([float(cell or "nan") for cell in cells]).tobytes())
 
-    def write(self, name: str, writer: OutputWriter) -> None:
+    def write(self, name: str, writer: OutputWriter, *, is_mixed: bool) -> None:
         self._numbers.seek(0)
         self._words.seek(0)
-        if not self._is_numeric:
-            lines = (noise.scrub(line.decode())[0].encode() for line in self._words)
-            writer.words(name, lines)
+        if not self.is_numeric:
+            writer.words(name, self._words)
             return
         # The finest counts: among numbers of any length, 0.5 has not been rounded.
         units = self._units - {0.0}
         chunks = (np.frombuffer(data) for data in iter(lambda: self._numbers.read(CHUNK), b""))
         dtype, storage = ("int", "int64") if self._is_whole else ("float", "float64")
-        writer.numbers(name, dtype, storage, (self._count,), chunks, min(units, default=0.0))
+        writer.numbers(name, dtype, storage, (self._count,), chunks, min(units, default=0.0), is_mixed=is_mixed)
 
 
 def read(name: str, file: IO[bytes], writer: OutputWriter) -> bool:
@@ -80,24 +77,10 @@ def _read_columns(name: str, file: IO[bytes], writer: OutputWriter) -> bool:
                 return False
             for column, cells in zip(columns, zip(*batch, strict=True), strict=True):
                 column.add(cells)
+        is_mixed = not all(each.is_numeric for each in columns)  # its rows have names, and so may be of many kinds
         for number, (title, column) in enumerate(zip(top, columns, strict=True), 1):
-            column.write(f"{name}:{title if has_header and title else number}", writer)
+            column.write(f"{name}:{title if has_header and title else number}", writer, is_mixed=is_mixed)
     return True
-
-
-def read_numbers(name: str, file: IO[bytes], writer: OutputWriter) -> None:
-    """All its numbers as one output, and what stands between them as another. Versions are neither."""
-    with contextlib.ExitStack() as held:
-        column = _Column(held)
-
-        def words() -> Iterator[bytes]:
-            for batch in _batches(_lines(file), 32):
-                text = _VERSION.sub("<version>", noise.scrub(noise.without_separators("".join(batch)))[0])
-                column.add(_IN_TEXT.findall(text))
-                yield " ".join(_IN_TEXT.sub("#", text).split()).encode() + b"\n"
-
-        writer.words(f"{name}:words", words())
-        column.write(f"{name}:numbers", writer)
 
 
 def _lines(file: IO[bytes]) -> Iterator[str]:

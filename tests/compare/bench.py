@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bisect_env.compare import doubts
 from bisect_env.compare.criteria import Criteria
-from bisect_env.compare.judge import ErrorRule, Judge, Judgement
+from bisect_env.compare.judge import ErrorRule, Judge, Judgement, Labels
 from bisect_env.model.run import Leg, Output, Run, Sample
 from bisect_env.search import Conclusion, Goal, History, Seen, conclude, plan
 
@@ -54,7 +55,7 @@ def on_both(cpu, gpu) -> Sample:
 def judge(*versions, errors: ErrorRule | None = None, **criteria) -> Judgement:
     """Each argument is one version: a result, or a list of them."""
     samples = {at: list(map(sample, each if isinstance(each, list) else [each])) for at, each in enumerate(versions)}
-    return Judge(Criteria(**criteria), BLOBS.__getitem__).judge(samples, errors or ErrorRule())
+    return Judge(Criteria(**criteria), BLOBS.__getitem__).judge(samples, errors or ErrorRule(), Labels())
 
 
 def firsts(judgement: Judgement) -> list:
@@ -84,19 +85,39 @@ class Searched:
     def edges(self):
         return [(edge.before, edge.after, edge.bad_side) for edge in self.conclusion.edges]
 
+    @property
+    def _runs(self):
+        return {at: [each.base for each in some] for at, some in sorted(self.samples.items())}
+
+    @property
+    def doubt(self):
+        return next(doubts.about(self.judge.table, self.judgement.noise, self._runs, str), None)
+
+    @property
+    def compares_anything(self):
+        return doubts.is_anything_compared(self.judge.table, self.judgement.noise, self._runs)
+
     def beside(self, probe: Callable[[], object]) -> Judgement:
         """Judge one more environment, as a swap or a switch is, at position 1000."""
         samples = self.samples | {1000: [sample(probe())]}
-        while 1000 in (judgement := self.judge.judge(samples, ErrorRule())).wanted:
+        while 1000 in (judgement := self.judge.judge(samples, ErrorRule(), Labels())).wanted:
             samples[1000].append(sample(probe()))
         return judgement
 
 
-def search(size: int, probe: Callable[[int], object], goal: Goal | None = None, **criteria) -> Searched:
+def search(
+    size: int, probe: Callable[[int], object], goal: Goal | None = None, other_clock=None, **criteria
+) -> Searched:
+    """`other_clock` takes a position and the number of a control run. Without it, the clock changes nothing."""
     judge, goal = Judge(Criteria(**criteria), BLOBS.__getitem__), goal or Goal()
     samples: dict[int, list[Sample]] = {}
     for _ in range(2000):
-        judgement = judge.judge(samples, ErrorRule())
+        judgement = judge.judge(samples, ErrorRule(), Labels(goal.good, goal.bad))
+        if judgement.control:
+            at, first = judgement.control
+            known = judge.controls.setdefault(id(first), [])
+            known.append(sample(other_clock(at, len(known) + 1) if other_clock else probe(at)).base)
+            continue
         seen = {
             at: found
             for at, readings in judgement.readings.items()

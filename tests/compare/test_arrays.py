@@ -3,7 +3,7 @@ import pytest
 from compare.bench import differ, firsts, groups, judge, run
 
 from bisect_env.compare import numbers
-from bisect_env.compare.wording import describe, new_warnings
+from bisect_env.compare.wording import describe, warnings_only_in
 
 NAN, INF = float("nan"), float("inf")
 
@@ -109,9 +109,9 @@ def test_a_difference_in_a_later_chunk_is_found_and_placed():
     expected = np.ones((3, numbers.CHUNK // 2), "float32")
     actual = expected.copy()
     actual[2, 7] = 2
-    found = numbers.compare_close("y", expected, actual, numbers.Tolerance(5e-5))
+    found = numbers.compare_close("y", expected, actual, numbers.Tolerance(5e-5)).difference
     assert (found.index, found.count, found.abs_error) == ((2, 7), 1, 1)
-    assert describe(found).endswith("2.0 in place of 1.0 at [2, 7]")
+    assert describe(found).endswith("1.0 -> 2.0 at [2, 7]")
 
 
 def test_drift_that_adds_up_past_the_tolerance_is_no_boundary():
@@ -126,7 +126,7 @@ def test_a_reference_says_which_side_is_right():
     right = {"y": np.array([1.0, 2.0])}
     good, bad = firsts(judge(run({"y": f32(1, 2.000001)}, right), run({"y": f32(1, 2.5)}, right)))
     assert (good.bad, bad.bad) == (False, True)
-    assert bad.symptoms["values"].endswith("2.5 in place of 2.0 at [1] (reference())")
+    assert bad.symptoms["values"].endswith("2.0 -> 2.5 at [1] (reference())")
 
 
 def test_with_a_reference_two_wrong_answers_differ_and_two_imprecise_ones_do_not():
@@ -142,6 +142,6 @@ def test_an_output_that_the_reference_lacks_is_compared_between_versions():
 
 def test_only_the_bad_sides_warnings_are_new():
     good = "a.py:3: FutureWarning: gone in 2.0\n"
-    assert new_warnings(good, "a.py:9: FutureWarning: gone in 3.0\nb.py:1: UserWarning: no mask\n") == (
+    assert warnings_only_in("a.py:9: FutureWarning: gone in 3.0\nb.py:1: UserWarning: no mask\n", good) == (
         "UserWarning: no mask",
     )

@@ -51,7 +51,7 @@ def variants(name, *pairs):
 def test_where_it_ran_is_left_out_and_the_result_is_not(cpu, gpu):
     judgement = judge(*(devices(f"{cpu}\nsum 0.500", f"{gpu}\nsum {value}") for value in ("0.500", "0.700")))
     assert [each.symptom for each in firsts(judgement)] == [None, "devices"]
-    assert "what the probe prints about its device" in judgement.learned.left_out
+    assert "what the probe prints about its device" in judgement.left_out
     assert judgement.doubt is None
 
 
@@ -121,7 +121,7 @@ def test_a_variants_value_is_left_out_and_the_result_is_not(name, one, other, li
 
     found = search(8, probe)
     assert found.edges == [(4, 5, "after")]
-    assert "what the probe prints about its variant" in found.judgement.learned.left_out
+    assert "what the probe prints about its variant" in found.judgement.left_out
 
 
 def test_a_result_that_equals_the_variants_value_is_compared():

@@ -106,7 +106,7 @@ def printing(template, *versions):
 def test_a_packages_own_version_is_left_out(template):
     runs = printing(template, "0.24.2", "1.0", "1.4.1.post1", "2.0.0rc1", "2.1.0+cu121")
     assert set(groups(*runs)) == {0}
-    assert "version strings" in judge(*runs).learned.left_out
+    assert "version strings" in judge(*runs).left_out
 
 
 @pytest.mark.parametrize(

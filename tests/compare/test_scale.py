@@ -5,7 +5,7 @@ import pytest
 from compare import bench
 
 from bisect_env.compare.criteria import Criteria
-from bisect_env.compare.judge import ErrorRule, Judge
+from bisect_env.compare.judge import ErrorRule, Judge, Labels
 
 VALUES = np.random.RandomState(0).rand(10, 4).astype("float32")
 
@@ -25,6 +25,6 @@ def test_a_step_reads_no_more_for_all_the_steps_before_it(make):
     for at in range(40):
         samples[at] = [bench.sample(make(at))]
         reads.clear()
-        judge.judge(samples, ErrorRule())
+        judge.judge(samples, ErrorRule(), Labels())
         counts.append(len(reads))
     assert 0 < max(counts[20:]) <= max(counts[:5])

@@ -5,7 +5,7 @@ import pytest
 from compare import bench
 
 from bisect_env.compare.criteria import Criteria
-from bisect_env.compare.judge import ErrorRule, Judge
+from bisect_env.compare.judge import ErrorRule, Judge, Labels
 from bisect_env.investigate.random_streams import SHAKE, RandomStreams
 from bisect_env.model.run import Leg, Sample, Setup
 
@@ -55,5 +55,5 @@ def test_only_what_follows_from_the_gpus_own_draws_is_excused(probe, wrong):
     judge, setup = Judge(Criteria(), bench.BLOBS.__getitem__), Setup(None)
     sample = bench.on_both(*(run(setup, Leg(device)) for device in ("cpu", "cuda")))
     RandomStreams(judge, run).examine(setup, sample)
-    (reading,) = bench.firsts(judge.judge({0: [sample]}, ErrorRule()))
+    (reading,) = bench.firsts(judge.judge({0: [sample]}, ErrorRule(), Labels()))
     assert (reading.differences["devices"].output if reading.symptom else None) == wrong

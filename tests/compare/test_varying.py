@@ -97,7 +97,7 @@ def test_a_returned_timing_is_left_out_and_named():
     rng = random.Random(0)
     found = search(8, lambda at: {"y": 1 + (at > 4), "seconds": rng.random()})
     assert found.edges == [(4, 5, None)]
-    assert any(name.startswith("seconds,") for name in found.judgement.learned.left_out)
+    assert any(name.startswith("seconds,") for name in found.judgement.left_out)
 
 
 def test_an_array_that_varies_on_every_version_is_unstable_everywhere_until_a_switch_steadies_it():

@@ -8,12 +8,12 @@ import shutil
 
 import numpy as np
 import pytest
+from bisect_env.compare.results import Mask, array
 from guest import jobs
 
 from bisect_env.compare import bad_if, thresholds
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import ErrorRule, Judge
-from bisect_env.compare.results import Mask, array
 from bisect_env.errors import Untestable
 from bisect_env.model.run import Leg, Sample
 from bisect_env.store import Store

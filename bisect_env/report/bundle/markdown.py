@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from bisect_env.compare import noise
+from bisect_env.compare import patterns
 from bisect_env.report import phrases
 
 _LONGEST_CODE = 500
@@ -42,7 +42,7 @@ def block(text: str, language: str = "text") -> str:
 
 def log(text: str, longest: int) -> str:
     """As a terminal would show it, and cut in the middle, since an error is at the end."""
-    shown = "\n".join(noise.visible_lines(noise.plain(text)))
+    shown = "\n".join(patterns.visible_lines(patterns.plain(text)))
     if len(shown) > longest:
         head = longest // 3
         shown = f"{shown[:head]}\n[... {len(shown) - longest} characters left out ...]\n{shown[head - longest :]}"

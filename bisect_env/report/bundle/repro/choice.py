@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import replace
 
-from bisect_env.compare import endings, noise, thresholds
+from bisect_env.compare import endings, patterns, thresholds
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.thresholds import Threshold
 from bisect_env.errors import UsageError
@@ -127,7 +127,7 @@ def _if_met(threshold: Threshold, check: Check, run: SavedRun) -> Check | None:
         if name and not comparisons.is_numpy_file(name):
             candidates.append((replace(printed, source="file", name=name), run.written_text(name)))
     for candidate, text in candidates:
-        if number := thresholds.last_number(pattern, noise.plain(text).replace("\r", "\n")):
+        if number := thresholds.last_number(pattern, patterns.plain(text).replace("\r", "\n")):
             return candidate if threshold.is_met(number[0]) else None
     return None
 

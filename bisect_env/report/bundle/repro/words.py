@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from bisect_env.compare import noise
+from bisect_env.compare import patterns
 from bisect_env.model.finding import Difference
 
 WORD = r"\S*[/<]\S*|[-+]?\.?\d[\d.]*(?:[eE][-+]?\d+)?|[^\s\d,()\[\]=:;]+"
@@ -33,7 +33,7 @@ class WordPlace:
 
 @functools.lru_cache(maxsize=8)
 def _lines(text: str) -> list[str]:
-    return [line.strip() for line in noise.visible_lines(noise.plain(text)) if line.strip()]
+    return [line.strip() for line in patterns.visible_lines(patterns.plain(text)) if line.strip()]
 
 
 def _typed(word: str) -> Word:
@@ -69,7 +69,7 @@ def _places_near(text: str, shown: str) -> Iterator[WordPlace]:
     holding = [at for at, line in enumerate(lines) if shown and pattern.search(line)]
     holding = holding or [at for at, line in enumerate(lines) if shown and shown.split()[0] in line]
     for at in holding[:_MOST_LINES]:
-        skipped = [match.span() for each in noise.NOISE.values() for match in each.finditer(lines[at])]
+        skipped = [match.span() for match in re.finditer(patterns.INCIDENTAL, lines[at])]
         words = list(re.finditer(WORD, lines[at]))
         kept = [
             column for column, word in enumerate(words) if not any(low <= word.start() < high for low, high in skipped)
