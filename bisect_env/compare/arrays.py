@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bisect_env.compare import numbers, rounding, text
-from bisect_env.compare.criteria import Criteria
+from bisect_env.compare.criteria import FLOAT32_RTOL, Criteria
 from bisect_env.compare.numbers import Array, Compared, Tolerance
 from bisect_env.compare.step import Step
 from bisect_env.compare.text import Values
@@ -120,8 +120,9 @@ def _compare(output: str, label: str, one: Values, other: Values, criteria: Crit
     found = numbers.compare_close(output, left, right, tolerance)
     if found is None:
         return None
-    step = _judged(found, label, left, right, np.zeros(1), criteria, is_an_array=left.size > 1 and base.share == 1)
-    return replace(step, is_an_array=bool(left.shape) and base.share == 1)
+    is_an_array = bool(left.shape) and base.share == 1
+    step = _judged(found, label, left, right, np.zeros(1), criteria, is_an_array=is_an_array or rtol < FLOAT32_RTOL)
+    return replace(step, is_an_array=is_an_array)
 
 
 def _judged(

@@ -4,6 +4,7 @@ A column is a returned value, an output file, or one slot of a printed line with
 run. The words around the slots are columns too, one for each first word, so that a reworded line hides no number.
 """
 
+import functools
 import re
 from array import array
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,7 @@ STDOUT, STDERR, SCRIPT = "stdout", "stderr", "script"
 """The last stands for bare expressions, and for log records that went to neither stream."""
 _UNDECODED = "backslashreplace"
 """Bytes that are not UTF-8 stay distinct."""
+_LONGEST_HEADING = 200
 _CALL = re.compile(r"(?:[\w.]*\.)?(?:p?print|pp|info|debug|warning|write)\((.*?)(?:, *\w+=.*)?\)")
 _CUT_FRAME = re.compile(r"\s\.\.\.?\s.*\s\.\.\.?(?:\s|$)|^\s*\.\.\.?\s+\.\.\.\s*$|…")
 
@@ -142,10 +144,11 @@ class _Builder:
                 continue
             if not is_optional:
                 self._add_wording(output, line, layout, cells)
-            for slot, cell in zip(layout.slots, cells, strict=True):
+            for slot, cell in zip(_named(layout.slots, heading, line), cells, strict=True):
                 if not is_optional or (slot.look == "result" and text.is_number(cell) and not text.is_integer(cell)):
-                    self._add_cell(output, line, slot, cell, heading, cells if slot.has_neighbours else (), is_optional)
-            heading = shown if not cells and shown.rstrip().endswith(":") else heading * (not layout.first_word)
+                    self._add_cell(output, line, slot, cell, cells if slot.has_neighbours else (), is_optional)
+            is_a_heading = not cells and shown.strip() not in ("True", "False", "None")
+            heading = shown if is_a_heading else "" if layout.first_word else heading
 
     def _without_the_leg(self, line: str) -> str:
         assert self._hidden
@@ -173,15 +176,11 @@ class _Builder:
             self._note_unread(output, line)
 
     def _add_cell(
-        self, output: str, line: Line, slot: slots.Slot, cell: str, heading: str, row: Iterable[str], is_optional: bool
+        self, output: str, line: Line, slot: slots.Slot, cell: str, row: Iterable[str], is_optional: bool
     ) -> None:
-        source = line.record.source if line.record and not slot.name else ""
-        key = f"{output}: {slot.key}{source and ' of '}{source}{'' if slot.name else heading}{'?' * is_optional}"
+        key = f"{output}: {slot.key}{'?' * is_optional}"
         if (column := self.row.columns.get(key)) is None:
-            call = _CALL.fullmatch(source)
-            name = slot.name or heading.strip(": ") or (call[1] if call else source)
-            look = looks.of(name) if slot.look == "unknown" and not slot.name else slot.look
-            look = looks.of(output) if look == "unknown" else look
+            name, look = slot.name, looks.of(output) if slot.look == "unknown" else slot.look
             is_foreign = not line.record and output in (STDOUT, STDERR)
             named = Heading(key, output, name, look, "cells", is_foreign, is_optional, (output, line.number))
             column = self.row.columns[key] = Column(named)
@@ -194,6 +193,29 @@ class _Builder:
     def _note_unread(self, output: str, line: Line) -> None:
         if len(self.row.unread) < 10:
             self.row.unread.append(f"line {line.number} of {output} shows only a part of an object")
+
+
+def _named(own: tuple[slots.Slot, ...], heading: str, line: Line) -> tuple[slots.Slot, ...]:
+    if not own or own[0].name:
+        return own
+    return _named_from_outside(own, heading.strip()[:_LONGEST_HEADING], line.record.source if line.record else "")
+
+
+@functools.lru_cache(maxsize=1024)
+def _named_from_outside(own: tuple[slots.Slot, ...], heading: str, source: str) -> tuple[slots.Slot, ...]:
+    """Numbers with no words before them are named by the line above, if it is their heading, or by the probe's code."""
+    call = _CALL.fullmatch(source)
+    names = [heading.strip(": ") if heading.endswith(":") else call[1] if call else source] * len(own)
+    if len(heading.split()) == len(own) and (len(own) > 1 or not source):
+        names = [word.strip(":") for word in heading.split()]
+    return tuple(
+        slot if slot.name or not name else slot._replace(key=f"{slot.key} of {name}", name=name, look=_look(slot, name))
+        for slot, name in zip(own, names, strict=True)
+    )
+
+
+def _look(slot: slots.Slot, name: str) -> Look:
+    return looks.of(name) if slot.look == "unknown" else slot.look
 
 
 def _returned(content: str, reader: text.Reader) -> Iterator[Line]:

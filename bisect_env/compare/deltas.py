@@ -69,7 +69,7 @@ def between(expected: Side, actual: Side, criteria: Criteria, read: Read) -> Ite
             continue
         if step:
             yield Delta(heading, step)
-    yield from _other_lines(expected, actual)
+    yield from _other_lines(expected, actual, left.keys() ^ right.keys())
 
 
 def _paired(expected: Side, actual: Side) -> tuple[dict[str, Column], dict[str, Column]]:
@@ -106,7 +106,7 @@ def _compare_wording(left: Column, right: Column, count: int) -> Step | None:
     return Step(_lines_at(left, first, right, first), rows_of(differing))
 
 
-def _other_lines(expected: Side, actual: Side) -> Iterator[Delta]:
+def _other_lines(expected: Side, actual: Side, missing: Container[str]) -> Iterator[Delta]:
     """Lines whose first word only one of the runs has, or else lines that have changed places."""
     orders = [
         {versions.hidden_in(name, each.run): order for name, order in each.row.order.items()}
@@ -115,7 +115,7 @@ def _other_lines(expected: Side, actual: Side) -> Iterator[Delta]:
     for name, order in (orders[0] | orders[1]).items():
         left, right = (each.get(name, Column(order.heading)) for each in orders)
         words = [[cell.rpartition(": ")[2] for cell in each.cells] for each in (left, right)]
-        if words[0] == words[1] or (order.heading.output not in ("stdout", "stderr", "script") and not all(words)):
+        if words[0] == words[1] or name in missing:
             continue
         common = set(words[0]) & set(words[1])
         gone, new = (

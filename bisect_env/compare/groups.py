@@ -7,8 +7,8 @@ from itertools import islice
 from bisect_env.compare.reading import Reading
 from bisect_env.model.finding import Symptom
 
-RECENT_CLUSTERS = 16
-"""How many clusters a result is compared with. It bounds the cost when every run differs from every other."""
+RECENT_CLUSTERS, RECENT_SINGLES = 16, 4
+"""How many clusters a result is compared with, and how many of one member. It bounds the cost when all runs differ."""
 Agree = Callable[[int, int], bool]
 """Takes the indexes of two readings."""
 
@@ -37,15 +37,17 @@ def results(readings: Sequence[Reading], identities: Sequence[Hashable | None], 
 def _clusters(identities: Sequence[Hashable | None], agree: Agree) -> list[int | None]:
     """Each result joins the newest one that it agrees with, so neighbours in two clusters really differ."""
     latest: dict[int, int] = {}  # the last member of each cluster, the most recently joined last
+    repeated = {0}
     of_result: dict[Hashable, int] = {}
     found: list[int | None] = []
     for index, result in enumerate(identities):
         if result is None:
             found.append(None)
             continue
-        agreeing = (key for key in islice(reversed(latest), RECENT_CLUSTERS) if agree(latest[key], index))
+        recent = (key for age, key in enumerate(reversed(latest)) if age < RECENT_SINGLES or key in repeated)
+        agreeing = (key for key in islice(recent, RECENT_CLUSTERS) if agree(latest[key], index))
         cluster = of_result[result] = next(agreeing, of_result.get(result, len(latest)))
-        latest.pop(cluster, None)
+        repeated.update([cluster] if latest.pop(cluster, None) is not None else [])
         latest[cluster] = index
         found.append(cluster)
     return found

@@ -21,7 +21,7 @@ _RESULT = (
 _INCIDENTAL = (
     r"time|timing|timer|timeit|runtime|elapsed|took|duration|latency|seconds|secs?|ms|eta|speed|speedup|throughput|fps|"
     r"[gt]?flops|wall|clock|perf_counter|monotonic|now|today|date|timestamp|uptime|mem|memory|(?:max)?rss|v?ram|bytes|"
-    r"[kmg]i?b|allocated|(?:get)?pid|port|uuid|id|(?:get)?hostname|/s"
+    r"[kmg]i?b|allocated|(?:get)?pid|port|uuid|(?:get)?hostname|/s"
 )
 _SMALL_BY_NATURE = r"p|pval(?:ue)?|prob(?:ability)?|tail|sf|cdf|pdf|lr|rate|eps(?:ilon)?|tol(?:erance)?|decay"
 

@@ -307,7 +307,7 @@ def _to_measure(ends: tuple[int, int], repeats: Mapping[int, _Repeats]) -> Itera
 
 
 def _filled(rows: int) -> int:
-    """In a log in which several lines vary, those between them agree only by chance."""
+    """In a log in which several lines vary, those between them and just before them agree only by chance."""
     if rows < 0 or rows.bit_count() < _ROWS_OF_A_LOG:
         return rows
-    return (1 << rows.bit_length()) - (rows & -rows)
+    return (1 << rows.bit_length()) - (1 << (rows & -rows).bit_length() // 2)

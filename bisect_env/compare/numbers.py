@@ -79,7 +79,8 @@ def _compare_finite(name: str, expected: Array, actual: Array, tolerance: Tolera
     for start, left, right in _chunks(expected, actual):
         left, right = _finite(left), _finite(right)
         error, size = np.minimum(abs(left - right), LARGEST_EXCESS), np.maximum(abs(left), abs(right))
-        scales = np.maximum(size, tolerance.share * scale)
+        shared = scale if tolerance.share == 1 else tolerance.share * np.minimum(scale, np.maximum(HUGE * size, 1))
+        scales = np.maximum(size, shared)
         allowed = tolerance.rtol * scales + tolerance.atol
         allowed += np.where(size < near_zero, 2 * near_zero, 0)
         if tolerance.slack is not None:

@@ -42,7 +42,7 @@ def of_step(label: str, left: Array, right: Array, units: Array | float, *, is_a
         return "yes"
     if is_an_array:
         return _of_scatter(left, right, sizes[1])
-    looks_computed = not np.any(units) or np.all(units < abs(left) / 500) or not sizes[0]
+    looks_computed = looks.of(label) != "result" and any(float(f"{size:.2g}") != size for size in sizes)
     is_alike = sizes[1] < _FLOAT32_ERRORS and (not sizes[0] or sizes[1] < _SAME_SIZE * sizes[0])
     return "maybe" if is_named or (is_alike and looks_computed) else "no"
 

@@ -47,11 +47,11 @@ def is_text(node):
 
 def show_bare_expressions(statements):
     # type: (list) -> None
-    """Not those that are there for their effect: `file.write` gives a count, and torch's `normal_` its argument."""
+    """Not those that are there for their effect: `file.write`, torch's `normal_`, or `verbose and show()`."""
     for each in statements:
         if isinstance(each, ast.If) and name_of(getattr(each.test, "left", None)) == "__name__":
             show_bare_expressions(each.body)
-        elif isinstance(each, ast.Expr) and not is_text(each.value):
+        elif isinstance(each, ast.Expr) and not (is_text(each.value) or isinstance(each.value, ast.BoolOp)):
             called = name_of(each.value.func) if isinstance(each.value, ast.Call) else ""
             if called not in PRINTING and not called.endswith("_"):
                 each.value = wrapped(each.value, "shown", each.lineno)

@@ -59,8 +59,8 @@ class AxisSearch:
             with contextlib.closing(Prefetcher(self.sampler.session, self.cells)) as prefetcher:
                 while not until(self.evidence) and (wanted := self._next_batch()):
                     self._show(wanted)
-                    if self.sampler.session.has_checked_stored_runs or not self._checks_stored_runs():
-                        self._run_batch(wanted, prefetcher)
+                    self._run_batch(wanted, prefetcher)
+                    self._check_stored_runs()
         except (OutOfBudget, Interrupted) as stop:
             self.stopped = stop
             self.evidence = self._judge()
@@ -183,19 +183,17 @@ class AxisSearch:
         is_told = criteria.check in ("crash", "hang", "error") or criteria.metric or criteria.bad_if
         return not (is_told or self.sampler.session.question.probe.can_fail) and evidence.is_silent
 
-    def _checks_stored_runs(self) -> bool:
-        """Before new runs join an earlier command's, one version runs again. True if there was one to run."""
+    def _check_stored_runs(self) -> None:
+        """Once new runs have joined an earlier command's, one version runs again to see that those still hold."""
         session = self.sampler.session
-        session.has_checked_stored_runs = True
-        if (at := controls.to_check(self.evidence, session.runner.opened)) is None:
-            return False
-        known, are_stale = len(self._samples[at]), None
-        while are_stale is None:
-            count = len(self._samples[at])
+        earlier = None if session.has_checked_stored_runs else controls.earlier(self.evidence, session.runner.opened)
+        if earlier is None or (at := controls.to_check(earlier)) is None:
+            return
+        session.has_checked_stored_runs, known = True, len(earlier.samples[at])
+        while (
+            are_stale := controls.are_stale(earlier, at, self._samples[at][known:])
+        ) is None and at not in self._failures:
             self._run(at, 1)
-            are_stale = len(self._samples[at]) > count and controls.are_stale(
-                self.evidence, at, self._samples[at][known:]
-            )
         if are_stale:
             session.note(
                 f"{self.label(at)} no longer gives what it gave in an earlier search, so those runs were dropped."
@@ -205,7 +203,6 @@ class AxisSearch:
             for each, setup in self.setups.items():
                 self._load(each, setup)
         self.evidence = self._judge()
-        return True
 
     def _run_batch(self, wanted: Sequence[int], prefetcher: Prefetcher) -> None:
         new = [at for at in wanted if at not in self._samples]

@@ -20,24 +20,32 @@ def to_interleave(evidence: Evidence) -> Iterator[int]:
                 yield one
 
 
-def to_check(evidence: Evidence, opened: float) -> int | None:
-    """The version that an earlier command has run most, if it gave one result every time."""
-    earlier = {at: some for at, some in evidence.tested.items() if some[0].sample.base.started < opened}
-    steady = [at for at, some in earlier.items() if len({each.group for each in some}) == 1 and some[0].finished]
-    return max(steady, key=lambda at: len(earlier[at]), default=None)
+def earlier(evidence: Evidence, opened: float) -> Evidence | None:
+    """The samples from before this command was `opened`, if there are such and newer ones have joined them."""
+    found = {at: [each for each in some if each.base.started < opened] for at, some in evidence.samples.items()}
+    is_mixed = any(found.values()) and any(len(found[at]) < len(some) for at, some in evidence.samples.items())
+    return replace(evidence, samples={at: some for at, some in found.items() if some}) if is_mixed else None
 
 
-def are_stale(evidence: Evidence, at: int, fresh: Sequence[Sample]) -> bool | None:
+def to_check(earlier: Evidence) -> int | None:
+    """The version that has run most, of those that gave one result every time."""
+    steady = (at for at, some in earlier.tested.items() if len({each.group for each in some}) == 1 and some[0].finished)
+    return max(steady, key=lambda at: len(earlier.tested[at]), default=None)
+
+
+def are_stale(earlier: Evidence, at: int, fresh: Sequence[Sample]) -> bool | None:
     """Whether the stored runs of a version no longer hold. None if it takes another fresh one to tell.
 
     The fresh ones are judged as if they were a further version, so that they do not pass for noise.
     """
-    beyond = evidence.size
-    both = replace(evidence, size=beyond + 1, samples={**evidence.samples, beyond: fresh})
+    if not fresh:
+        return None
+    beyond = earlier.size
+    both = replace(earlier, size=beyond + 1, samples={**earlier.samples, beyond: fresh})
     if beyond not in both.tested or at not in both.tested:
         return False
     groups = {each.group for each in both.tested[beyond]}
-    is_measured = evidence.judge.criteria.watches("metric") and beyond in both.judgement.wanted
+    is_measured = earlier.judge.criteria.watches("metric") and beyond in both.judgement.wanted
     if not is_measured and (len(groups) > 1 or both.usual(at).group in groups):
         return False
     return None if is_measured or len(fresh) < _FRESH_RUNS else True

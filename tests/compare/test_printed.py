@@ -1,7 +1,9 @@
 import random
 
 import pytest
-from compare.bench import differ, groups, judge, on_both, run, symptoms
+from compare.bench import differ, groups, judge, on_both, run, search, symptoms
+
+from bisect_env.compare import text
 
 
 @pytest.mark.parametrize(
@@ -17,32 +19,12 @@ from compare.bench import differ, groups, judge, on_both, run, symptoms
         ("max diff: 1.3e-07", "max diff: 4.1e-07"),
         ("1.1920929e-07", "3.5762787e-07"),
         ("0.0", "2.220446049250313e-16"),
-        ("2024-01-02 03:04:05,678 ok", "2025-11-12 13:14:15,161 ok"),
-        ("Tue Mar  5 10:00:01 2024", "Wed Nov 12 11:59:59 2025"),
-        ("2024-01-02T03:04:05.1+00:00", "2025-01-02T04:04:05.2+00:00"),
-        ("took 1.52", "took 30.1"),
-        ("done in 1.5s", "done in 250 ms"),
-        ("1/1 ━━━ 0s 45ms/step", "1/1 ━━━ 2s 2s/step"),
-        ("saved <tmp>/tmpab_c/model.h5", "saved <tmp>/tmp9x8y/model.h5"),
-        ("wrote /tmp/a1", "wrote /tmp/zz"),
-        ("<Model object at 0x7f00aa11bb22>", "<Model object at 0x7fccdd33ee44>"),
         ("10%\r100% done\n", "50%\r70%\r100% done\n"),
         ("\x1b[1mok\x1b[0m\r\n", "ok\n"),
-        ("Training time: 0.01", "Training time: 0.35"),
-        ("{'elapsed': 0.01}", "{'elapsed': 0.35}"),
-        ("Elapsed (s): 0.01", "Elapsed (s): 0.35"),
-        ("done in 0m 59s", "done in 1m 3s"),
-        ("took 59s", "took 1m3s"),
-        ("5/5 [00:01<00:00, 5.2it/s]", "5/5 [00:11<00:00, 2.2s/it]"),
-        ("1 s 45 ms/step 3 it/s", "2 s 90 ms/step 1 it/s"),
-        ("matmul 3 ms 0.332", "matmul 12 ms 0.332"),
-        ("took 3 s: 0.332", "took 12 s: 0.332"),
-        ("after 1 second", "after 2 seconds"),
         ("total 1,234,567.89", "total 1,234,568.02"),
         ("12,345.678", "12,345.702"),
         ("cost: $999,999.98, ok", "cost: $1,000,000.03, ok"),
         ("sum=-1_999.9999", "sum=-2_000.0001"),
-        ("done in 1,250 ms", "done in 980 ms"),
         ("0", "-0"),
         ("(1+0j)", "(1-0j)"),
         ("MAE 2.3e-08", "MAE 3.1e-08"),
@@ -62,20 +44,24 @@ def test_no_change(one, other):
         ("nan nan\n0.5", "0.00000000 0.00000000\n0.5"),
         ("1000000", "1000001"),
         ("1e9 0.500", "1e9 0.510"),
-        ("1.234e-12", "2.468e-12"),
+        ("p 1.234e-12", "p 2.468e-12"),
+        ("p-value 1.2e-16", "p-value 3.1e-16"),
+        ("accuracy 0.93", "accuracy 0.92"),
+        ("[0.3, 0.3, 0.4]", "[0.4, 0.2, 0.5]"),
+        ("loss 0.9312 lr 1.000e-06", "loss 0.9312 lr 4.000e-05"),
+        ("red, green", "red , green"),
+        ("a 1\nb 2", "b 2\na 1"),
+        ("accuracy 0.93 s.d. 0.02", "accuracy 0.13 s.d. 0.02"),
         ("max diff: 1.3e-07", "max diff: 3.6e-04"),
         ("interrupts 1.3e-07", "interrupts 4.1e-07"),
-        ("took 12 iterations", "took 40 iterations"),
         ("float32", "float64"),
         ("True", "False"),
         pytest.param("7" * 100_000, "7" * 100_000 + "1", id="a huge integer"),
         ("1.0 2.0", "1.0 2.0 3.0"),
         ("", "warning"),
-        ("due 2024-01-02", "due 2024-02-01"),
         ("took 1.5 s, loss 0.50", "took 1.6 s, loss 0.70"),
         ("a1b2c3d4e5f6", "a1b2c3d4e5f7"),
         ("u: 0.123 s: 0.456", "u: 0.923 s: 0.456"),
-        ("loss 0.53 it/s 12.3", "loss 0.93 it/s 12.3"),
         ("first 0.53 second 0.11", "first 0.93 second 0.11"),
         ("first: 0.53 second: [0.11]", "first: 0.93 second: [0.11]"),
         ("12:00:01 1500 correct", "12:00:02 1100 correct"),
@@ -96,6 +82,57 @@ def test_no_change(one, other):
 def test_change(one, other):
     assert differ(one, other)
     assert differ(other, one)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("2024-01-02 03:04:05,678 ok", "2025-11-12 13:14:15,161 ok"),
+        ("Tue Mar  5 10:00:01 2024", "Wed Nov 12 11:59:59 2025"),
+        ("2024-01-02T03:04:05.1+00:00", "2025-01-02T04:04:05.2+00:00"),
+        ("took 1.52", "took 30.1"),
+        ("done in 1.5s", "done in 250 ms"),
+        ("1/1 ━━━ 0s 45ms/step", "1/1 ━━━ 2s 2s/step"),
+        ("saved <tmp>/tmpab_c/model.h5", "saved <tmp>/tmp9x8y/model.h5"),
+        ("wrote /tmp/a1", "wrote /tmp/zz"),
+        ("<Model object at 0x7f00aa11bb22>", "<Model object at 0x7fccdd33ee44>"),
+        ("Training time: 0.01", "Training time: 0.35"),
+        ("{'elapsed': 0.01}", "{'elapsed': 0.35}"),
+        ("Elapsed (s): 0.01", "Elapsed (s): 0.35"),
+        ("done in 0m 59s", "done in 1m 3s"),
+        ("took 59s", "took 1m3s"),
+        ("5/5 [00:01<00:00, 5.2it/s]", "5/5 [00:11<00:00, 2.2s/it]"),
+        ("1 s 45 ms/step 3 it/s", "2 s 90 ms/step 1 it/s"),
+        ("matmul 3 ms 0.332", "matmul 12 ms 0.332"),
+        ("took 3 s: 0.332", "took 12 s: 0.332"),
+        ("after 1 second", "after 2 seconds"),
+        ("done in 1,250 ms", "done in 980 ms"),
+        ("took 12 iterations", "took 40 iterations"),
+        ("due 2024-01-02", "due 2024-02-01"),
+        ("split 80:10:10", "split 60:20:20"),
+    ],
+)
+def test_what_looks_like_a_time_is_set_aside_only_once_it_is_seen_to_move(one, other):
+    def probe(at):
+        return f"{other if at else one}\nok"
+
+    moving = search(2, probe, other_clock=lambda at, _: probe(1 - at))
+    assert (moving.conclusion.outcome, moving.doubt) == ("none", None)
+    assert moving.judgement.left_out
+    assert search(2, probe).edges == [(0, 1, None)]
+
+
+@pytest.mark.parametrize(("one", "other"), [("1.234e-12", "2.468e-12"), ("residual 1.13e-05", "residual 2.31e-05")])
+def test_a_small_step_that_may_be_rounding_is_a_doubt(one, other):
+    found = search(2, [one, other].__getitem__)
+    assert found.edges == []
+    assert "--atol" in found.doubt
+
+
+def test_a_step_is_judged_against_all_that_the_column_does():
+    assert groups("x 1.0e-08", "x 4.0e-07") == [0, 1]
+    assert judge("x 1.0e-08", "x 4.0e-07").noise.is_faint
+    assert groups("x 1.0e-08", "x 4.0e-07", "x 31.0", "x 2.0e-07") == [0, 0, 1, 0]
 
 
 def printing(template, *versions):
@@ -166,7 +203,7 @@ def test_the_devices_name_is_no_difference_between_devices():
 
 def test_truncated_output_is_compared_by_its_ends():
     def cut(middle, last):
-        return run("1.5 " * 100 + middle + " 2.5" * 100 + last, truncated=True)
+        return run("1.5\n" * 120 + middle + text.GAP + middle + "\n2.5" * 120 + last, truncated=True)
 
     assert not differ(cut("1.", " 3.00"), cut(".5", " 3.00"))
     assert differ(cut("1.", " 3.00"), cut(".5", " 4.00"))

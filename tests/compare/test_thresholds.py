@@ -10,6 +10,7 @@ from compare import bench
 from bisect_env.compare import thresholds
 from bisect_env.compare.criteria import Criteria
 from bisect_env.errors import UsageError
+from bisect_env.model.probe import Probe
 from bisect_env.settings import header, layers
 
 ACCURACY, LOSS = r"accuracy: (\S+) < 0.5", r"loss: (\S+) is nan"
@@ -91,7 +92,7 @@ def test_any_text_is_a_threshold_or_a_value_error():
 def test_each_output_has_its_own_tolerance(tmp_path):
     text = "# /// script\n# [tool.bisect-env]\n# rtol = {logits = 1e-9, 'layers' = 0.1}\n# atol = ['steps=2']\n# ///\n"
     flags = layers.parse({"rtol": ["log*=1e-2", "1e-6"]}, str)
-    criteria = Criteria.of(layers.merge(header.read(text, tmp_path / "probe.py"), flags))
+    criteria = Criteria.of(layers.merge(header.read(text, tmp_path / "probe.py"), flags), Probe("", {}))
     assert [criteria.for_output(name).rtol for name in ("logits", "layers[3]", "other")] == [1e-2, 0.1, 1e-6]
 
     def differ(**changed):

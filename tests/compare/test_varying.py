@@ -40,9 +40,9 @@ def test_signs_that_flip_on_newer_versions_only_are_a_flaky_fault(seed):
 def test_a_script_that_prints_only_random_numbers_leaves_nothing_to_compare():
     rng = random.Random(0)
     found = search(8, lambda at: f"value {rng.random()} {rng.randrange(10**9)}")
-    assert (found.conclusion.outcome, found.judgement.learned.nothing_left) == ("none", True)
+    assert (found.conclusion.outcome, found.compares_anything) == ("none", False)
     for steady in ("OK", "loss 0.5"):
-        assert not search(8, lambda at, text=steady: f"{text}\n{rng.random()}").judgement.learned.nothing_left
+        assert search(8, lambda at, text=steady: f"{text}\n{rng.random()}").compares_anything
 
 
 def test_a_result_below_a_list_of_timings_is_not_taken_for_one():
@@ -69,14 +69,14 @@ def test_a_clock_is_left_out_although_it_moves_by_little():
 
 def test_a_nan_counts_where_the_number_is_left_out():
     rng = random.Random(0)
-    assert search(8, lambda at: f"loss {rng.random() if at < 5 else 'nan'}").edges == [(4, 5, None)]
-    assert search(8, lambda at: {"loss": rng.random() if at < 5 else np.nan}).edges == [(4, 5, None)]
+    assert search(8, lambda at: f"loss {rng.random() if at < 5 else 'nan'}").edges == [(4, 5, "after")]
+    assert search(8, lambda at: {"loss": rng.random() if at < 5 else np.nan}).edges == [(4, 5, "after")]
 
 
 def test_the_ends_are_asked_for_before_anything_is_left_out():
     judgement = judge("0.1", ["0.3", "0.5"], "0.7")
     assert judgement.wanted == (0, 2)
-    assert not judgement.learned.mask.places
+    assert not judgement.noise.columns
     assert judge(["0.1"] * 6, ["0.3", "0.5"], "0.7").wanted == ()
 
 
@@ -97,7 +97,7 @@ def test_a_returned_timing_is_left_out_and_named():
     rng = random.Random(0)
     found = search(8, lambda at: {"y": 1 + (at > 4), "seconds": rng.random()})
     assert found.edges == [(4, 5, None)]
-    assert any(name.startswith("seconds,") for name in found.judgement.left_out)
+    assert any("seconds" in name for name in found.judgement.left_out)
 
 
 def test_an_array_that_varies_on_every_version_is_unstable_everywhere_until_a_switch_steadies_it():
