@@ -18,6 +18,7 @@ OWN_SCALES = 0.02
 _SAME_TYPES = ({"float", "int"}, {"float", "float64"}, {"int", "int64"}, {"complex", "complex128"})
 _SMALL = 1 << 20
 """Up to this many bytes, arrays are first tested for being identical."""
+_FEWEST_OF_EACH_SIGN = 4
 _FEWEST_UNITS, _FEWEST_UNITS_OF_AN_OBJECT = 100, 10_000
 """Rounding noise turns a last digit only by chance, which grows with the digits: not 0.3 into 0.4."""
 
@@ -32,7 +33,7 @@ def compare_outputs(
     if "text" in dtypes or (same_dtype and len(dtypes) > 1 and dtypes not in _SAME_TYPES):
         return Step(Difference(name, "dtype", wanted.dtype, got.dtype))
     is_mixed = wanted.mixed or got.mixed
-    if is_mixed and left.shape == right.shape and not criteria.has_own_tolerance(name):
+    if is_mixed and not wanted.file and left.shape == right.shape and not criteria.has_own_tolerance(name):
         whole = (left == np.round(left.real)) & (right == np.round(right.real)) & (abs(left) < 2**53)
         if found := numbers.compare_exact(name, np.where(whole, left, 0), np.where(whole, right, 0)):
             return Step(found.difference)
@@ -73,6 +74,8 @@ def compare_words(
     rtol = own.rtol_for("float32")
     slack = units * (1 + 1e-9) * bool(rtol and _may_turn_by_chance(left, lefts, rights, units))
     tolerance = replace(tolerance, rtol=rtol, atol=tolerance.atol * bool(rtol) + (own.atol or 0.0), slack=slack)
+    if min((lefts < 0).sum(), (lefts > 0).sum()) >= _FEWEST_OF_EACH_SIGN:  # the small ones are what has cancelled
+        tolerance = replace(tolerance, share=1.0)
     found = numbers.compare_close(output, lefts, np.where(whole, lefts, rights), tolerance)
     beyond = whole | (
         found.beyond if found and found.beyond is not None else bool(found and found.difference.exceeds())

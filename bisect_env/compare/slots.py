@@ -25,6 +25,7 @@ _SLOT = re.compile(
 _MADE_UP_NAME = re.compile(r"\d{4}|\d[^\W\d]+\d+[^\W\d]+\d|^(?=.{6})(?:[a-f]*\d){2}[0-9a-f]*$")
 """Such as a hash or an id. `f1`, `top5` and `conv2d_1` are words."""
 _WORD = re.compile(r"[^\W\d][\w./@-]*+")
+_STATISTIC = re.compile(r"(?i)mean|avg|average|median|std|sd|min|max|best|total|p\d\d")
 _RULE = re.compile(r"([^\w\s])\1{3,}")
 _ZEROS = str.maketrans("123456789", "0" * 9)
 _LONGEST_CACHED = 400
@@ -76,7 +77,7 @@ def _layout(between: tuple[str, ...], incidental: tuple[bool, ...]) -> Layout:
         name = _name(between[at]) if words[at] else name
         own = looks.of(between[at], between[at + 1])
         # In "time: mean 1.2 std 0.1" both are times, but in "loss 0.5 in 0.12" only the first is a loss.
-        look = own if own != "unknown" or (words[at] and look == "result") else look
+        look = look if own == "unknown" and all(map(_STATISTIC.fullmatch, words[at])) else own
         has_neighbours = (at > 0 and not words[at]) or (at + 1 < len(incidental) and not words[at + 1])
         key = " ".join([first_word, *words[at][-2:], str(min(at, _MOST_PLACES))])
         slots.append(Slot(key, name, "incidental" if is_incidental else look, has_neighbours))

@@ -58,7 +58,7 @@ class _Extras:
 def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str], intended: Mapping[str, str]) -> Run:
     status = _read(_Status, out / "status.json")
     extras = _read(_Extras, out / "extras.json")
-    if status is None or extras is None or not all(is_plain_file(out / name) for name in ("stdout", "stderr", "said")):
+    if status is None or extras is None or not all(is_plain_file(out / name) for name in ("stdout", "stderr")):
         raise Untestable("the probe destroyed the record of its own run")
     raised = _read(Raised, out / "raised.json")
     pytest = extras.pytest or _Pytest()
@@ -94,7 +94,7 @@ def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str]
         files=store.adopt(out / "files") if extras.kept else None,
         kept=extras.kept,
         not_kept=extras.not_kept,
-        said=store.adopt(out / "said"),
+        said=store.adopt(out / "said") if is_plain_file(out / "said") else None,
         objects=store.adopt(out / "objects") if is_plain_file(out / "objects") else None,
         read_outside=extras.read_outside,
         wrote_outside=extras.wrote_outside,

@@ -8,16 +8,18 @@ import shutil
 
 import numpy as np
 import pytest
-from bisect_env.compare.results import Mask, array
 from guest import jobs
+from PIL import Image
 
 from bisect_env.compare import bad_if, thresholds
 from bisect_env.compare.criteria import Criteria
-from bisect_env.compare.judge import ErrorRule, Judge
+from bisect_env.compare.judge import ErrorRule, Judge, Labels
+from bisect_env.compare.noise import Noise
+from bisect_env.compare.numbers import array
 from bisect_env.errors import Untestable
 from bisect_env.model.run import Leg, Sample
 from bisect_env.store import Store
-from bisect_env.trials import output_files, records
+from bisect_env.trials import records
 
 STATUS = {"exit_code": 0, "signal": None, "timed_out": False, "seconds": 1, "peak_memory": 1, "truncated": False}
 
@@ -99,7 +101,13 @@ def test_arrays_come_back_as_they_were_saved_and_a_pickle_is_only_kept(wrote, st
     assert len(run.kept) == 6
 
 
-LONG = "".join(f"row {row} value {row / 7:.4f}\n" for row in range(output_files.LARGEST_TEXT // 20))
+LONG = "".join(f"row {row} value {row / 7:.4f}\n" for row in range(10_000))
+
+
+def picture(last, **how):
+    image = Image.new("RGB", (4, 3), "white")
+    image.putpixel((3, 2), last)
+    return saved(image.save, **{"format": "PNG"} | how)
 
 
 @pytest.mark.parametrize(
@@ -112,18 +120,20 @@ LONG = "".join(f"row {row} value {row / 7:.4f}\n" for row in range(output_files.
         ("m.csv", "step,loss\n1,0.512\n", "step,loss\n1,0.515\n", "m.csv:loss"),
         ("m.csv", "1;cat\n", "1;dog\n", "m.csv:2"),
         ("m.csv", "a,b\n1\n", "a,b\n2\n", "m.csv"),
-        ("log", "12:00:01 loss 0.512", "13:10:07 loss 0.513", None),
+        ("log", "loss 0.512", "loss 0.513", None),
         ("log", "loss 0.512", "loss 0.612", "log"),
-        ("long.txt", f"lib 1.9.0\n{LONG}", f"lib 1.10.0rc1\n{LONG}", None),
+        ("a.png", picture((9, 9, 9)), picture((9, 9, 9), compress_level=0), None),
+        ("a.png", picture((9, 9, 9)), picture((9, 8, 9)), "a.png"),
+        ("a.png", picture((9, 9, 9)), picture((9, 9, 9))[:50], "a.png"),
         ("log", b"\n" * 70_000 + b"\xff", b"\n" * 70_000 + b"\xfe", "log"),
         ("long.txt", LONG, LONG.replace("0.1429", "0.1428"), None),
-        ("long.txt", LONG, LONG.replace("row 9000 value 1285", "row 9000 value 1385"), "long.txt:numbers"),
-        ("long.txt", LONG, LONG.replace("row 9000 ", "raw 9000 "), "long.txt:words"),
+        ("long.txt", LONG, LONG.replace("row 9000 value 1285", "row 9000 value 1385"), "long.txt"),
+        ("long.txt", LONG, LONG.replace("row 9000 ", "raw 9000 "), "long.txt"),
     ],
     ids=lambda each: each if isinstance(each, str) and len(each) < 20 else "",
 )
 def test_rounding_is_no_change_in_any_kind_of_file(wrote, store, name, one, other, differs):
-    found = Judge(Criteria(), store.read).differences(wrote({name: one}), wrote({name: other}), Mask())
+    found = Judge(Criteria(), store.read).differences(wrote({name: one}), wrote({name: other}), Noise())
     assert next((each.output for each in found if each.exceeds()), None) == differs
 
 
@@ -140,16 +150,29 @@ def test_large_numbers_in_a_file_do_not_hide_a_small_one(wrote, store, name, row
             return "".join(row.format(at, at * 4096 * drift) for at in range(12_000)) + last.format(accuracy)
 
         one, other = wrote({name: text("0.9100", 1)}), wrote({name: text(accuracy, drift)})
-        return any(each.exceeds() for each in Judge(Criteria(), store.read).differences(one, other, Mask()))
+        return any(each.exceeds() for each in Judge(Criteria(), store.read).differences(one, other, Noise()))
 
     assert differs("0.8900", 1)
     assert not differs("0.9101", 1 + 1e-6)
 
 
-def test_a_long_matrix_has_one_scale(wrote, store):
-    rows = "".join(f"{at}.25 -{at}.75\n" for at in range(20_000))
-    one, other = (wrote({"y.txt": f"# x y\n{rows}{small}"}) for small in ("0.0100", "0.0130"))
-    assert not any(each.exceeds() for each in Judge(Criteria(), store.read).differences(one, other, Mask()))
+def test_numbers_of_both_signs_share_a_scale(wrote, store):
+    rows = "".join(f"{(-1) ** at * at}.25 -{at}.75\n" for at in range(2000))
+    one, other = (wrote({"y.txt": f"{rows}{small} 1.5"}) for small in ("0.0100", "0.0130"))
+    assert not any(each.exceeds() for each in Judge(Criteria(), store.read).differences(one, other, Noise()))
+
+
+@pytest.mark.parametrize("name", ["pixels_{}.npy", "v{}/out.csv", "lib-{}-log.txt"])
+def test_a_version_in_a_files_name_is_no_change(tmp_path, store, name):
+    def changes(*values):
+        runs = []
+        for version, value in zip(("8.4.0", "9.0"), values, strict=True):
+            content = saved(np.save, [value]) if name.endswith(".npy") else f"y\n{value}\n"
+            lay_out(tmp_path / "out", {name.format(version): content})
+            runs.append(records.collect(tmp_path / "out", store, 60, {"lib": version}, {}))
+        return [each.kind for each in Judge(Criteria(), store.read).differences(*runs, Noise())]
+
+    assert (changes(1.5, 1.5), changes(1.5, 2.5)) == ([], ["numbers"])
 
 
 def test_bad_if_reads_the_end_of_a_long_log(wrote, store):
@@ -165,7 +188,7 @@ def test_a_timing_in_a_file_hides_nothing_beside_it(wrote, store):
         return Sample((Leg(),), (run,))
 
     samples = {at: [sample(at, repeat) for repeat in range(2)] for at in range(3)}
-    readings = Judge(Criteria(), store.read).judge(samples, ErrorRule()).readings
+    readings = Judge(Criteria(), store.read).judge(samples, ErrorRule(), Labels()).readings
     assert [(each.group, each.symptom) for some in readings.values() for each in some[1:]] == [(0, None)] * 2 + [
         (1, None)
     ]
@@ -212,6 +235,6 @@ def test_damaged_results_are_read_and_judged_or_called_untestable(tmp_path, stor
             outcomes.append(False)
             continue
         assert all(not each.name.startswith(("/", "..")) for each in run.kept)
-        judge.judge({at: [Sample((Leg(),), (each,))] for at, each in enumerate((sound, run))}, ErrorRule())
+        judge.judge({at: [Sample((Leg(),), (each,))] for at, each in enumerate((sound, run))}, ErrorRule(), Labels())
         outcomes.append(True)
     assert 50 < sum(outcomes) < 275
