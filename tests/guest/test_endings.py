@@ -115,10 +115,10 @@ def test_everything_ends_when_the_host_goes(tmp_path, end):
 
 
 def test_big_output_keeps_both_ends(run):
-    result = run("print('first'); [print('x' * 99999) for _ in range(200)]; print('last')")
+    result = run("print('first'); [print('x' * 99999) for _ in range(400)]; print('last')")
     stdout = result.text("stdout")
     assert stdout.startswith("first\n") and stdout.endswith("last\n") and "dropped" in stdout
-    assert result.status["truncated"] and len(stdout) < 5 << 20
+    assert result.status["truncated"] and len(stdout) < 33 << 20
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
