@@ -29,12 +29,13 @@ def main(call: Call) -> int:
             did_you_mean(call.format, formats.FORMATS),
         )
     finding = saved.finding(Path(call.subject))
+    as_json = bool(call.flags.get("json"))
     with saved.reading(call.subject):
         advice = advise(finding)
-    as_json = bool(call.flags.get("json"))
-    if call.check_installed:
-        return _check(finding, advice, as_json)
-    sys.stdout.write(codec.dumps(advice, indent=2) + "\n" if as_json else formats.text(advice, call.format))
+        if call.check_installed:
+            return _check(finding, advice, as_json)
+        text = codec.dumps(advice, indent=2) + "\n" if as_json else formats.text(advice, call.format)
+    sys.stdout.write(text)
     return INCONCLUSIVE if finding.outcome == "inconclusive" else 0
 
 
@@ -51,5 +52,7 @@ def _check(finding: Finding, advice: Advice, as_json: bool) -> int:
         terminal.out(
             *(f"Why: {reason}" for reason in advice.reasons), *([f"Pin: {advice.line}"] if advice.line else [])
         )
+    if advice.pins and not advice.proved:
+        terminal.out(f"Note: The pin is not proved: {advice.proof}.")
     terminal.out(*(f"Note: {caution}" for caution in advice.cautions))
     return status

@@ -7,6 +7,7 @@
    `seeds` then checks its answer with other seeds.
 3. Explain. `faults` says what goes wrong at an edge. `culprits` (with `swaps`) finds the packages to blame, and
    `switches` the cures. Both ask an `experiment` whether the fault is still there.
-4. Write up. `boundaries`, `verdicts` (with `distances`), `notes` and `inconclusive` give the parts of result.json.
+4. Prove. `proving` runs what the pin admits, and narrows it until it holds.
+5. Write up. `boundaries`, `verdicts` (with `distances`), `notes` and `inconclusive` give the parts of result.json.
    `reproductions`, `metadata` and `vendor_reports` give what pins and bundles need.
 """

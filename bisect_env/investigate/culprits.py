@@ -1,7 +1,8 @@
 """From a boundary to the packages that are to blame, and to the two releases of each between which it happened."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 from bisect_env.errors import Untestable
 from bisect_env.investigate.axis_search import AxisSearch
@@ -10,10 +11,31 @@ from bisect_env.investigate.experiment import Experiment
 from bisect_env.investigate.faults import Fault
 from bisect_env.investigate.swaps import Moves, Swaps
 from bisect_env.model.finding import Boundary, Change
+from bisect_env.model.run import Labelled, Setup
 from bisect_env.search.subset import Answer, find_culprits, narrow
 from bisect_env.supply.sources import redact
 
 _MOST_NAMED = 4
+
+
+class Judging(Protocol):
+    """Says what a mixture shows."""
+
+    def answer(self, tried: Labelled) -> Answer: ...
+
+    def gives_a_third_result(self, tried: Labelled) -> bool: ...
+
+
+@dataclass(frozen=True)
+class _Sides:
+    good: Setup
+    bad: Labelled
+    bad_is_newer: bool
+    axis: str | None
+    """The package that is blamed only where the others do not explain the symptom."""
+    cells: Collection[str] = ()
+    """Its releases that the search has dealt with. `untestable` are those of them that lie between the sides."""
+    untestable: tuple[str, ...] = ()
 
 
 def blame(search: AxisSearch, fault: Fault, boundary: Boundary) -> Boundary:
@@ -23,39 +45,48 @@ def blame(search: AxisSearch, fault: Fault, boundary: Boundary) -> Boundary:
         return replace(boundary, culprits=(itself,))
     if not boundary.changes:  # the same versions, from other files
         return boundary
-    return _CulpritSearch(search, fault, boundary).run()
+    cells, bad_is_newer = {cell.value for cell in search.axis.cells}, fault.bad > fault.sides[0]
+    sides = _Sides(good, search.labelled(fault.bad), bad_is_newer, boundary.axis, cells, boundary.untestable)
+    groups, cures = _CulpritSearch(search, sides, Experiment(search, fault, new_environments=True)).run()
+    return replace(
+        boundary,
+        culprits=tuple(dict.fromkeys(each for group in groups for each in group)),
+        coupled=tuple(tuple(each.name for each in group) for group in groups if len(group) > 1),
+        cures=tuple(dict.fromkeys(map(tuple, cures))),
+    )
+
+
+def to_take_back(search: AxisSearch, good: Setup, bad: Labelled, lead: str | None, judging: Judging) -> list[str]:
+    """The guilty packages of one cure, for any two environments."""
+    if not changes(good.lock, bad[1].lock):
+        return []
+    _, cures = _CulpritSearch(search, _Sides(good, bad, True, lead), judging).run(most_cures=1)
+    return cures[0]
 
 
 class _CulpritSearch:
-    def __init__(self, search: AxisSearch, fault: Fault, boundary: Boundary) -> None:
-        good, _ = fault.sides
-        self._search, self._boundary = search, boundary
-        self._bad = search.setups[fault.bad]
-        self._bad_is_newer = fault.bad > good
-        self._swaps = Swaps(search.sampler.session, search.setups[good].lock, self._bad.lock)
-        self._experiment = Experiment(search, fault, new_environments=True)
-        self._label = search.label(fault.bad)
-        self._asked_for = {**search.setups[good].lock.stands_for, **self._bad.lock.stands_for}
-        self._changes = {change.name: change for change in boundary.changes}
-        self._axis = next((name for name in self._changes if self._as_asked(name) == boundary.axis), None)
+    def __init__(self, search: AxisSearch, sides: _Sides, judging: Judging) -> None:
+        self._search, self._sides, self._judging = search, sides, judging
+        self._label, self._bad = sides.bad
+        self._bad_is_newer = sides.bad_is_newer
+        good, bad = sides.good.lock, self._bad.lock
+        self._swaps = Swaps(search.sampler.session, good, bad)
+        self._asked_for = {**good.stands_for, **bad.stands_for}
+        self._changes = {each.name: each for each in (changes(good, bad) if sides.bad_is_newer else changes(bad, good))}
+        self._axis = next((name for name in self._changes if self._as_asked(name) == sides.axis), None)
         self._cleared: set[str] = set()
         """Those that have been taken back while the symptom stayed."""
 
-    def run(self) -> Boundary:
-        found = find_culprits(self._swaps.suspects(self._changes), self._take_back, self._axis)
+    def run(self, most_cures: int | None = None) -> tuple[list[list[Change]], list[list[str]]]:
+        """The groups of culprits, and the names of those in each cure."""
+        found = find_culprits(self._swaps.suspects(self._changes), self._take_back, self._axis, most_cures)
         groups = [self._narrow_group(culprit.members, found.cures) for culprit in found.culprits]
         named = [list(map(self._for_the_user, group)) for group in groups]
         guilty = list(zip(found.culprits, named, strict=True))
-        cures = (
+        return named, [
             [each.name for culprit, group in guilty if culprit.members[0] in cure for each in group]
             for cure in found.cures
-        )
-        return replace(
-            self._boundary,
-            culprits=tuple(dict.fromkeys(each for group in named for each in group)),
-            coupled=tuple(tuple(each.name for each in group) for group in named if len(group) > 1),
-            cures=tuple(dict.fromkeys(map(tuple, cures))),
-        )
+        ]
 
     def _narrow_group(self, members: Sequence[str], cures: Sequence[Sequence[str]]) -> list[Change]:
         """One culprit, or a group that cannot be separated with its lead first."""
@@ -83,10 +114,10 @@ class _CulpritSearch:
         if change.before is None or change.after is None:
             return None
         # What lies between two neighbours of the axis was skipped or has failed already, unless the axis is a list.
-        on_axis = {cell.value for cell in self._search.axis.cells} if name == self._axis else set()
+        on_axis = self._sides.cells if name == self._axis else ()
         inside = [each for each in self._swaps.between(name, change.before, change.after) if each not in on_axis]
         if on_axis and not inside:
-            return replace(change, untestable=self._boundary.untestable)
+            return replace(change, untestable=self._sides.untestable)
         step = 1 if self._bad_is_newer else -1
         releases = [change.before, *inside, change.after][::step]
         third_results: set[int] = set()
@@ -139,6 +170,6 @@ class _CulpritSearch:
         named = [f"{each.name} {each.after}" if each.after else f"no {each.name}" for each in moved]
         more = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
         label = f"{self._label} with {redact(', '.join(named[:_MOST_NAMED]))}{more}"
-        answer = self._experiment.answer((label, setup))
+        answer = self._judging.answer((label, setup))
         self._search.sampler.watcher.say(f"{label}: {answer.replace('-', ' ')}")
-        return answer, answer == Answer.STILL_BAD and self._experiment.gives_a_third_result((label, setup))
+        return answer, answer == Answer.STILL_BAD and self._judging.gives_a_third_result((label, setup))

@@ -1,21 +1,53 @@
 """Decides whether a fault is still there in another setup: with a package swapped, a switch set or another seed."""
 
+import contextlib
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from bisect_env.compare import suite
 from bisect_env.compare.endings import signature
 from bisect_env.compare.judge import Reading
-from bisect_env.errors import Untestable
+from bisect_env.errors import Crowded, Untestable
 from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.investigate.faults import Fault
+from bisect_env.investigate.sampler import Sampler
 from bisect_env.model.run import Labelled
 from bisect_env.search.subset import Answer
 
 RUNS_TO_CLEAR_A_STEADY_FAULT = 2
 _MOST_RUNS = 200
+
+
+def runs_to_clear(search: AxisSearch, fault: Fault) -> int:
+    """Several setups are tried, and one false cure among them names the wrong culprit."""
+    if fault.rate >= 1:
+        return RUNS_TO_CLEAR_A_STEADY_FAULT
+    allowed = (1 - search.goal.confidence) / 4
+    return min(_MOST_RUNS, math.ceil(math.log(allowed) / math.log(1 - max(fault.rate, 0.01))))
+
+
+def evidence_with(search: AxisSearch, setups: Sequence[Labelled], *, new_environments: bool) -> Evidence:
+    """The search's evidence, with the stored samples of these setups at positions past its end."""
+    known = search.evidence
+    found = (search.sampler.samples(*each, new_environment=new_environments) for each in setups)
+    added = {at: samples for at, samples in enumerate(found, known.size) if samples}
+    return replace(known, size=known.size + len(setups), samples={**known.samples, **added})
+
+
+def run_together(sampler: Sampler, wanted: Sequence[tuple[Labelled, int]]) -> None:
+    """Gives each new environment that many samples, side by side where there are workers."""
+
+    def top_up(labelled: Labelled, samples: int) -> None:
+        with contextlib.suppress(Untestable, Crowded):  # whoever asks for it alone meets this again
+            if (count := samples - len(sampler.samples(*labelled))) > 0:
+                sampler.watcher.doing(f"trying {labelled[0]}")
+                sampler.run(labelled[1], count)
+
+    with ThreadPoolExecutor(sampler.samples_at_once) as pool:
+        list(pool.map(lambda each: top_up(*each), wanted))
 
 
 class Experiment:
@@ -26,11 +58,7 @@ class Experiment:
         self._fault = fault
         self._new_environments = new_environments
         self._position = search.evidence.size
-        self._clean_runs = RUNS_TO_CLEAR_A_STEADY_FAULT
-        if fault.rate < 1:
-            # Several setups are tried, and one false cure among them names the wrong culprit.
-            allowed = (1 - search.goal.confidence) / 4
-            self._clean_runs = min(_MOST_RUNS, math.ceil(math.log(allowed) / math.log(1 - max(fault.rate, 0.01))))
+        self._clean_runs = runs_to_clear(search, fault)
 
     def answer(self, tried: Labelled, baseline: Labelled | None = None) -> Answer:
         """`baseline` stands in for the good side."""
@@ -58,10 +86,7 @@ class Experiment:
         return any(each.group not in known and not each.symptoms for each in evidence.tested[self._position])
 
     def _evidence_with(self, setups: Sequence[Labelled]) -> Evidence:
-        known = self._search.evidence
-        found = (self._search.sampler.samples(*each, new_environment=self._new_environments) for each in setups)
-        added = {at: samples for at, samples in enumerate(found, self._position) if samples}
-        return replace(known, size=known.size + len(setups), samples={**known.samples, **added})
+        return evidence_with(self._search, setups, new_environments=self._new_environments)
 
     def _decide(self, evidence: Evidence, good: int | None) -> Answer | None:
         """None: another run is needed."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
-from bisect_env.errors import Interrupted
+from bisect_env.errors import InfrastructureError, Interrupted
 from bisect_env.investigate import (
     boundaries,
     culprits,
@@ -23,10 +23,14 @@ from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.budget import OutOfBudget
 from bisect_env.investigate.faults import Fault
 from bisect_env.investigate.progress import Watcher
+from bisect_env.investigate.proving import survey
+from bisect_env.investigate.proving.proof import Proof
 from bisect_env.investigate.sampler import Sampler
 from bisect_env.investigate.session import Session
 from bisect_env.model.finding import Boundary, Finding, Outcome
+from bisect_env.model.pinning import Pinning
 from bisect_env.model.record import Record, Shown
+from bisect_env.pinning.proposals import propose
 from bisect_env.search import Doubt
 from bisect_env.settings.schema import OPTIONS, OUTPUT, SOURCES, Settings, key_of
 from bisect_env.supply.sources import redact
@@ -64,10 +68,9 @@ class _Investigation:
     def run(self) -> Record:
         answers = []
         for planned in self._grid() if self._every else self._in_turn():
-            checked = seeds.search_axis(planned)
+            checked = self._searched(planned)
             search = checked.search
             self._searches.append(search)
-            self._stopped = search.stopped
             self._notes += [checked.note] if checked.note else []
             answers.append(self._answer(search, checked.doubt))
             if self._stopped or search.broken or (answers[-1].outcome == "found" and not self._every):
@@ -87,25 +90,24 @@ class _Investigation:
             self._sampler.watcher.doing("asking for the vendors' environment reports")
             with contextlib.suppress(Interrupted):
                 reports = vendor_reports.collect(self._session, kept)
-        finding, trials = self._finding(answer), self._sampler.trials()
-        packages = metadata.listings(self._session, finding, [each.setup.lock for each in trials])
+        finding = self._finding(answer)
+        packages = metadata.listings(self._session, finding, [each.setup.lock for each in self._sampler.trials()])
+        finding = replace(finding, packages=packages)
+        finding = replace(finding, pin=self._pin(finding, newer=False), newer_pin=self._pin(finding, newer=True))
         locks = [each.setup.lock for each in kept.values()] if exhibits else []
         case, wheels = metadata.case(self._session, exhibits, locks)
         shown = {folder: Shown(trial, reports.get(folder, {})) for folder, trial in kept.items()}
-        return Record(replace(finding, packages=packages), case, trials, shown, wheels)
+        return Record(self._with_the_cost(finding), case, self._sampler.trials(), shown, wheels)
 
     def _finding(self, answer: _Answer) -> Finding:
-        session, budget = self._session, self._sampler.budget
-        stopped: Literal["interrupted", "budget"] | None = None
-        if self._stopped:
-            stopped = "interrupted" if isinstance(self._stopped, Interrupted) else "budget"
+        session = self._session
         return Finding(
             outcome=answer.outcome,
             backend=session.backend.name,
             device=session.device,
             boundaries=tuple(self._boundaries),
-            builds=budget.builds,
-            runs=session.runner.started,
+            builds=0,
+            runs=0,
             versions=tuple(
                 replace(each, held=search.held) for search in self._searches for each in search.verdicts(measured=True)
             ),
@@ -114,13 +116,58 @@ class _Investigation:
             symptom=answer.fault.symptom if answer.fault else None,
             cured_by=switches.cures(answer.tried),
             tried=answer.tried,
-            notes=tuple(dict.fromkeys([*session.notes, *self._notes])),
             probe=session.question.probe.title,
             probe_digest=jobs.probe_digest(session.question.probe, session.settings),
             settings=_public(session.settings),
+        )
+
+    def _with_the_cost(self, finding: Finding) -> Finding:
+        """Adds what is known only when nothing more will run."""
+        session, budget = self._session, self._sampler.budget
+        stopped: Literal["interrupted", "budget"] | None = None
+        if self._stopped:
+            stopped = "interrupted" if isinstance(self._stopped, Interrupted) else "budget"
+        return replace(
+            finding,
+            builds=budget.builds,
+            runs=session.runner.started,
+            notes=tuple(dict.fromkeys([*session.notes, *self._notes])),
             stopped=stopped,
             seconds=round(budget.seconds, 1),
         )
+
+    def _searched(self, planned: AxisSearch) -> seeds.Checked:
+        """After the survey's runs the search starts anew from the store, just as a repeat of the command would."""
+        asked: set[tuple[int, int]] = set()
+        while True:
+            checked = seeds.search_axis(planned)
+            self._stopped = checked.search.stopped or self._stopped
+            wanted = survey.wanted(checked.search).items() - asked if self._may_go_on and not checked.doubt else None
+            if not wanted:
+                return checked
+            asked |= wanted
+            # What the network denies here, the proof asks for again, and then says that it is missing.
+            with self._until_stopped("The check for backports"), contextlib.suppress(InfrastructureError):
+                survey.run(checked.search, dict(sorted(wanted)))
+            if isinstance(self._stopped, Interrupted):
+                return checked
+            planned = AxisSearch(self._sampler, planned.axis, planned.held, every=self._every)
+
+    def _pin(self, finding: Finding, *, newer: bool) -> Pinning | None:
+        proposal = propose(finding, newer=newer)
+        if proposal is None or not proposal.can_be_proved:
+            return proposal.unproved("") if proposal else None
+        line = proposal.timeline.axis, proposal.timeline.held
+        proof = Proof(next(each for each in self._searches if (each.axis.name, each.held) == line), proposal)
+        why = "--quick held it only against the runs of the search"
+        try:
+            with self._until_stopped("The proof of the pin"):
+                proof.read_what_ran()
+                if self._may_go_on:
+                    proof.prove()
+        except InfrastructureError as failure:  # the boundaries are worth having without it
+            why = f"what it admits could not be run: {failure}"
+        return proof.pinning(f"the search stopped first ({self._stopped})" if self._stopped else why)
 
     def _in_turn(self) -> Iterator[AxisSearch]:
         """While one axis is searched, those before it stay at their bad end, or else at their newest."""
@@ -195,12 +242,12 @@ class _Investigation:
         return not (self._session.settings.quick or self._stopped)
 
     @contextlib.contextmanager
-    def _until_stopped(self) -> Iterator[None]:
+    def _until_stopped(self, what: str = "The search for culprits and cures") -> Iterator[None]:
         try:
             yield
         except (OutOfBudget, Interrupted) as stop:
             self._stopped = stop
-            self._notes.append(f"The search for culprits and cures is unfinished: {stop}.")
+            self._notes.append(f"{what} is unfinished: {stop}.")
 
 
 def _public(settings: Settings) -> dict[str, Any]:

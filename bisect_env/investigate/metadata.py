@@ -84,12 +84,12 @@ def repository_in(metadata: Iterable[Path]) -> str | None:
     return None
 
 
-def listings(session: Session, finding: Finding, locks: Sequence[Lock]) -> dict[str, Listing]:
-    """What a pin has to know of the axes and culprits, so that `pin` needs no index."""
+def listings(session: Session, finding: Finding, locks: Sequence[Lock], also: Iterable[str] = ()) -> dict[str, Listing]:
+    """What a pin has to know of the axes, the culprits and those in `also`, so that `pin` needs no index."""
     catalog = session.question.catalog
     asked_for = {build: name for lock in locks for build, name in lock.stands_for.items()}
     installed = {name for lock in locks for name in lock.versions} | set(asked_for.values())
-    names = {verdict.axis for verdict in finding.versions}
+    names = {*also, *(verdict.axis for verdict in finding.versions)}
     names |= {culprit.name for boundary in finding.boundaries for culprit in boundary.culprits}
     packages = {}
     for name in sorted(names & {*installed, PYTHON, *LIBRARIES}):

@@ -5,5 +5,6 @@
 - `run`: a `Setup` is a lock with variables. Each `Leg` (device and variant) gives a `Run`, and one run of every leg is
   a `Sample`. A `Trial` is a setup with all its samples.
 - `finding`: the answer, which is result.json. `record`: the answer with its evidence, which is the results folder.
+- `pinning`: the part of the answer that says which versions to ask for.
 - `codec`: to and from JSON, and cache keys.
 """

@@ -109,6 +109,8 @@ class Request:
     """A framework may get its GPU extras, or be replaced by its build for the device. Else it is taken as named."""
     as_found: bool = False
     """Its pins describe an environment that existed, whatever the packages declare of each other."""
+    constraints: tuple[str, ...] = ()
+    """As in `pip install -c`: they limit packages, and bring none in."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+from bisect_env.model.pinning import Pinning
+
 Symptom = Literal["crash", "hang", "exit", "error", "devices", "variants", "metric", "unstable", "values"]
 SYMPTOMS: tuple[Symptom, ...] = get_args(Symptom)
 """A boundary reports the first that fits."""
@@ -172,4 +174,7 @@ class Finding:
     seconds: float = 0.0
     packages: Mapping[str, Listing] = field(default_factory=dict)
     """The axes and culprits, so that a pin can speak of releases that the search never met."""
+    pin: Pinning | None = None
+    """Where nothing says which side is right, it keeps the older behaviour and `newer_pin` keeps the newer."""
+    newer_pin: Pinning | None = None
     schema: int = 1

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from bisect_env.model.finding import Boundary, Change, Finding, Listing, Symptom, Verdict
-from bisect_env.report.timelines import RAN, followers, timelines_of
+from bisect_env.pinning.timelines import RAN, followers, timelines_of
 
 _SYMPTOMS = {
     "crash": "a crash",

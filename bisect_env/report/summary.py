@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 
+from bisect_env.compare.wording import describe
 from bisect_env.model.finding import Boundary, Finding
+from bisect_env.pinning.timelines import timelines_of
 from bisect_env.report import phrases
 from bisect_env.report.phrases import MOST_LISTED, listed, span
+from bisect_env.report.pinning import formats
 from bisect_env.report.pinning.advice import advise
-from bisect_env.report.timelines import timelines_of
+
+_MOST_DIFFERENCES = 5
 
 
 def lines(finding: Finding) -> Iterator[str]:
@@ -35,6 +39,7 @@ def _boundary(finding: Finding, boundary: Boundary) -> Iterator[str]:
     sureness = f"confidence {boundary.confidence:g}" if boundary.finished else "the narrowest range known, unconfirmed"
     yield f"{phrases.step(boundary)}: {phrases.what(finding, boundary)} ({sureness})"
     yield f"  {boundary.detail}"
+    yield from _differences(boundary)
     before, after = boundary.hits_before, boundary.hits_after
     yield f"  Seen in {before.hits} of {before.runs} runs before, and {after.hits} of {after.runs} after."
     for name, values in [("Untestable", boundary.untestable), ("Not yet tested", boundary.untested)]:
@@ -43,6 +48,15 @@ def _boundary(finding: Finding, boundary: Boundary) -> Iterator[str]:
     yield from _culprits(finding, boundary)
     yield from _cures(boundary.tried)
     yield from (f"  New on the bad side: {warning}" for warning in boundary.new_warnings[:2])
+    yield from (f"  Only on the good side: {warning}" for warning in boundary.gone_warnings[:2])
+
+
+def _differences(boundary: Boundary) -> Iterator[str]:
+    """The detail of a change of values speaks of the first already."""
+    shown, rest = boundary.differences[:_MOST_DIFFERENCES], len(boundary.differences) - _MOST_DIFFERENCES
+    yield from (f"  {describe(each)}" for each in shown[boundary.symptom == "values" :])
+    if rest > 0:
+        yield f"  {rest} more moved; the report lists them."
 
 
 def _culprits(finding: Finding, boundary: Boundary) -> Iterator[str]:
@@ -63,9 +77,17 @@ def _pins(finding: Finding) -> Iterator[str]:
     why = f" ({advice.purpose})" if advice.purpose else ""
     if advice.line:
         yield f"Pin{phrases.held(advice.held)}: {advice.line}{why}"
+        yield from (f"  {line}" for line in formats.proof(advice))
+        if not_run := [
+            f"{pin.name} {listed(pin.not_run[::-1])}" for pin in advice.pins if pin.not_run and not pin.follows
+        ]:
+            yield f"  Allowed without a run: {'; '.join(not_run)}"
     yield from (f"{condition.text.rstrip('.')}{why}." for condition in advice.conditions)
     if advice.line and advice.culprit_unknown:
         yield f"  The culprit is unknown, so that may not help. {phrases.how_to_learn_the_culprit(finding)}"
+    if advice.newer:
+        yield formats.other_side(advice.newer)
+        yield from (f"  {line}" for line in formats.proof(advice.newer))
 
 
 def _coverage(finding: Finding) -> Iterator[str]:

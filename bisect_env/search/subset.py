@@ -46,13 +46,14 @@ def find_culprits(
     differences: Sequence[Difference],
     take_back: Callable[[frozenset[Difference]], Answer],
     axis: Difference | None = None,
+    most_cures: int | None = None,
 ) -> Blame[Difference]:
     """Blame the fewest differences. One guilty among k costs at most log2(k) + 2 calls, rounded up.
 
     `take_back` is never asked the same thing twice. `axis` is blamed only where the others do not explain the symptom.
     """
     axis_last = sorted(differences, key=lambda difference: difference == axis)
-    return _CulpritSearch(axis_last, take_back).blame(axis)
+    return _CulpritSearch(axis_last, take_back).blame(axis, most_cures)
 
 
 def narrow(size: int, ask: Callable[[int], Answer], first_cures: bool) -> range | None:
@@ -78,11 +79,11 @@ class _CulpritSearch(Generic[Difference]):
         self._take_back = take_back
         self._answers = {frozenset(differences): Answer.CURED, frozenset(): Answer.STILL_BAD}
 
-    def blame(self, axis: Difference | None) -> Blame[Difference]:
+    def blame(self, axis: Difference | None, most_cures: int | None) -> Blame[Difference]:
         cures: list[list[Difference]] = []
         rest = self._differences
         # After the first cure this is the reverse swap. If it cures too, those so far are guilty only with another.
-        while self._ask(rest) == Answer.CURED:
+        while len(cures) != most_cures and self._ask(rest) == Answer.CURED:
             cure = self._smallest_cure(rest)
             if axis in cure and (without_axis := self._any_cure([other for other in rest if other != axis])):
                 cure = self._smallest_cure(without_axis)

@@ -12,9 +12,9 @@ from support.desk import releases
 from bisect_env.compare import numbers
 from bisect_env.errors import UsageError
 from bisect_env.model.finding import Difference
+from bisect_env.pinning.timelines import timelines_of
 from bisect_env.report.folder import check
 from bisect_env.report.pages import chart, heatmap, page
-from bisect_env.report.timelines import timelines_of
 
 
 class Page(HTMLParser):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bisect_env.model.finding import Finding, Status, Verdict
+from bisect_env.pinning.ranges import parse, public
+from bisect_env.pinning.timelines import RAN, Timeline, timelines_of
 from bisect_env.report import phrases
 from bisect_env.report.pages import tiles
-from bisect_env.report.pinning.ranges import parse, public
-from bisect_env.report.timelines import RAN, Timeline, timelines_of
 
 Answer = Literal["right", "wrong", "unchanged", "changed"]
 """The last two are against the oldest result on the same machine, where nothing says which is right."""

@@ -9,13 +9,13 @@ from pathlib import Path
 from bisect_env.errors import UsageError
 from bisect_env.model import codec
 from bisect_env.model.finding import Device, Finding, Outcome
+from bisect_env.pinning.ranges import parse
+from bisect_env.pinning.timelines import RAN, timelines_of
 from bisect_env.report import phrases, replacing
 from bisect_env.report.merging.columns import Answer, Cell, Key, columns_of
 from bisect_env.report.pages import markup
 from bisect_env.report.pages.tiles import Grid, Tile
 from bisect_env.report.pinning.advice import advise
-from bisect_env.report.pinning.ranges import parse
-from bisect_env.report.timelines import RAN, timelines_of
 from bisect_env.trials import saved
 
 MERGED = "merged.json"

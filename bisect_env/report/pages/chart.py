@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from bisect_env.compare.wording import describe
 from bisect_env.model.finding import Verdict
+from bisect_env.pinning.timelines import Timeline
 from bisect_env.report.pages import tiles
 from bisect_env.report.pages.tiles import Tile
-from bisect_env.report.timelines import Timeline
 
 _PLOT, _LANE, _MARGIN = 170, 30, 14
 """In pixels. A lane above the plot has the errors without a size, and one below it the identical results."""

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bisect_env.compare.wording import describe
 from bisect_env.host import files
 from bisect_env.model.finding import Boundary, Change, Finding, Listing
+from bisect_env.pinning.timelines import Timeline, timelines_of
 from bisect_env.report import phrases, summary
 from bisect_env.report.pages import chart, markup, tiles
 from bisect_env.report.pages.details import Details, details
 from bisect_env.report.pinning import formats
 from bisect_env.report.pinning.advice import advise
-from bisect_env.report.timelines import Timeline, timelines_of
 from bisect_env.trials import saved
 
 CONSTRAINTS = "constraints.txt"
@@ -62,6 +63,7 @@ def render(folder: Path, finding: Finding) -> str:
         settings={key: json.dumps(value, ensure_ascii=False) for key, value in finding.settings.items()},
         took=summary.duration(finding.seconds),
         phrases=phrases,
+        describe=describe,
     )
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bisect_env.model.finding import Verdict
+from bisect_env.pinning.timelines import RAN, Timeline
 from bisect_env.report import phrases
-from bisect_env.report.timelines import RAN, Timeline
 
 WORDS = {"untested": "not run", "untestable": "untestable", "excluded": "excluded", "good": "good", "bad": "bad"}
 _FOLD_FROM = 3

@@ -1,5 +1,5 @@
-"""From a finding to the versions to ask for. docs/pins.md describes it.
+"""Prints a finding's pin, and holds an environment to it. docs/pins.md describes both.
 
-Start at `advice.advise`. `remedies` finds the sets of `ranges` that avoid the bad versions, and `pins` adds what is
-known of each release. `formats` prints the advice. For `pin --check`, `affected` judges what `installed` finds.
+Start at `advice.advise`, which adds the reasons and cautions to the stored pin. `formats` prints the advice. For
+`pin --check`, `affected` judges what `installed` finds.
 """

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from packaging.version import Version
 
-from bisect_env.report.pinning.advice import Advice, in_words
-from bisect_env.report.pinning.pins import Pin
+from bisect_env.model.pinning import Pin, Pinning
+from bisect_env.pinning.pins import constraints, in_words
+from bisect_env.report.pinning.advice import Advice, line_of
 
 MARK = "Written by bisect-env."
 _MOST_NAMED = 40
@@ -20,11 +21,27 @@ def remarks(advice: Advice) -> Iterator[str]:
         yield f"This is {advice.purpose}."
     if advice.held and advice.pins:
         yield f"Found with {', '.join(f'{name} {value}' for name, value in advice.held.items())}."
+    yield from proof(advice)
     for pin in advice.pins:
         yield from _of_pin(pin)
     yield from (condition.text for condition in advice.conditions)
     yield from (f"This would do as well: {in_words(option)}" for option in advice.otherwise)
     yield from advice.cautions
+    if advice.newer:
+        yield " ".join([other_side(advice.newer).rstrip(".") + ".", *proof(advice.newer)])
+
+
+def proof(pinning: Pinning) -> Iterator[str]:
+    """Whether it was proved, and why it is narrower than the boundaries suggest."""
+    if pinning.pins:
+        yield f"{'Proved' if pinning.proved else 'Not proved'}: {pinning.proof.rstrip('.')}."
+    for each in pinning.kept_out:
+        releases = ", ".join(f"{name} {version}" for name, version in each.versions.items())
+        yield f"It also keeps out {releases}: {each.fault.rstrip('.')}."
+
+
+def other_side(newer: Pinning) -> str:
+    return f"To keep the newer behaviour instead: {line_of(newer) or ' '.join(each.text for each in newer.conditions)}"
 
 
 def _of_pin(pin: Pin) -> Iterator[str]:
@@ -56,11 +73,6 @@ def _comments(advice: Advice, *more: str) -> list[str]:
     return [f"# {MARK}", "#", *(f"# {line}".rstrip("\\") for text in plain for line in wrap(text))]
 
 
-def _requirements(advice: Advice) -> list[str]:
-    packages = (pin for pin in advice.pins if pin.kind == "package")
-    return [name + pin.specifier for pin in packages for name in (pin.name, *pin.builds)]
-
-
 def _cannot_set(advice: Advice, *kinds: str) -> list[str]:
     return [
         f"This file cannot set it, so see to it yourself: {each.requirement}"
@@ -70,7 +82,7 @@ def _cannot_set(advice: Advice, *kinds: str) -> list[str]:
 
 
 def _constraints(advice: Advice) -> list[str]:
-    return [*_comments(advice, *_cannot_set(advice, "python", "library")), *_requirements(advice)]
+    return [*_comments(advice, *_cannot_set(advice, "python", "library")), *constraints(advice.pins)]
 
 
 def _pyproject(advice: Advice) -> list[str]:
@@ -78,7 +90,7 @@ def _pyproject(advice: Advice) -> list[str]:
     direct = [pin.requirement for pin in advice.pins if pin.kind == "package" and not pin.follows]
     project = [f"requires-python = {json.dumps(pin.specifier)}" for pin in advice.pins if pin.kind == "python"]
     project += [f"dependencies = {json.dumps(direct)}"] if direct else []
-    bound = ["", "[tool.uv]", f"constraint-dependencies = {json.dumps(_requirements(advice))}"] if direct else []
+    bound = ["", "[tool.uv]", f"constraint-dependencies = {json.dumps(constraints(advice.pins))}"] if direct else []
     return [*_comments(advice, *_cannot_set(advice, "library")), *(["[project]"] if project else []), *project, *bound]
 
 

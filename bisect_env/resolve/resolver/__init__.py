@@ -115,7 +115,7 @@ class Resolver:
             raise UsageError(str(error)) from None
         problem = Problem(
             wanted, python.version, python.cutoff, from_source=request.from_source, find_links=request.vendor.find_links
-        )
+        ).constrained(*request.constraints)
         remarks: list[str] = []
         if installation:
             problem, remarks = inherit.on_top(problem, request, installation, self._catalog)

@@ -1,12 +1,12 @@
 """A finding's versions in order along each axis."""
 
 import itertools
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from bisect_env.model.finding import Boundary, Change, Finding, Verdict
+from bisect_env.model.pinning import is_package_name
 
 RAN = ("good", "bad", "tested")
 LIBRARIES = ("cuda", "cudnn", "rocm")
@@ -21,6 +21,8 @@ class Timeline:
     held: Mapping[str, str]
     verdicts: Sequence[Verdict]
     boundaries: Sequence[Boundary]
+    keeps_newer: bool = False
+    """Where nothing says which side is right, the newest behaviour counts as good, and not the oldest."""
 
     @cached_property
     def position(self) -> dict[str, int]:
@@ -31,10 +33,17 @@ class Timeline:
         return [verdict for verdict in self.verdicts if verdict.status in RAN]
 
     @cached_property
-    def unlabelled_change(self) -> Boundary | None:
-        """The first boundary where nothing says which side is right."""
-        changed = (each for each in self.boundaries if each.direction == "changed")
-        return next((each for each in changed if self.verdict(each.before).status != "bad"), None)
+    def unlabelled_change(self) -> Verdict | None:
+        """The version whose behaviour is kept, if there is a boundary where nothing says which side is right."""
+        changed = [each for each in self.boundaries if each.direction == "changed"]
+        sides = [each.after for each in reversed(changed)] if self.keeps_newer else [each.before for each in changed]
+        return next((each for each in map(self.verdict, sides) if each.status != "bad"), None)
+
+    @cached_property
+    def runs_to_clear(self) -> int:
+        """One clean run says little of a flaky fault, so a version needs as many as the good side of its boundary."""
+        sides = (value for each in self.boundaries if each.flaky for value in (each.before, each.after))
+        return min((self.verdict(value).runs for value in sides if self.is_good(value)), default=0)
 
     @property
     def is_versioned(self) -> bool:
@@ -53,10 +62,9 @@ class Timeline:
         return self.verdicts[self.position[value]]
 
     def is_good(self, value: str) -> bool:
-        """Where nothing says which side is right, the older behaviour counts as good."""
         verdict = self.verdict(value)
-        if change := self.unlabelled_change:
-            return verdict.status in ("good", "tested") and verdict.group == self.verdict(change.before).group
+        if kept := self.unlabelled_change:
+            return verdict.status in ("good", "tested") and verdict.group == kept.group
         return verdict.status == "good"
 
     def axis_change(self, boundary: Boundary) -> Change:
@@ -79,7 +87,3 @@ def timelines_of(finding: Finding) -> list[Timeline]:
 def followers(boundary: Boundary) -> set[str]:
     """The culprits that could not be separated from another, which requires them."""
     return {name for group in boundary.coupled for name in group[1:]}
-
-
-def is_package_name(text: str) -> bool:
-    return bool(re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", text))

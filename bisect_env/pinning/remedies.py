@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from bisect_env.model.finding import Boundary, Change
-from bisect_env.report.pinning.ranges import Range, parse, public
-from bisect_env.report.timelines import LIBRARIES, Timeline, followers, is_package_name
+from bisect_env.model.pinning import is_package_name
+from bisect_env.pinning.ranges import Range, parse, public
+from bisect_env.pinning.timelines import LIBRARIES, Timeline, followers
 
 Remedy = Mapping[str, Range]
 """Ranges that must all be kept, by package."""
@@ -37,7 +38,7 @@ def remedies(timeline: Timeline) -> list[Remedy]:
         for low, high in itertools.pairwise([-1, *good, len(timeline.verdicts)])
         if any(low < at < high for at in ran)
     ]
-    return [_joined(parts) for parts in itertools.islice(itertools.product(*choices), _MOST_REMEDIES) if parts]
+    return [joined(parts) for parts in itertools.islice(itertools.product(*choices), _MOST_REMEDIES) if parts]
 
 
 def has_versions(change: Change) -> bool:
@@ -60,7 +61,7 @@ def _for_stretch(timeline: Timeline, low: int, high: int) -> Iterator[Remedy]:
             continue
         for side in (closing, opening):
             if side and all(step.changes for step in side):
-                yield _joined([{each.name: _bound(each, step.improves)} for step in side for each in step.changes])
+                yield joined([{each.name: _bound(each, step.improves)} for step in side for each in step.changes])
 
 
 def _cures(timeline: Timeline, boundary: Boundary) -> list[list[Change]]:
@@ -111,9 +112,9 @@ def _ends(change: Change) -> tuple[Version, Version]:
     return public(Version(str(change.before))), public(Version(str(change.after)))
 
 
-def _joined(parts: Sequence[Remedy]) -> Remedy:
-    joined: dict[str, Range] = {}
+def joined(parts: Sequence[Remedy]) -> Remedy:
+    found: dict[str, Range] = {}
     for part in parts:
         for name, allowed in part.items():
-            joined[name] = joined.get(name, Range()) & allowed
-    return joined
+            found[name] = found.get(name, Range()) & allowed
+    return found

@@ -1,0 +1,159 @@
+"""Runs what a pin admits, and narrows the pin for each environment that is bad, until it holds."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from bisect_env.investigate import culprits, metadata
+from bisect_env.investigate.axis_search import AxisSearch
+from bisect_env.investigate.experiment import run_together
+from bisect_env.investigate.proving.environments import Environments
+from bisect_env.investigate.proving.standard import Standard, versions_of
+from bisect_env.model.environment import Lock
+from bisect_env.model.pinning import Pinning
+from bisect_env.model.run import Labelled
+from bisect_env.pinning import pins
+from bisect_env.pinning.candidate import Candidate
+from bisect_env.pinning.proposals import Proposal
+from bisect_env.pinning.remedies import Remedy
+from bisect_env.pinning.tried import Tried
+from bisect_env.search.subset import Answer
+
+_MOST_CULPRIT_SEARCHES = 12
+_MOST_SERIES = 16
+_MOST_ALTERNATIVES = 3
+
+
+class Proof:
+    """`prove` may be left out or stopped at any point. `pinning` then gives what the runs so far allow."""
+
+    def __init__(self, search: AxisSearch, proposal: Proposal) -> None:
+        self._search, self._proposal = search, proposal
+        self._environments = Environments(search)
+        self._standard = Standard(search, proposal.timeline)
+        self._candidate = proposal.candidate(next(iter(proposal.options), {}))
+        self._alternatives: list[Remedy] = []
+        self._series_asked: set[object] = set()
+        self._newest: list[Labelled] = []
+        self._failure: str | None = None
+        self._is_proved = False
+
+    def read_what_ran(self) -> None:
+        self._standard.read_what_ran()
+
+    def prove(self) -> None:
+        if not self._start():
+            self._failure = "no environment that it admits ran well to the end"
+            return
+        searches = 0
+        while bad := self._first_bad():
+            blamed: Sequence[str] = ()
+            if not self._now.is_an_old_release(bad):
+                if (searches := searches + 1) > _MOST_CULPRIT_SEARCHES:
+                    self._failure = f"it still admitted a bad environment after {_MOST_CULPRIT_SEARCHES} more culprits"
+                    return
+                blamed = self._culprits(bad)
+            if not (narrower := self._knowing(bad.versions.keys() & blamed).without(bad, blamed)):
+                return
+            self._candidate = narrower
+        self._is_proved = bool(self._newest)
+        self._failure = None if self._newest else "the newest environment that it admits could not be installed"
+
+    def pinning(self, why_stopped: str) -> Pinning:
+        remedy = self._knowing(()).checked().remedy
+        best = self._knowing(remedy).checked()
+        options = self._alternatives if self._is_proved else self._proposal.options
+        others = [replace(best, remedy=each) for each in options]
+        if best.bad:
+            proof = f"it admits {self._standard.setups[best.bad[0].key][0]}, which is not good: {best.bad[0].fault}"
+        else:
+            proof = self._what_ran(best) if self._is_proved else self._failure or why_stopped
+        return self._proposal.pinning(best, others, proof, proved=self._is_proved)
+
+    @property
+    def _now(self) -> Candidate:
+        """The candidate, held against all that has run."""
+        return replace(self._candidate, tried=list(self._standard.tried.values()))
+
+    def _knowing(self, names: Collection[str]) -> Candidate:
+        """With the releases of these packages looked up, so that a range can name them."""
+        finding, locks = self._candidate.finding, [setup.lock for _, setup in self._standard.setups.values()]
+        if new := set(names) - finding.packages.keys():
+            listed = {**finding.packages, **metadata.listings(self._search.sampler.session, finding, locks, new)}
+            self._candidate = replace(self._candidate, finding=replace(finding, packages=listed))
+        return self._now
+
+    def _start(self) -> bool:
+        """Takes the first option that admits a good environment. Failing all, it narrows down from no pin at all."""
+        for remedy in (*self._proposal.options, {}):
+            candidate = replace(self._now, remedy=remedy)
+            if not candidate.good:
+                self._run(self._environments.newest(candidate), candidate)
+            if replace(self._now, remedy=remedy).good:
+                self._candidate = candidate
+                return True
+        return False
+
+    def _first_bad(self) -> Tried | None:
+        """Runs what the candidate admits, the newest first, and stops as soon as one is known to be bad."""
+        for step in (self._run_the_newest, self._run_the_series, self._run_the_alternatives):
+            step()
+            if bad := self._now.bad:
+                return bad[0]
+        return None
+
+    def _run_the_newest(self) -> None:
+        self._search.sampler.watcher.doing(f"resolving the newest environment for {pins.in_words(self._now.pins)}")
+        self._newest = self._run(self._environments.newest(self._now), self._now)
+
+    def _run_the_series(self) -> None:
+        candidate = self._now
+        best = self._standard.setups[candidate.good[0].key][1].lock
+        wanted = [each for each in self._environments.series_to_run(candidate) if each not in self._series_asked]
+        wanted = wanted[: _MOST_SERIES - len(self._series_asked)]
+        locks = [lock for each in wanted for lock in self._environments.with_release(candidate, best, *each)]
+        self._series_asked.update(wanted)
+        self._run(locks, candidate)
+
+    def _run_the_alternatives(self) -> None:
+        self._alternatives = []
+        for remedy in self._proposal.options[1 : 1 + _MOST_ALTERNATIVES]:
+            other = replace(self._now, remedy=remedy)
+            if not other.bad and self._run(self._environments.newest(other), other):
+                self._alternatives.append(remedy)
+
+    def _run(self, locks: Sequence[Lock], candidate: Candidate) -> list[Labelled]:
+        """Gives those that could be installed."""
+        sampler, standard = self._search.sampler, self._standard
+        setups = [self._labelled(lock, candidate) for lock in {each.key: each for each in locks}.values()]
+        new = [each for each in setups if each[1].lock.key not in standard.tried]
+        run_together(sampler, [(each, 1) for each in new])
+        ran = [each for each in setups if standard.answer(each) != Answer.REFUSED]
+        for label, setup in (each for each in new if each in ran):
+            sampler.watcher.say(f"{label}: {standard.tried[setup.lock.key].fault or 'good'}")
+        return ran
+
+    def _labelled(self, lock: Lock, candidate: Candidate) -> Labelled:
+        if known := self._standard.setups.get(lock.key):
+            return known
+        like = self._search.setups[max(self._search.evidence.tested)]
+        return f"{_releases(lock, candidate)}, under the pin", replace(like, lock=lock)
+
+    def _culprits(self, bad: Tried) -> list[str]:
+        """Its runs also find the last good release of each, which is where the pin will then stop."""
+        candidate, setups = self._now, self._standard.setups
+        lead = self._search.axis.name if self._search.axis.is_package else next(iter(candidate.remedy), None)
+        _, good = setups[candidate.nearest_good(bad).key]
+        return culprits.to_take_back(self._search, good, setups[bad.key], lead, self._standard)
+
+    def _what_ran(self, best: Candidate) -> str:
+        newest = _releases(self._newest[0][1].lock, best)
+        if not self._search.sampler.session.question.compares_files:
+            return f"the newest environment that it admits ({newest}) ran well"
+        also = ", and so did the newest releases that it admits" if len(self._newest) > 1 else ""
+        return f"{self._search.cells[-1].value} with the pin applied ({newest}) gave the good result{also}"
+
+
+def _releases(lock: Lock, candidate: Candidate) -> str:
+    versions = versions_of(lock)
+    leads = [candidate.axis, *(pin.name for pin in candidate.pins if not pin.follows)]
+    return ", ".join(f"{name} {versions[name]}" for name in dict.fromkeys(leads) if name in versions) or "the newest"
