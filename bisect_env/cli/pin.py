@@ -52,7 +52,7 @@ def _check(finding: Finding, advice: Advice, as_json: bool) -> int:
         terminal.out(
             *(f"Why: {reason}" for reason in advice.reasons), *([f"Pin: {advice.line}"] if advice.line else [])
         )
-    if advice.pins and not advice.proved:
+    if advice.proof and not advice.proved:
         terminal.out(f"Note: The pin is not proved: {advice.proof}.")
     terminal.out(*(f"Note: {caution}" for caution in advice.cautions))
     return status

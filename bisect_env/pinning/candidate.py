@@ -3,8 +3,8 @@
 Narrowing never shuts out the best good environment, so a candidate that admits a good one always will.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from packaging.version import Version
@@ -16,6 +16,8 @@ from bisect_env.pinning.ranges import Range
 from bisect_env.pinning.remedies import Remedy, joined
 from bisect_env.pinning.tried import Tried
 
+_OLDEST = Version("0.dev0")
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -23,6 +25,8 @@ class Candidate:
     axis: str
     remedy: Remedy
     tried: Sequence[Tried]
+    installed: Mapping[str, bool] = field(default_factory=dict)
+    """Packages that have to be there, or must not be, beside what the ranges ask."""
     kept_out: tuple[KeptOut, ...] = ()
 
     @cached_property
@@ -34,9 +38,9 @@ class Candidate:
         """Newest first: by the axis, then by the pinned packages, and then the one that ran last."""
         if self.remedy and not self.pins:
             return []
-        found = (each for each in reversed(self.tried) if pins.admit(self.pins, each.versions))
+        found = (each for each in reversed(self.tried) if self.admits(each.versions))
         names = [self.axis, *self.remedy]
-        return sorted(found, key=lambda each: [each.release(name) or Version("0.dev0") for name in names], reverse=True)
+        return sorted(found, key=lambda each: [each.release(name) or _OLDEST for name in names], reverse=True)
 
     @property
     def good(self) -> list[Tried]:
@@ -46,6 +50,10 @@ class Candidate:
     @property
     def bad(self) -> list[Tried]:
         return [each for each in self.admitted if each.fault is not None]
+
+    def admits(self, versions: Mapping[str, str]) -> bool:
+        has_the_packages = all((name in versions) == wanted for name, wanted in self.installed.items())
+        return has_the_packages and pins.admit(self.pins, versions)
 
     def nearest_good(self, bad: Tried) -> Tried:
         """The one to look for a culprit from. Whatever is then blamed also differs in the best, which so stays in."""
@@ -61,9 +69,10 @@ class Candidate:
     def without(self, bad: Tried, blamed: Iterable[str] = ()) -> "Candidate | None":
         """Shuts `bad` out by the `blamed` packages, else by the axis, else by all that differs, if a range can."""
         for names in (blamed, [self.axis], sorted(bad.differences(self.nearest_good(bad)))):
-            if cuts := {name: cut for name in names if (cut := self._cut(bad, name))}:
-                why = KeptOut({name: bad.versions[name] for name in cuts}, bad.fault or "")
-                narrower = replace(self, remedy=joined([self.remedy, cuts]), kept_out=(*self.kept_out, why))
+            if cuts := {name: cut for name in names if (cut := self.cut(bad, name))}:
+                reasons = (self._reason(name, cuts) for name in cuts)
+                why = {tuple(each.versions.items()): each for each in reasons}.values()
+                narrower = replace(self, remedy=joined([self.remedy, cuts]), kept_out=(*self.kept_out, *why))
                 if narrower.good and bad not in narrower.admitted:
                     return narrower
         return None
@@ -75,7 +84,20 @@ class Candidate:
             candidate = narrower
         return candidate
 
-    def _cut(self, bad: Tried, name: str) -> Range | None:
+    def _reason(self, name: str, cuts: Remedy) -> KeptOut:
+        """From the bad environment that breaks the fewest other cuts, so that its fault is this package's own."""
+
+        def refused(each: Tried) -> dict[str, str]:
+            releases = {other: each.release(other) for other in cuts}
+            return {other: each.versions[other] for other, at in releases.items() if at and not cuts[other].holds(at)}
+
+        shown = [each for each in self.bad if name in refused(each)]
+        shown.sort(key=lambda each: each.release(name) or _OLDEST, reverse=cuts[name].floor is not None)
+        nearest = min(shown, key=lambda each: len(refused(each)))
+        return KeptOut(refused(nearest), nearest.fault or "")
+
+    def cut(self, bad: Tried, name: str) -> Range | None:
+        """The range of one package that would shut `bad` out."""
         release = bad.release(name)
         if release is None or release == self.good[0].release(name):
             return None

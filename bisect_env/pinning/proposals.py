@@ -23,13 +23,17 @@ class Proposal:
 
     @property
     def can_be_proved(self) -> bool:
-        """With no option, a proof may still find a pin, by narrowing down to the good versions of the axis."""
+        """With no option, a proof may still find a pin, by narrowing down to the versions that ran well."""
         has_good = any(self.timeline.is_good(each.value) for each in self.timeline.ran)
-        return bool(self.options) or (has_good and self.timeline.is_versioned)
+        return bool(self.options) or (has_good and (self.timeline.is_versioned or bool(self._installed)))
+
+    @property
+    def _installed(self) -> dict[str, bool]:
+        return {each.name: each.kind == "present" for each in self.conditions if each.kind in ("absent", "present")}
 
     def candidate(self, remedy: Remedy) -> Candidate:
         """Held against no more than the finding says."""
-        return Candidate(self.finding, self.timeline.axis, remedy, list(tried.recorded(self.timeline)))
+        return Candidate(self.finding, self.timeline.axis, remedy, list(tried.recorded(self.timeline)), self._installed)
 
     def pinning(self, best: Candidate, others: Iterable[Candidate], proof: str, *, proved: bool = False) -> Pinning:
         holding = {pins.in_words(each.pins): each.pins for each in others if each.good and not each.bad}
@@ -41,7 +45,7 @@ class Proposal:
             held=self.held,
             boundaries=tuple(map(self.finding.boundaries.index, self.timeline.boundaries)),
             proved=proved,
-            proof=proof if best.pins else "",
+            proof=proof if best.pins or self._installed else "",
             kept_out=best.kept_out,
             tested=self._tested(best),
             also_good=_refused_though_good(best),

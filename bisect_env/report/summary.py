@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
+from packaging.version import Version
+
 from bisect_env.compare.wording import describe
 from bisect_env.model.finding import Boundary, Finding
+from bisect_env.model.pinning import Pin
 from bisect_env.pinning.timelines import timelines_of
 from bisect_env.report import phrases
 from bisect_env.report.phrases import MOST_LISTED, listed, span
@@ -77,17 +80,23 @@ def _pins(finding: Finding) -> Iterator[str]:
     why = f" ({advice.purpose})" if advice.purpose else ""
     if advice.line:
         yield f"Pin{phrases.held(advice.held)}: {advice.line}{why}"
-        yield from (f"  {line}" for line in formats.proof(advice))
-        if not_run := [
-            f"{pin.name} {listed(pin.not_run[::-1])}" for pin in advice.pins if pin.not_run and not pin.follows
-        ]:
-            yield f"  Allowed without a run: {'; '.join(not_run)}"
     yield from (f"{condition.text.rstrip('.')}{why}." for condition in advice.conditions)
+    yield from (f"  {line}" for line in formats.proof(advice))
+    if not_run := [_not_run(pin) for pin in advice.pins if pin.not_run and not pin.follows]:
+        yield f"  Allowed without a run: {'; '.join(not_run)}"
     if advice.line and advice.culprit_unknown:
         yield f"  The culprit is unknown, so that may not help. {phrases.how_to_learn_the_culprit(finding)}"
     if advice.newer:
         yield formats.other_side(advice.newer)
         yield from (f"  {line}" for line in formats.proof(advice.newer))
+
+
+def _not_run(pin: Pin) -> str:
+    """Newest first. What lies before all that ran may be a hundred releases, which nobody will install."""
+    older = [each for each in pin.not_run if pin.good and Version(each) < Version(pin.good[0])]
+    rest = [each for each in reversed(pin.not_run) if each not in older]
+    parts = [listed(rest), f"all before {pin.good[0]}" if older else ""]
+    return f"{pin.name} {', and '.join(filter(None, parts))}"
 
 
 def _coverage(finding: Finding) -> Iterator[str]:

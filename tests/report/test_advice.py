@@ -7,7 +7,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 from report.findings import amended, blamed, changes, finding, together
 
-from bisect_env.model.finding import Change, Listing
+from bisect_env.compare.wording import describe
+from bisect_env.model.finding import Change, Difference, Listing
 from bisect_env.report import summary
 from bisect_env.report.pinning import formats
 from bisect_env.report.pinning.advice import advise
@@ -95,6 +96,23 @@ def test_a_yanked_release_is_never_recommended():
 )
 def test_the_culprit_is_pinned(strip, culprits, more, expected):
     assert advise(blamed(finding(strip), *culprits, **more)).line == expected
+
+
+def test_each_side_has_its_pin_where_nothing_says_which_is_right():
+    advice = advise(finding("AABCC"))
+    assert (advice.line, advice.newer.pins[0].requirement) == ("lib<=1", "lib>=3")
+    assert "# To keep the newer behaviour instead: lib>=3. Not proved" in formats.text(advice)
+    assert "To keep the newer behaviour instead: lib>=3" in summary.lines(finding("AABCC"))
+    assert advise(finding("+x")).newer is None
+
+
+def test_the_terminal_names_what_moved_and_the_warnings_that_went():
+    moved = tuple(Difference(f"y{at}", "text", "a", "b") for at in range(7))
+    for symptom, shown in [("values", moved[1:5]), ("exit", moved[:5])]:
+        found = amended(finding("+x"), symptom=symptom, differences=moved, gone_warnings=("FutureWarning: n_init",))
+        lines = [line.strip() for line in summary.lines(found)]
+        assert [line for line in lines if "in place of" in line] == list(map(describe, shown))
+        assert "Only on the good side: FutureWarning: n_init" in lines
 
 
 def test_a_later_crash_does_not_vouch_for_changed_values():

@@ -17,11 +17,15 @@ from uv import find_uv_bin
 from bisect_env.cli import parser, pin
 from bisect_env.errors import UsageError
 from bisect_env.model.finding import Listing
+from bisect_env.model.pinning import Pin, Pinning
 
 RELEASES = ["1.0", "1.1+cpu", "1.2", "1.2.post1", "1.2.1+cpu", "1.3", "1.3.post1", "1.3.1"]
 WINDOW = amended(
     finding(".+?x+", ["1.0", "1.1", "1.2", "1.3", "1.3.1"], packages={"lib": Listing(tuple(RELEASES))}),
     detail="encoding: rot13\n--index-url nowhere\r\u2028lib==1.3 é \\",
+)
+ONLY_WITH_ITS_OWN_DEP = finding(
+    "++x", pin=Pinning((Pin("lib", "package", "==1"),), boundaries=(0,), also_good=({"lib": "0", "dep": "1"},))
 )
 
 
@@ -86,6 +90,13 @@ def test_bad_input_and_no_answer(ask):
     assert "\n-r" not in ask(amended(blamed(finding("+x"), "dep 1 2"), axis="lib\n-r x"))[1]
 
 
+def test_a_stored_pin_cannot_carry_an_option_to_the_installer(tmp_path):
+    result = saved(tmp_path / "results", ONLY_WITH_ITS_OWN_DEP) / "result.json"
+    result.write_text(result.read_text().replace('"==1"', r'"==1\n--index-url nowhere"'))
+    with pytest.raises(UsageError, match="damaged"):
+        pin.main(parser.parse(["pin", str(result.parent)]))
+
+
 def environment(folder, *installed):
     venv.create(folder, symlinks=True)
     for name, version in map(str.split, installed):
@@ -114,6 +125,14 @@ def environment(folder, *installed):
         (finding("x.x"), ["lib 1"], 4),
         (finding("x.x"), ["lib 7"], 3),
         (finding("++"), ["lib 1"], 0),
+        (finding("AA"), ["lib 2"], 3),
+        (finding("A?A"), ["lib 1"], 3),
+        (finding("x+.+"), ["lib 2"], 0),
+        (finding("x+.+"), ["lib 4"], 3),
+        (blamed(finding("+x"), "dep 1 2"), ["lib 2", "dep 1"], 3),
+        (blamed(finding("+x"), "dep 1 2"), ["lib 1", "dep 0.9"], 3),
+        (ONLY_WITH_ITS_OWN_DEP, ["lib 0", "dep 1"], 0),
+        (ONLY_WITH_ITS_OWN_DEP, ["lib 0", "dep 2"], 4),
         (finding("+x", outcome="inconclusive"), ["lib 1"], 3),
     ],
 )

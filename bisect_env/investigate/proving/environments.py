@@ -15,7 +15,6 @@ from bisect_env.investigate.proving.standard import versions_of
 from bisect_env.investigate.swaps import Moves, Swaps
 from bisect_env.model.environment import Cell, Lock, PythonOption, Request
 from bisect_env.model.finding import Listing
-from bisect_env.model.pinning import Pins
 from bisect_env.pinning import pins, series
 from bisect_env.pinning.candidate import Candidate
 from bisect_env.pinning.ranges import parse, public
@@ -32,20 +31,30 @@ class Environments:
     def newest(self, candidate: Candidate) -> list[Lock]:
         """What installing with the pin gives today. Empty if that has no solution."""
         if not self._session.question.compares_files:
-            return self._first_solved(self._ways_to_the_newest(candidate), candidate.pins, dated=False)
-        if not (applied := self._applied_to_the_other_file(candidate)):
+            return self._first_solved(self._ways_to_the_newest(candidate), candidate, dated=False)
+        if not (applied := self._applied_to_the_second_file(candidate)):
             return []
         cell = self._cells[-1]
-        unpinned = [self._without_version(text, candidate) for text in _request(cell).requirements]
+        listed = requirements.without(_request(cell).requirements, candidate.installed)
+        unpinned = [self._without_version(text, candidate) for text in listed]
+        unpinned += [name for name, is_wanted in candidate.installed.items() if is_wanted]
         python = PythonOption(applied[0].python)
         floating = _changed(cell, requirements=(*unpinned, *self._session.settings.with_), pythons=(python,))
-        return applied + self._first_solved([floating], candidate.pins, dated=False)
+        return applied + self._first_solved([floating], candidate, dated=False)
+
+    def first_file_moved_up(self, candidate: Candidate) -> list[Lock]:
+        """What someone gets who starts from the good file and takes the recommended releases."""
+        if not self._session.question.compares_files:
+            return []
+        lock = self._search.setups[0].lock
+        moves = {pin.name: pin.recommended for pin in candidate.pins if pin.recommended and pin.name in lock.versions}
+        return self._moved(lock, moves, candidate)
 
     def series_to_run(self, candidate: Candidate) -> Iterator[tuple[str, Version]]:
         """Releases of the axis and of the pinned packages that stand for a series, and have had no admitted run."""
         leads = [pin.name for pin in candidate.pins if pin.kind == "package" and not pin.follows]
         for name in dict.fromkeys([self._axis] * self._search.axis.is_package + leads):
-            releases = self._releases_met(candidate, name)
+            releases = self.releases_met(candidate, name)
             ran = {each.release(name) for each in candidate.admitted}
 
             def is_admitted(release: Version, name: str = name) -> bool:
@@ -57,10 +66,10 @@ class Environments:
     def with_release(self, candidate: Candidate, best: Lock, name: str, release: Version) -> list[Lock]:
         """A version of the axis gets the dependencies of its day, as today's break old releases for other reasons."""
         if name == self._axis and (cells := [each for each in self._cells if public(Version(each.value)) == release]):
-            return self._first_solved(cells, candidate.pins, dated=True)
-        return self._moved(best, {name: str(release)}, candidate.pins)
+            return self._first_solved(cells, candidate, dated=True)
+        return self._moved(best, {name: str(release)}, candidate)
 
-    def _releases_met(self, candidate: Candidate, name: str) -> list[Version]:
+    def releases_met(self, candidate: Candidate, name: str) -> list[Version]:
         """Those from the oldest to the newest that ran. Nothing is claimed of the others."""
         listing = candidate.finding.packages.get(name, Listing())
         met = [release for each in candidate.tried if (release := each.release(name))]
@@ -101,12 +110,13 @@ class Environments:
         wanted = named + str(self._range() & f">={public(Version(self._search.cells[0].value))}")
         return _changed(cell, requirements=(wanted, *requirements.without(asked, [self._axis])))
 
-    def _applied_to_the_other_file(self, candidate: Candidate) -> list[Lock]:
+    def _applied_to_the_second_file(self, candidate: Candidate) -> list[Lock]:
         """The second file, with what the pin refuses moved back and all else moved only as far as it must."""
         lock = self._search.setups[len(self._search.cells) - 1].lock
         refused = [pin for pin in candidate.pins if not pins.admit((pin,), versions_of(lock))]
         moves = {pin.name: version for pin in refused for version in (*pin.not_run, *pin.good)[-1:]}
-        return self._moved(lock, moves, candidate.pins)
+        as_at_first = {name: self._search.setups[0].lock.versions.get(name) for name in candidate.installed}
+        return self._moved(lock, as_at_first | moves, candidate)
 
     def _without_version(self, text: str, candidate: Candidate) -> str:
         """Addresses, vendors' builds and releases with no wheel stay as listed, as an index has nothing like them."""
@@ -117,24 +127,25 @@ class Environments:
             wanted.specifier = SpecifierSet()
         return str(wanted)
 
-    def _moved(self, lock: Lock, moves: Moves, kept: Pins) -> list[Lock]:
+    def _moved(self, lock: Lock, moves: Moves, candidate: Candidate) -> list[Lock]:
         installed_as = {asked_for: name for name, asked_for in lock.stands_for.items()}
         moves = {installed_as.get(name, name): version for name, version in moves.items()}
         with contextlib.suppress(Untestable):
             moved = Swaps(self._session, lock, lock).lock(moves, following=lock.versions)
-            return [moved] if pins.admit(kept, versions_of(moved)) else []
+            return [moved] if candidate.admits(versions_of(moved)) else []
         return []
 
-    def _first_solved(self, cells: Iterable[Cell], kept: Pins, *, dated: bool) -> list[Lock]:
+    def _first_solved(self, cells: Iterable[Cell], candidate: Candidate, *, dated: bool) -> list[Lock]:
+        constraints = pins.constraints(candidate.pins)
         for cell in cells:
             self._search.sampler.budget.check_time()
             options = _request(cell).pythons
-            allowed = [each for each in options if pins.admit(kept, {"python": each.version})]
+            allowed = [each for each in options if pins.admit(candidate.pins, {"python": each.version})]
             pythons = tuple(each if dated else PythonOption(each.version) for each in allowed)
             with contextlib.suppress(Untestable):
                 if pythons:
-                    lock = self._session.locks.of(_changed(cell, pythons=pythons, constraints=pins.constraints(kept)))
-                    if pins.admit(kept, versions_of(lock)):
+                    lock = self._session.locks.of(_changed(cell, pythons=pythons, constraints=constraints))
+                    if candidate.admits(versions_of(lock)):
                         return [lock]
         return []
 

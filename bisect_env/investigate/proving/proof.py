@@ -1,7 +1,10 @@
 """Runs what a pin admits, and narrows the pin for each environment that is bad, until it holds."""
 
+import functools
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+
+from packaging.version import Version
 
 from bisect_env.investigate import culprits, metadata
 from bisect_env.investigate.axis_search import AxisSearch
@@ -11,12 +14,11 @@ from bisect_env.investigate.proving.standard import Standard, versions_of
 from bisect_env.model.environment import Lock
 from bisect_env.model.pinning import Pinning
 from bisect_env.model.run import Labelled
-from bisect_env.pinning import pins
 from bisect_env.pinning.candidate import Candidate
 from bisect_env.pinning.proposals import Proposal
 from bisect_env.pinning.remedies import Remedy
 from bisect_env.pinning.tried import Tried
-from bisect_env.search.subset import Answer
+from bisect_env.search.subset import Answer, narrow
 
 _MOST_CULPRIT_SEARCHES = 12
 _MOST_SERIES = 16
@@ -32,8 +34,9 @@ class Proof:
         self._standard = Standard(search, proposal.timeline)
         self._candidate = proposal.candidate(next(iter(proposal.options), {}))
         self._alternatives: list[Remedy] = []
-        self._series_asked: set[object] = set()
+        self._series_asked: set[tuple[str, Version]] = set()
         self._newest: list[Labelled] = []
+        self._named: dict[str, Labelled] = {}
         self._failure: str | None = None
         self._is_proved = False
 
@@ -52,15 +55,16 @@ class Proof:
                     self._failure = f"it still admitted a bad environment after {_MOST_CULPRIT_SEARCHES} more culprits"
                     return
                 blamed = self._culprits(bad)
-            if not (narrower := self._knowing(bad.versions.keys() & blamed).without(bad, blamed)):
+            self._narrow_the_window(bad, blamed or [self._search.axis.name])
+            if not (narrower := self._now.without(bad, blamed)):
                 return
             self._candidate = narrower
         self._is_proved = bool(self._newest)
         self._failure = None if self._newest else "the newest environment that it admits could not be installed"
 
     def pinning(self, why_stopped: str) -> Pinning:
-        remedy = self._knowing(()).checked().remedy
-        best = self._knowing(remedy).checked()
+        self._look_up(self._now.checked().remedy)
+        best = self._now.checked()
         options = self._alternatives if self._is_proved else self._proposal.options
         others = [replace(best, remedy=each) for each in options]
         if best.bad:
@@ -74,13 +78,12 @@ class Proof:
         """The candidate, held against all that has run."""
         return replace(self._candidate, tried=list(self._standard.tried.values()))
 
-    def _knowing(self, names: Collection[str]) -> Candidate:
-        """With the releases of these packages looked up, so that a range can name them."""
+    def _look_up(self, names: Collection[str]) -> None:
+        """A window has to name each release in it, so those of a newly pinned package are listed."""
         finding, locks = self._candidate.finding, [setup.lock for _, setup in self._standard.setups.values()]
         if new := set(names) - finding.packages.keys():
             listed = {**finding.packages, **metadata.listings(self._search.sampler.session, finding, locks, new)}
             self._candidate = replace(self._candidate, finding=replace(finding, packages=listed))
-        return self._now
 
     def _start(self) -> bool:
         """Takes the first option that admits a good environment. Failing all, it narrows down from no pin at all."""
@@ -102,17 +105,16 @@ class Proof:
         return None
 
     def _run_the_newest(self) -> None:
-        self._search.sampler.watcher.doing(f"resolving the newest environment for {pins.in_words(self._now.pins)}")
+        self._search.sampler.watcher.doing("resolving the newest environment that the pin admits")
         self._newest = self._run(self._environments.newest(self._now), self._now)
 
     def _run_the_series(self) -> None:
         candidate = self._now
-        best = self._standard.setups[candidate.good[0].key][1].lock
         wanted = [each for each in self._environments.series_to_run(candidate) if each not in self._series_asked]
         wanted = wanted[: _MOST_SERIES - len(self._series_asked)]
-        locks = [lock for each in wanted for lock in self._environments.with_release(candidate, best, *each)]
+        locks = [lock for each in wanted for lock in self._with_release(*each)]
         self._series_asked.update(wanted)
-        self._run(locks, candidate)
+        self._run(locks + self._environments.first_file_moved_up(candidate), candidate)
 
     def _run_the_alternatives(self) -> None:
         self._alternatives = []
@@ -136,14 +138,38 @@ class Proof:
         if known := self._standard.setups.get(lock.key):
             return known
         like = self._search.setups[max(self._search.evidence.tested)]
-        return f"{_releases(lock, candidate)}, under the pin", replace(like, lock=lock)
+        label = f"pinned environment {len(self._named) + 1} ({_releases(lock, candidate)})"
+        return self._named.setdefault(lock.key, (label, replace(like, lock=lock)))
 
     def _culprits(self, bad: Tried) -> list[str]:
         """Its runs also find the last good release of each, which is where the pin will then stop."""
         candidate, setups = self._now, self._standard.setups
         lead = self._search.axis.name if self._search.axis.is_package else next(iter(candidate.remedy), None)
         _, good = setups[candidate.nearest_good(bad).key]
-        return culprits.to_take_back(self._search, good, setups[bad.key], lead, self._standard)
+        blamed = culprits.to_take_back(self._search, good, setups[bad.key], lead, self._standard)
+        self._look_up(blamed)
+        return blamed
+
+    def _narrow_the_window(self, bad: Tried, blamed: Sequence[str]) -> None:
+        """With good releases on both sides, each side is bisected, so that no more is shut out than has to be."""
+        candidate, (name, *others) = self._now, blamed
+        cut, release = candidate.cut(bad, name), bad.release(name)
+        if others or not (cut and cut.windows and release):
+            return
+        (low, high), releases = cut.windows[0], self._environments.releases_met(candidate, name)
+        below = [low, *(each for each in releases if low < each < release), release]
+        above = [high, *(each for each in reversed(releases) if release < each < high), release]
+        for side in (below, above):
+            narrow(len(side), functools.partial(self._answer_for, name, side), first_cures=True)
+
+    def _answer_for(self, name: str, releases: Sequence[Version], at: int) -> Answer:
+        ran = self._run(self._with_release(name, releases[at]), self._now)
+        return self._standard.answer(ran[0]) if ran else Answer.REFUSED
+
+    def _with_release(self, name: str, release: Version) -> list[Lock]:
+        candidate = self._now
+        _, best = self._standard.setups[candidate.good[0].key]
+        return self._environments.with_release(candidate, best.lock, name, release)
 
     def _what_ran(self, best: Candidate) -> str:
         newest = _releases(self._newest[0][1].lock, best)
@@ -156,4 +182,7 @@ class Proof:
 def _releases(lock: Lock, candidate: Candidate) -> str:
     versions = versions_of(lock)
     leads = [candidate.axis, *(pin.name for pin in candidate.pins if not pin.follows)]
-    return ", ".join(f"{name} {versions[name]}" for name in dict.fromkeys(leads) if name in versions) or "the newest"
+    return (
+        ", ".join(f"{name} {versions[name]}" for name in dict.fromkeys(leads) if name in versions)
+        or "no range is pinned"
+    )

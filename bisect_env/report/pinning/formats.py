@@ -33,7 +33,7 @@ def remarks(advice: Advice) -> Iterator[str]:
 
 def proof(pinning: Pinning) -> Iterator[str]:
     """Whether it was proved, and why it is narrower than the boundaries suggest."""
-    if pinning.pins:
+    if pinning.proof:
         yield f"{'Proved' if pinning.proved else 'Not proved'}: {pinning.proof.rstrip('.')}."
     for each in pinning.kept_out:
         releases = ", ".join(f"{name} {version}" for name, version in each.versions.items())
