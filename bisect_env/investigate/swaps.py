@@ -41,7 +41,7 @@ class Swaps:
         good, bad = self._good, self._bad
         loose = {*following, *self._idle_gpu_wheels} - moves.keys()
         packages = {name: version for name, version in moves.items() if name not in (PYTHON, *LIBRARIES)}
-        theirs = {each.name: each for each in good.packages if moves.get(each.name, "") in (each.version, each.url)}
+        theirs = {each.name: each for each in good.packages if (moves.get(each.name) or "") in (each.version, each.url)}
         packages |= {name: package.version for name, package in theirs.items()}
         versions = {name: version for name, version in (bad.versions | packages).items() if version}
         python = moves.get(PYTHON) or bad.python

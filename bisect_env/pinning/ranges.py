@@ -1,10 +1,13 @@
 """A set of versions: a floor, a cap and windows, written as the one specifier set that installers take."""
 
+import functools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+
+_specifier_set = functools.lru_cache(maxsize=256)(SpecifierSet)
 
 
 def parse(text: str | None) -> Version | None:
@@ -62,7 +65,7 @@ class Range:
 
 
 def allows(specifier: str, version: Version) -> bool:
-    return SpecifierSet(specifier).contains(version, prereleases=True)
+    return _specifier_set(specifier).contains(version, prereleases=True)
 
 
 def _is_series(version: Version, series: bool) -> bool:
