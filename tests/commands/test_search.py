@@ -15,7 +15,7 @@ def test_one_step_takes_few_environments(desk):
     desk.write(PRINTS)
     result = desk.run()
     assert edges(result) == [("1.10", "1.11", "values", "changed")]
-    assert result["builds"] <= 4 + 3
+    assert result["builds"] <= 4 + 3 + 3  # the ends, the bisection, and the nearby series that prove both pins
     assert (result["schema"], result["outcome"], result["backend"], result["device"]["kind"]) == (
         1,
         "found",
