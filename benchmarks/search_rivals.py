@@ -1,6 +1,5 @@
 """The searches that the simulation compares. Each runs a world and says how it did."""
 
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -12,11 +11,16 @@ Verdict = Literal["right", "wrong", "missed", "inconclusive"]
 """Missed: all that was said is true of some change, but a change went unreported."""
 
 
-def ours(world: World, labelled: bool) -> Conclusion:
-    good, bad = (world.size - 1, 0) if world.scenario.shape == "fix" else (0, world.size - 1)
-    goal = Goal(confidence=world.scenario.confidence, min_rate=world.scenario.min_rate, build_cost=BUILD_COST)
-    if labelled:
-        goal = replace(goal, good=good, bad=bad)
+def stated(world: World) -> tuple[int | None, int | None]:
+    """The versions that the user calls good and bad."""
+    if world.scenario.labels == "ends":
+        return (world.size - 1, 0) if world.scenario.shape == "fix" else (0, world.size - 1)
+    return None, world.chance.choice(world.faulty) if world.scenario.labels == "bad" else None
+
+
+def ours(world: World) -> Conclusion:
+    scenario = world.scenario
+    goal = Goal(*stated(world), confidence=scenario.confidence, min_rate=scenario.min_rate, build_cost=BUILD_COST)
     runs: dict[int, list[Seen]] = {}
     history = History(world.size, runs)
     while wanted := plan(history, goal):

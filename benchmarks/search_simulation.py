@@ -13,7 +13,7 @@ from functools import partial
 from statistics import mean
 
 from search_rivals import Verdict, bayesect, is_true, judge, ours, plain_bisection
-from search_worlds import Scenario, Shape, World, make_world
+from search_worlds import Labels, Scenario, Shape, World, make_world
 
 from bisect_env.search import Edge
 
@@ -36,6 +36,12 @@ LONG = {
 }
 
 _SHORT = Scenario(0.3, sizes=(8, 16))
+_STEADY = replace(_SHORT, rate=1.0, symptom="one wrong value")
+_TWO_CHANGES = {
+    "regression, crash, and a steady change": replace(_SHORT, other_change=True),
+    "regression, new wrong values, and a steady change": replace(_SHORT, symptom="new wrong values", other_change=True),
+}
+_WINDOW_AND_CHANGE = replace(_STEADY, shape="window", other_change=True)
 _TRIALS: dict[Shape, int] = {"regression": 500, "fix": 200, "window": 200, "everywhere": 200}
 SHORT = {
     **{
@@ -44,10 +50,19 @@ SHORT = {
         for symptom in ("crash", "one wrong value", "new wrong values")
     },
     "regression, one wrong value, rate 0.9": replace(_SHORT, rate=0.9, symptom="one wrong value"),
-    "regression, crash, and a steady change": replace(_SHORT, other_change=True),
-    "regression, new wrong values, and a steady change": replace(_SHORT, symptom="new wrong values", other_change=True),
-    "steady regression": replace(_SHORT, rate=1.0, symptom="one wrong value"),
-    "steady window": replace(_SHORT, rate=1.0, symptom="one wrong value", shape="window"),
+    **_TWO_CHANGES,
+    **{f"{name}, labelled": replace(row, labels="ends") for name, row in _TWO_CHANGES.items()},
+    "fix, crash, and a steady change": replace(_SHORT, shape="fix", other_change=True),
+    "window, crash, one version called bad": replace(_SHORT, shape="window", labels="bad"),
+    "steady regression": _STEADY,
+    "steady regression, labelled": replace(_STEADY, labels="ends"),
+    "steady regression, min_rate 0.99": replace(_STEADY, min_rate=0.99),
+    "steady regression, confidence 0.5": replace(_STEADY, confidence=0.5),
+    "steady regression, 41 versions": replace(_STEADY, sizes=(41, 41)),
+    "steady window": replace(_STEADY, shape="window"),
+    "steady window, one version called bad": replace(_STEADY, shape="window", labels="bad"),
+    "steady window, and a steady change, 5 to 10 versions": replace(_WINDOW_AND_CHANGE, sizes=(5, 10)),
+    "steady window, and a steady change, 41 versions": replace(_WINDOW_AND_CHANGE, sizes=(41, 41)),
 }
 
 
@@ -59,15 +74,16 @@ class Trial:
     """Those that our search gave as its answer."""
 
 
-def our_trial(world: World, labelled: bool) -> Trial:
-    conclusion = ours(world, labelled)
+def our_trial(world: World, labels: Labels | None = None) -> Trial:
+    world.scenario = replace(world.scenario, labels=labels or world.scenario.labels)
+    conclusion = ours(world)
     return Trial(world, judge(world, conclusion), conclusion.edges if conclusion.outcome == "found" else ())
 
 
 Search = Callable[[World], Trial]
 OURS: dict[str, Search] = {
-    "Labelled": partial(our_trial, labelled=True),
-    "Unlabelled": partial(our_trial, labelled=False),
+    "Labelled": partial(our_trial, labels="ends"),
+    "Unlabelled": partial(our_trial, labels="none"),
 }
 RIVALS: dict[str, Search] = {
     "Plain bisection": lambda world: Trial(world, plain_bisection(world)),
@@ -125,7 +141,7 @@ def short_ranges(scenarios: Mapping[str, Scenario], first_seed: int) -> None:
     verdicts: tuple[Verdict, ...] = ("right", "wrong", "missed", "inconclusive")
     print_header("Fault", "Trials", *(f"% {verdict}" for verdict in verdicts), "Builds", "Runs", CALIBRATION)
     for name, scenario in scenarios.items():
-        trials = trials_of(scenario, OURS["Unlabelled"], first_seed)
+        trials = trials_of(scenario, our_trial, first_seed)
         shares = (percent(trials, verdict) for verdict in verdicts)
         runs = mean(trial.world.runs for trial in trials)
         print_row(name, str(scenario.trials), *shares, builds(trials), f"{runs:.0f}", calibration(trials))
@@ -140,7 +156,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, help="in place of each row's own number")
     parser.add_argument("--seed", type=int, default=0, help="of the first trial")
     parser.add_argument("--only", action="append", choices=[*LONG, *SHORT], metavar="ROW", help="repeatable")
-    parser.add_argument("--table", choices=["long", "short"], help="64 versions, or 8 to 16 with no labels")
+    parser.add_argument("--table", choices=["long", "short"], help="64 versions, or 8 to 16")
     parser.add_argument("--no-rivals", action="store_true")
     options = parser.parse_args()
     long, short = (chosen(table, options.only, options.trials) for table in (LONG, SHORT))

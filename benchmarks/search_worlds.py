@@ -9,6 +9,8 @@ from bisect_env.search import Seen
 
 Gap = tuple[int, int]
 Shape = Literal["regression", "fix", "window", "everywhere"]
+Labels = Literal["none", "ends", "bad"]
+"""What the user states: nothing, a good and a bad end, or one faulty version anywhere."""
 BUILD_COST = 12
 
 
@@ -29,6 +31,8 @@ class Scenario:
     """How many neighbouring versions are untestable."""
     other_change: bool = False
     """The usual result also changes, for good, somewhere."""
+    labels: Labels = "none"
+    """The table of long ranges sets this for each of its columns."""
     min_rate: float = 0.2
     confidence: float = 0.95
     trials: int = 200
@@ -77,7 +81,9 @@ class World:
         return {self.gap_at(first): side for first, side in edges if 0 < first < self.size}
 
     def gaps(self) -> set[Gap]:
-        return {*self.fault_edges(), *([self.gap_at(self.changes_at)] if self.scenario.other_change else [])}
+        """A change of the usual result cannot be seen between two versions that never give it."""
+        visible = self.scenario.other_change and min(self.rates[self.changes_at - 1 : self.changes_at + 1]) < 1
+        return {*self.fault_edges(), *([self.gap_at(self.changes_at)] if visible else [])}
 
 
 def make_world(scenario: Scenario, seed: int) -> World:

@@ -1,6 +1,8 @@
 """Reruns that check the ends of the range against the user's labels, and the answer when no edge is found."""
 
 import math
+from itertools import accumulate, pairwise
+from statistics import fmean
 
 from bisect_env.search.history import Conclusion, Doubt
 from bisect_env.search.summary import Summary
@@ -27,14 +29,34 @@ def repeat_bad_end(summary: Summary) -> list[int]:
 
 
 def repeat_steady_ends(summary: Summary, runs: int) -> list[int]:
+    return summary.short_of(runs, _steady_ends(summary))
+
+
+def _steady_ends(summary: Summary) -> list[int]:
     """Ends whose one result may have been luck. The user vouches for the good one."""
-    steady = [end for end in summary.ends if end != summary.goal.good and not _shows_a_fault(summary, end)]
-    return summary.short_of(runs, steady)
+    return [end for end in summary.ends if end != summary.goal.good and not _shows_a_fault(summary, end)]
 
 
 def repeat_ends_with_only_hits(summary: Summary) -> list[int]:
     """Their usual result may differ, which is a second change."""
     return summary.short_of(summary.goal.clean_runs() // 2, [end for end in summary.ends if end not in summary.usual])
+
+
+def repeat_beside_a_change(summary: Summary) -> list[int]:
+    """A steady change does not show that it is the only one: a flaky fault may have come or gone elsewhere."""
+    allowed = 1 - summary.goal.confidence
+    return [end for end in _steady_ends(summary) if _chance_unseen(summary, end) > allowed]
+
+
+def _chance_unseen(summary: Summary, end: int) -> float:
+    """That no run so far would have shown a fault at `min_rate` which reaches from `end` to some version or other.
+
+    Runs that placed and confirmed the change count too, so an end that lies near it needs few of its own.
+    """
+    inward = sorted(summary.counts, key=lambda position: abs(position - end))
+    runs = accumulate(summary.counts[position].runs for position in inward)
+    missed = [(1 - summary.goal.min_rate) ** so_far for so_far in runs]
+    return fmean(missed[:-1], [abs(further - nearer) for nearer, further in pairwise(inward)])
 
 
 def repeat_the_middle(summary: Summary) -> list[int]:

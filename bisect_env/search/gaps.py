@@ -1,9 +1,14 @@
 """Which untried versions to build next, judged by position alone."""
 
+import math
 from collections.abc import Iterable
 from itertools import pairwise
 
 from bisect_env.search.history import History
+
+MOST_VERSIONS_TO_TEST_ALL = 10
+PARTS_OF_A_LONG_RANGE = 6
+"""Bisection leaves a half and a quarter of the range untested, and three more builds cut those into sixths."""
 
 
 def tested(history: History) -> list[int]:
@@ -57,6 +62,18 @@ def cuts(candidates: Iterable[range], width: int) -> list[int]:
         for stretch, share in shares.items()
         for cut in range(1, share + 1)
     ]
+
+
+def spot_checks(history: History) -> list[int]:
+    """Where to look for a fault that came and went between versions that agree, in the widest stretches first.
+
+    The spacing depends on the range alone and not on the builds spent, so a finished search stays finished.
+    """
+    oldest, *_, newest = tested(history)
+    span = newest - oldest
+    step = 1 if span < MOST_VERSIONS_TO_TEST_ALL else math.ceil(span / PARTS_OF_A_LONG_RANGE)
+    widest_first = sorted(stretches(history, oldest, newest), key=len, reverse=True)
+    return [position for stretch in widest_first for position in cuts([stretch], len(stretch) // step)]
 
 
 def scan(history: History, width: int) -> list[int]:

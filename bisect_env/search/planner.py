@@ -72,7 +72,10 @@ class _Search:
         yield steady.next_runs(summary, self._steady_edges, width)
         if self._fault:
             yield self._fault.next_runs(width)
-        if not self._edges():
+        if self._edges():
+            yield gaps.spot_checks(summary.history)
+            yield ends.repeat_beside_a_change(summary)
+        else:
             yield from self._looking_everywhere(width)
 
     def _looking_everywhere(self, width: int) -> Iterator[list[int]]:

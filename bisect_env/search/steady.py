@@ -8,8 +8,9 @@ from bisect_env.search.summary import SCATTER, Summary
 
 RUNS_ON_GOOD_SIDE = 7
 RUNS_ON_BAD_SIDE = 3
-ODDS_OF_A_WEAKER_FAULT = 0.05
-"""That a fault which looks steady was already there on the good side, at `min_rate`."""
+"""The fewest at any goal. They tell a steady change from noise."""
+ODDS_AGAINST_A_KNOWN_SIDE = 0.05
+"""That a weaker fault is on a version which the user calls good, or which has a symptom of its own in every run."""
 
 
 def edges(summary: Summary) -> list[Edge]:
@@ -107,7 +108,7 @@ def _edge(summary: Summary, before: int, after: int) -> Edge:
         before,
         after,
         side,
-        _confidence(summary, good, bad),
+        1 / (1 + _odds_of_a_weaker_fault(summary, good) + _odds_of_one_flaky_fault(summary, good, bad)),
         untestable=gaps.untestable_between(summary.history, before, after),
         untested=gaps.untested_between(summary.history, before, after),
         count_before=count(before),
@@ -115,17 +116,23 @@ def _edge(summary: Summary, before: int, after: int) -> Edge:
     )
 
 
-def _confidence(summary: Summary, good: int, bad: int) -> float:
-    """A true edge against two rivals: a weaker fault on the good side, and one flaky fault on both sides.
+def _odds_of_a_weaker_fault(summary: Summary, good: int) -> float:
+    """The fault may have been there at `min_rate` before it became steady.
 
-    The latter gets even odds and the rate that fits best. First runs chose the edge, so only reruns are evidence.
+    Only runs of the good side tell that from a true edge. It starts at even odds, so that the confidence holds even
+    for a library whose faults all begin that way.
     """
+    known = good == summary.goal.good or summary.usual[good].bad
+    return (ODDS_AGAINST_A_KNOWN_SIDE if known else 1) * (1 - summary.goal.min_rate) ** summary.usual_runs(good)
+
+
+def _odds_of_one_flaky_fault(summary: Summary, good: int, bad: int) -> float:
+    """It would lie on both sides, at the rate that fits best. First runs chose the edge, so only reruns count."""
     alike = [position for position, seen in summary.usual.items() if seen == summary.usual[bad]]
     hits = sum(summary.usual_runs(position) - 1 for position in alike)
     misses = summary.usual_runs(good) - 1
     rate = hits / max(hits + misses, 1)
-    weaker = ODDS_OF_A_WEAKER_FAULT * (1 - summary.goal.min_rate) ** misses
-    return 1 / (1 + weaker + rate**hits * (1 - rate) ** misses)
+    return rate**hits * (1 - rate) ** misses
 
 
 def _unconfirmed(summary: Summary, edge: Edge) -> list[int]:
@@ -134,5 +141,6 @@ def _unconfirmed(summary: Summary, edge: Edge) -> list[int]:
     needs = ((bad, RUNS_ON_BAD_SIDE), (good, RUNS_ON_GOOD_SIDE))
     short = [position for position, runs in needs if summary.usual_runs(position) < runs]
     if not short and edge.confidence < (1 + summary.goal.confidence) / 2:
-        short = [good, bad] if summary.usual_runs(good) > 3 * summary.usual_runs(bad) else [good]
+        weaker_is_likelier = _odds_of_a_weaker_fault(summary, good) > _odds_of_one_flaky_fault(summary, good, bad)
+        short = [good] if weaker_is_likelier else [good, bad]
     return sorted(short, key=summary.usual_runs)
