@@ -24,7 +24,7 @@ LONG = {
     "0.2": Scenario(0.2, trials=1000),
     "0.2 to 1 by version": Scenario(0.2, up_to=1.0),
     "0.5, log-normal by version": Scenario(0.5, spread=0.9),
-    "0.2, then 1": Scenario(0.2, later_rate=1.0),
+    "0.2, then 1": Scenario(0.2, later_rate=1.0, trials=1000),
     "0.2, then 1, confidence 0.995": Scenario(0.2, later_rate=1.0, confidence=0.995, trials=100),
     "1, confidence 0.995": Scenario(1.0, confidence=0.995),
     "0.5, 12 untestable": Scenario(0.5, block=12),

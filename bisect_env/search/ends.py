@@ -20,10 +20,8 @@ def bad_end_looks_good(summary: Summary) -> bool:
 
 
 def repeat_bad_end(summary: Summary) -> list[int]:
-    if summary.goal.bad is None or not summary.tallies:
-        return []
-    position = summary.nearest(summary.goal.bad)
-    if has_symptom(summary, position):
+    position = summary.stand_in(summary.goal.bad)
+    if position is None or has_symptom(summary, position):
         return []
     return summary.short_of(summary.goal.runs_to_clear_bad_end, [position])
 
@@ -33,8 +31,8 @@ def repeat_steady_ends(summary: Summary, runs: int) -> list[int]:
 
 
 def _steady_ends(summary: Summary) -> list[int]:
-    """Ends whose one result may have been luck. The user vouches for the good one."""
-    return [end for end in summary.ends if end != summary.goal.good and not _shows_a_fault(summary, end)]
+    """Ends whose one result may have been luck. A version called bad counts as one; the good one is vouched for."""
+    return [end for end in summary.anchors if end != summary.goal.good and not _shows_a_fault(summary, end)]
 
 
 def repeat_ends_with_only_hits(summary: Summary) -> list[int]:
@@ -43,13 +41,18 @@ def repeat_ends_with_only_hits(summary: Summary) -> list[int]:
 
 
 def repeat_beside_a_change(summary: Summary) -> list[int]:
-    """A steady change does not show that it is the only one: a flaky fault may have come or gone elsewhere."""
+    """A steady change does not show that it is the only one: a flaky fault may have come or gone elsewhere.
+
+    The one that the user saw inside the range may be a single version wide, so no other version's runs speak for it.
+    """
     allowed = 1 - summary.goal.confidence
-    return [end for end in _steady_ends(summary) if _chance_unseen(summary, end) > allowed]
+    steady = _steady_ends(summary)
+    inside = summary.short_of(summary.goal.clean_runs(), [at for at in steady if at not in summary.ends])
+    return inside + [end for end in steady if end in summary.ends and _chance_unseen(summary, end) > allowed]
 
 
 def _chance_unseen(summary: Summary, end: int) -> float:
-    """That no run so far would have shown a fault at `min_rate` which reaches from `end` to some version or other.
+    """That no run so far would have shown a fault at `min_rate` that spreads from `end`, however far it reaches.
 
     Runs that placed and confirmed the change count too, so an end that lies near it needs few of its own.
     """

@@ -69,9 +69,10 @@ def spot_checks(history: History) -> list[int]:
 
     The spacing depends on the range alone and not on the builds spent, so a finished search stays finished.
     """
+    if history.size <= MOST_VERSIONS_TO_TEST_ALL:
+        return scan(history, history.size)
     oldest, *_, newest = tested(history)
-    span = newest - oldest
-    step = 1 if span < MOST_VERSIONS_TO_TEST_ALL else math.ceil(span / PARTS_OF_A_LONG_RANGE)
+    step = math.ceil((newest - oldest) / PARTS_OF_A_LONG_RANGE)
     widest_first = sorted(stretches(history, oldest, newest), key=len, reverse=True)
     return [position for stretch in widest_first for position in cuts([stretch], len(stretch) // step)]
 

@@ -31,6 +31,7 @@ class Goal:
     good: int | None = None
     """The end that the user calls good: 0 or size - 1."""
     bad: int | None = None
+    """The version that the user calls bad. It may lie anywhere, and both sides of it are searched."""
     every: bool = False
     """Test every version, as `sweep` does."""
     confidence: float = 0.95

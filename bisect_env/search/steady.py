@@ -30,7 +30,7 @@ def unrepeated(summary: Summary) -> list[int]:
     if len(results) == 2 and not summary.flaky:
         settled |= _better_of(summary, *results)
     holders: dict[Seen, int] = {}
-    for position in [*summary.ends, *summary.tallies]:
+    for position in [*summary.anchors, *summary.tallies]:
         for seen in summary.tallies[position].keys() - settled:
             holders.setdefault(seen, position)
     return list(holders.values())
@@ -89,10 +89,10 @@ def _bad_side(summary: Summary, before: Seen, after: Seen) -> BadSide:
 
 def _blame_by_label(summary: Summary) -> dict[Seen, int]:
     """The one result that the labels vouch for (-1) or accuse (1). A label that had to move inward counts for less."""
-    labels = [(end, blame) for end, blame in ((summary.goal.good, -1), (summary.goal.bad, 1)) if end is not None]
-    for end, blame in sorted(labels, key=lambda label: label[0] not in summary.tallies):
-        if seen := summary.usual.get(summary.nearest(end)):
-            return {seen: blame}
+    labels = (summary.goal.good, -1), (summary.goal.bad, 1)
+    for label, blame in sorted(labels, key=lambda each: each[0] not in summary.tallies):
+        if (position := summary.stand_in(label)) is not None and position in summary.usual:
+            return {summary.usual[position]: blame}
     return {}
 
 

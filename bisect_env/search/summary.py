@@ -40,9 +40,21 @@ class Summary:
         ends = list(dict.fromkeys(positions[-1:] + positions[:1]))
         return ends[::-1] if self.goal.bad_end_is_older else ends
 
-    def nearest(self, end: int) -> int:
-        """The tested version that stands in for an end of the range."""
-        return min(self.tallies) if end == 0 else max(self.tallies)
+    @property
+    def anchors(self) -> list[int]:
+        """Where a fault is looked for hardest: the version called bad, then the ends."""
+        return [at for at in dict.fromkeys([self.goal.bad, *self.ends]) if at is not None and at in self.tallies]
+
+    def stand_in(self, label: int | None) -> int | None:
+        """The tested version that a label speaks for. An untestable end moves inward.
+
+        Elsewhere nothing stands in for an untestable version, since either neighbour may lie across the change.
+        """
+        if label in self.tallies:
+            return label
+        if label == 0:
+            return min(self.tallies, default=None)
+        return max(self.tallies, default=None) if label == self.history.size - 1 else None
 
     def usual_runs(self, position: int) -> int:
         seen, tally = self.usual[position], self.tallies[position]

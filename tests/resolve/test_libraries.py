@@ -53,6 +53,13 @@ def test_an_open_axis_holds_a_recent_release(shop):
     assert shop.axis("cudnn", ["torch"], CUDA).notes == ("torch is held at 2.11.0.",)
 
 
+def test_the_held_release_fits_the_version_called_bad(shop):
+    frameworks.torch(shop)
+    spec = "cudnn=9.1,9.5,9.10,9.28"
+    assert open_values(shop.axis(spec, ["torch"], CUDA)) == ["9.1.0.70", "9.5.1.17", "9.10.2.21"]
+    assert open_values(shop.axis(spec, ["torch"], CUDA, bad="9.28")) == ["9.28.1.4"]
+
+
 def test_a_floating_cudnn_is_capped_for_an_old_gpu(shop):
     frameworks.jax(shop)
     assert shop.lock("jax=0.8.0", gpu=CUDA).libraries["cudnn"] == "9.19.0.56"

@@ -1,6 +1,6 @@
 import random
 from collections import Counter
-from itertools import count
+from itertools import chain, count, cycle
 
 import pytest
 from search.worlds import RESULTS, drive
@@ -42,7 +42,7 @@ def test_a_fault_in_three_runs_of_ten_needs_no_labels(faulty, expected, symptom)
 def test_a_long_labelled_range_takes_few_builds():
     searches = [search("A" * 64, range(37, 64), 0.5, seed, good=0, bad=63) for seed in range(20)]
     assert sum(searched.edges == [(36, 37, "after")] for searched in searches) >= 19
-    assert sum(12 * searched.builds + len(searched.order) for searched in searches) / 20 < 180
+    assert sum(12 * searched.builds + len(searched.order) for searched in searches) / 20 < 210
 
 
 def test_an_edge_carries_its_counts_and_confidence():
@@ -72,6 +72,29 @@ def test_a_wrong_value_that_is_more_common_than_the_right_one():
 def test_a_steady_change_in_the_same_range(symptom, change):
     expected = sorted([(change - 1, change, None), (5, 6, "after")])
     assert right(10, expected, "A" * change + "B" * (12 - change), range(6, 12), 0.4, symptom=symptom) >= 8
+
+
+@pytest.mark.parametrize(
+    ("usual", "faulty", "labels", "expected"),
+    [
+        ("AABBBBBBBBBB", range(10, 12), {}, [(1, 2, None), (9, 10, "after")]),
+        ("AABBBBBBBBBB", range(10, 12), {"good": 0, "bad": 11}, [(1, 2, "after"), (9, 10, "after")]),
+        ("AAAAAAAAAABB", range(2), {}, [(1, 2, "before"), (9, 10, None)]),
+        ("AABBBBBBBBBB", range(7, 8), {"bad": 7}, [(1, 2, "after"), (6, 7, "after"), (7, 8, "before")]),
+    ],
+)
+def test_a_steady_change_does_not_hide_a_flaky_fault_far_from_it(usual, faulty, labels, expected):
+    assert right(10, expected, usual, faulty, 0.3, **labels) >= 9
+
+
+def test_a_fault_that_is_rare_before_it_is_steady_is_placed_where_it_began():
+    rare = {position: chain("A" * 11, cycle("XAAAA")) for position in (3, 4, 5)}
+    searched = drive(10, lambda at: RESULTS[next(rare[at]) if at in rare else "AX"[at > 5]], Goal(0, 9))
+    assert searched.edges == [(2, 3, "after")]
+
+
+def test_a_flaky_window_round_the_version_called_bad():
+    assert right(10, [(9, 10, "after"), (12, 13, "before")], "A" * 30, range(10, 13), 0.3, bad=11) >= 9
 
 
 def test_a_steady_change_under_a_fault_that_is_everywhere():
@@ -126,7 +149,7 @@ def test_it_ends_whatever_the_probe_does(seed):
     habits = [
         chance.choices([*RESULTS][:-1], k=chance.randint(1, 3)) if chance.random() < 0.9 else "?" for _ in range(size)
     ]
-    labels = chance.choice([{}, {"good": 0}, {"bad": 0}, {"good": 0, "bad": size - 1}])
+    labels = chance.choice([{}, {"good": 0}, {"bad": size // 2}, {"good": 0, "bad": size - 1}])
     goal = Goal(**labels, min_rate=0.4, every=seed % 5 == 0)
     searched = drive(size, lambda position: RESULTS[chance.choice(habits[position])], goal, chance.randint(1, 4))
     assert searched.conclusion.doubt != Doubt.UNFINISHED

@@ -170,10 +170,11 @@ class Planner:
     def _holding(self, frameworks: list[str], kind: axes.AxisKind, span: _Span, drafts: Drafts) -> Drafts:
         """`drafts`, with each of these frameworks pinned."""
         bounded = bool(span.good or span.bad) or (isinstance(kind, axes.NumberedKind) and kind.has_lower_end)
+        may_follow = kind.name in ("cuda", "rocm")
         pinned = requirements.pins(drafts[span.values[0]].requirements)
         for package in frameworks:
             if package not in pinned:
-                drafts = self._holder.hold(drafts, package, bounded=bounded, may_follow=kind.name in ("cuda", "rocm"))
+                drafts = self._holder.hold(drafts, package, span.bad, bounded=bounded, may_follow=may_follow)
         return drafts
 
     def _made_for_held_cuda(self, fits: dict[str, Fit], span: _Span) -> dict[str, Fit]:
@@ -188,7 +189,8 @@ class Planner:
 def _between(name: str, listed: list[str], good: str | None, bad: str | None) -> list[str]:
     """The values from one label to the other.
 
-    With one label, those on the side where a regression would be; or all of them, if that side is empty.
+    A lone good one keeps the later values, if there are any. A lone bad one keeps all: its fault may have begun before
+    it, and may be fixed after it.
     """
     for label in (good, bad):
         if label is not None and label not in listed:
@@ -200,6 +202,4 @@ def _between(name: str, listed: list[str], good: str | None, bad: str | None) ->
         return listed[first : last + 1]
     if good is not None and good != listed[-1]:
         return listed[listed.index(good) :]
-    if bad is not None and bad != listed[0]:
-        return listed[: listed.index(bad) + 1]
     return listed

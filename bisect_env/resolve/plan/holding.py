@@ -42,9 +42,10 @@ class FrameworkHolder:
         self._cells = cells
         self._vendors_allowed = vendors_allowed
 
-    def hold(self, drafts: Drafts, package: str, *, bounded: bool, may_follow: bool) -> Drafts:
+    def hold(self, drafts: Drafts, package: str, bad: str | None, *, bounded: bool, may_follow: bool) -> Drafts:
         """Pins `package` at the newest release that fits the most cells. Unless the axis is `bounded`, two are enough.
 
+        A release that fits the value called `bad` goes before all others, since the fault was seen there.
         With `may_follow`, each cell gets its own release where no single one does as well.
         """
         enough = len(drafts) if bounded or may_follow else min(2, len(drafts))
@@ -56,9 +57,10 @@ class FrameworkHolder:
         if not matches:
             return drafts
 
-        def coverage(version: Version) -> tuple[int, int]:
+        def coverage(version: Version) -> tuple[bool, int, int]:
             available = _count(matches[version], _Match.AVAILABLE)
-            return min(available, enough), available + _count(matches[version], _Match.OUT_OF_REACH)
+            fits_bad = bad is None or matches[version][bad] == _Match.AVAILABLE
+            return fits_bad, min(available, enough), available + _count(matches[version], _Match.OUT_OF_REACH)
 
         def best_for(value: str) -> Version:
             return max(matches, key=lambda version: matches[version][value])
