@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 
+from bisect_env.compare import cost_steps
 from bisect_env.compare.judge import ErrorRule, Judge
 from bisect_env.errors import Crowded, Interrupted, NoSolution, Untestable
 from bisect_env.host import hardware
@@ -157,11 +158,11 @@ class AxisSearch:
         """
         conclusion = self.conclusion()
         denied = conclusion.doubt == Doubt.BAD_NOT_REPRODUCED
-        ends = [self.goal.bad] if denied else []
+        most = self.goal.runs_to_clear_bad_end
+        needed = {self.goal.good: cost_steps.FEWEST_RUNS, self.goal.bad: most} if denied else {}  # to compare times
         if self.sampler.seed == "varied" and (denied or conclusion.outcome == "none"):
-            ends.append(self.goal.good)
-        needed = self.goal.runs_to_clear_bad_end
-        short = (at for at in self.evidence.tested if at in ends and len(self._samples[at]) < needed)
+            needed[self.goal.good] = most
+        short = (at for at in self.evidence.tested if len(self._samples[at]) < needed.get(at, 0))
         return tuple(short)[: self._width]
 
     def _judge(self) -> Evidence:

@@ -135,7 +135,7 @@ class Experiment:
             return symptom in reading.symptoms
         # Where the good side is right by its reference, this one may be right in another way.
         if symptom == "values" and clean.bad is not False:
-            return reading.finished and reading.group != clean.group
+            return reading.group != clean.group and (reading.finished or reading.result not in (None, clean.result))
         return reading.gravity(symptom) > clean.gravity(symptom)
 
     def _other_error(self, reading: Reading) -> bool:

@@ -17,6 +17,7 @@ from bisect_env.investigate import (
     outside,
     reproductions,
     seeds,
+    slowness,
     switches,
     vendor_reports,
 )
@@ -70,6 +71,9 @@ class _Investigation:
         answers = []
         for planned in self._grid() if self._every else self._in_turn():
             checked = self._searched(planned)
+            if metric := slowness.metric_that_moved(checked.search):
+                self._sampler = self._sampler.measuring(metric)
+                checked = self._searched(AxisSearch(self._sampler, planned.axis, planned.held, every=self._every))
             search = checked.search
             self._searches.append(search)
             carried = outside.carried_result(search.evidence.tested_runs())

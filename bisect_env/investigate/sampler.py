@@ -54,6 +54,14 @@ class Sampler:
         other.seed, other.judge, other.streams = seed, judge, RandomStreams(judge, self._run_once)
         return other
 
+    def measuring(self, metric: str) -> "Sampler":
+        """One that searches as if `--metric` had been given. It shares this one's budget."""
+        self.session.measure(metric)
+        self.session.note(f"The bad version differs in nothing but time, so this search is by --metric '{metric}'.")
+        other = Sampler(self.session, self.watcher)
+        other.budget = self.budget
+        return other
+
     def samples(self, label: str, setup: Setup, *, new_environment: bool = True) -> list[Sample]:
         found = self._stored(setup)
         if found:

@@ -6,17 +6,19 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bisect_env.compare import costs
-from bisect_env.compare.criteria import Read
+from bisect_env.compare import cost_steps, costs
+from bisect_env.investigate.axis_search import AxisSearch
 from bisect_env.investigate.evidence import Evidence
+from bisect_env.search import Doubt
 
 _NUMBER = r"(\d[\d.]*(?:e[-+]?\d+)?)"
 
 
-def metric_that_moved(evidence: Evidence, read: Read) -> str | None:
+def metric_that_moved(search: AxisSearch) -> str | None:
     """A value for `--metric` by which the bad version is slower than the good one, or else than any other."""
-    goal, criteria = evidence.goal, evidence.judge.criteria
-    if criteria.check or criteria.metric or goal.bad is None or goal.bad not in evidence.tested:
+    evidence, goal, criteria, read = search.evidence, search.goal, search.evidence.judge.criteria, search.sampler.read
+    is_denied = search.conclusion().doubt == Doubt.BAD_NOT_REPRODUCED and not (criteria.check or criteria.metric)
+    if not is_denied or goal.bad is None or goal.bad not in evidence.tested:
         return None
     others = [at for at in evidence.tested if at != goal.bad and goal.good in (None, at)]
     for metric in _candidates(evidence) if others else ():
@@ -26,7 +28,8 @@ def metric_that_moved(evidence: Evidence, read: Read) -> str | None:
                 at: statistics.median(costs.cost(each.sample.runs[-1], measuring, read) for each in evidence.tested[at])
                 for at in (goal.bad, *others)
             }
-            if medians[goal.bad] >= criteria.ratio * min(medians[at] for at in others):
+            # These runs shared the machine, so less than the ratio is reason enough to measure.
+            if medians[goal.bad] >= criteria.ratio**cost_steps.CLEAR_SHARE * min(medians[at] for at in others):
                 return metric
     return None
 
