@@ -20,11 +20,13 @@ from bisect_env.model.run import Output, Run
 
 STDOUT, STDERR, SCRIPT = "stdout", "stderr", "script"
 """The last stands for bare expressions, and for log records that went to neither stream."""
+NAMED_BY = " named by "
+"""In the key of a number that has no label, before the heading or the code that stands for one."""
 _UNDECODED = "backslashreplace"
 """Bytes that are not UTF-8 stay distinct."""
 _LONGEST_HEADING = 200
 _CALL = re.compile(r"(?:[\w.]*\.)?(?:p?print|pp|info|debug|warning|write)\((.*?)(?:, *\w+=.*)?\)")
-_CUT_FRAME = re.compile(r"\s\.\.\.?\s.*\s\.\.\.?(?:\s|$)|^\s*\.\.\.?\s+\.\.\.\s*$|…")
+_CUT_FRAME = re.compile(r"\d[\s,┆|]+(?:\.\.\.|…)[\s,┆|]+-?\d|^[\s│]+(?:\.\.\.|…)(?:\s[^\w]*+)?$|^\.\.\.?\s+\.\.\.")
 
 
 @dataclass(frozen=True)
@@ -172,7 +174,7 @@ class _Builder:
             each.cells.append(cell)
             each.lines.append(line.number)
             each.shown.append(line.text)
-        if text.UNREAD in line.text or (not line.text.isalnum() and "." in line.text and _CUT_FRAME.search(line.text)):
+        if text.UNREAD in line.text or ((".." in line.text or "…" in line.text) and _CUT_FRAME.search(line.text)):
             self._note_unread(output, line)
 
     def _add_cell(
@@ -209,7 +211,9 @@ def _named_from_outside(own: tuple[slots.Slot, ...], heading: str, source: str) 
     if len(heading.split()) == len(own) and (len(own) > 1 or not source):
         names = [word.strip(":") for word in heading.split()]
     return tuple(
-        slot if slot.name or not name else slot._replace(key=f"{slot.key} of {name}", name=name, look=_look(slot, name))
+        slot
+        if slot.name or not name
+        else slot._replace(key=slot.key + NAMED_BY + name, name=name, look=_look(slot, name))
         for slot, name in zip(own, names, strict=True)
     )
 

@@ -12,7 +12,7 @@ from itertools import zip_longest
 import numpy as np
 
 from bisect_env.compare import arrays, cells, text, versions
-from bisect_env.compare.columns import Column, Heading, Row
+from bisect_env.compare.columns import NAMED_BY, Column, Heading, Row
 from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.numbers import array
 from bisect_env.compare.step import Step, rows_of
@@ -81,7 +81,19 @@ def _paired(expected: Side, actual: Side) -> tuple[dict[str, Column], dict[str, 
         outputs = ((key, each.heading.output, each) for key, each in columns.items())
         return {names.get(output, output) + key.removeprefix(output): each for key, output, each in outputs}
 
-    return renamed(expected, actual), renamed(actual, expected)
+    left, right = renamed(expected, actual), renamed(actual, expected)
+    return left, _with_keys_of(left, right)
+
+
+def _with_keys_of(left: dict[str, Column], right: dict[str, Column]) -> dict[str, Column]:
+    """A bare number is known by the code that prints it, and two runs may print it from different branches."""
+    spare: dict[str, list[str]] = {}
+    for key in (key for key in reversed(left) if key not in right):
+        spare.setdefault(key.partition(NAMED_BY)[0], []).append(key)
+    return {
+        key if key in left or not (alike := spare.get(key.partition(NAMED_BY)[0])) else alike.pop(): column
+        for key, column in right.items()
+    }
 
 
 def _compare(left: Column, right: Column, expected: Side, actual: Side, criteria: Criteria, read: Read) -> Step | None:

@@ -76,7 +76,7 @@ def of_variants(one: Leg, other: Leg) -> LegText:
 def may_tell_the_leg(difference: Difference, expected: Leg, actual: Leg) -> bool:
     """Such as a bare False on the CPU and True on the GPU, which may be `is_available()` or a result."""
     lines = [f"{difference.name} {each}".strip() for each in (difference.expected, difference.actual)]
-    if difference.name and difference.column.endswith(f" of {difference.name}"):  # it has no label of its own
+    if difference.name and difference.column.endswith(f" named by {difference.name}"):  # it has no label of its own
         lines = [difference.expected, difference.actual]
     if expected.device == actual.device:
         return any(lines == [str(value), str(actual.variant[name])] for name, value in expected.variant.items())

@@ -102,9 +102,11 @@ class Noise:
             return False
         return not (moved and moved.covers(delta))
 
-    def remove_from(self, deltas: Iterable[Delta]) -> list[Difference]:
-        """A count of lines is left out too, as the wording says it better."""
-        return [each.difference for each in deltas if self.counts(each) and not each.step.is_a_count]
+    def remove_from(self, deltas: Sequence[Delta]) -> list[Difference]:
+        """A count of lines is left out too where the wording differs, which says it better."""
+        reworded = {each.heading.output for each in deltas if each.heading.form == "wording"}
+        said = (each for each in deltas if not (each.step.is_a_count and each.heading.output in reworded))
+        return [each.difference for each in said if self.counts(each)]
 
     def with_role(self, *roles: Role) -> list[Moved]:
         return [each for each in self.columns.values() if each.role in roles]

@@ -172,7 +172,7 @@ class Twins:
             for each in self._deltas(pair)
             if each.step.rows & ~excused.get(each.heading.key, 0) or not each.step.rows
         )
-        return Noise().remove_from(deltas)
+        return Noise().remove_from(list(deltas))
 
     def _unclear(self, sample: Sample) -> dict[str, Delta]:
         return {

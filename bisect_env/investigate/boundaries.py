@@ -102,7 +102,7 @@ def _checked_for_a_new_stream(search: AxisSearch, boundary: Boundary, fault: Fau
         if drawn is None:
             caveat = ". Whether they follow from those draws could not be tested."
             continue
-        others = (each for each in judge.table.between(good, bad) if not each.follows_from(drawn))
+        others = [each for each in judge.table.between(good, bad) if not each.follows_from(drawn)]
         rest = largest_first(each for each in judgement.noise.remove_from(others) if each.exceeds(judgement.allowance))
         if rest:
             first = sorted(boundary.differences, key=lambda each: each.column != rest[0].column)

@@ -25,6 +25,7 @@ def about(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
     if conclusion.outcome == "none" and (largest := _largest_tolerated(evidence)):
         yield f"The largest difference counts as rounding (--rtol 0 allows none): {describe(largest)}."
     yield from _surprises(search, conclusion)
+    yield from _before_they_raised(search, conclusion)
     if left_out := evidence.judgement.left_out:
         yield f"Not compared: {'; '.join(sorted(left_out))}."
     yield from evidence.judgement.notes
@@ -87,6 +88,22 @@ def _surprises(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
     if conclusion.outcome == "everywhere" and len(ways) > 1:
         some = "; ".join(f"{each.value}: {each.detail}" for each in list(ways.values())[:3])
         yield f"They do not all fail in the same way. {some}."
+
+
+def _before_they_raised(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
+    """Versions that cannot be tested may have shown enough, before their exception, to place a change among them."""
+    evidence = search.evidence
+    for edge in conclusion.edges:
+        sides = [evidence.usual(at).sample.base for at in (edge.before, edge.after)]
+        runs = {at: evidence.samples[at][0].base for at in edge.untestable if at in evidence.samples}
+        differs = {at: [bool(evidence.changes(side, run)) for side in sides] for at, run in runs.items()}
+        older = max((at for at in runs if differs[at] == [False, True]), default=edge.before)
+        newer = min((at for at in runs if differs[at] == [True, False]), default=edge.after)
+        if older < newer and (older, newer) != (edge.before, edge.after):
+            yield (
+                "By what the untestable versions showed before they failed, the change lies between "
+                f"{search.label(older)} and {search.cells[newer].value}."
+            )
 
 
 def _largest_tolerated(evidence: Evidence) -> Difference | None:

@@ -73,6 +73,14 @@ def test_a_change_under_a_crash_has_its_own_boundary(desk):
     assert result["boundaries"][1]["detail"].startswith("x 1.5 -> 2.5")
 
 
+def test_what_versions_showed_before_they_raised_places_a_change_among_them(desk):
+    desk.plant(releases("X, N = 1.5, 1", "X, N = 1.5, 0", "X, N = 2.5, 0", "X, N = 2.5, 1"))
+    desk.write("import lib\nprint('x', lib.X)\nprint(1 / lib.N)")
+    result = desk.run(*CHEAP)
+    assert edges(result) == [("1.0", "1.3", "values", "changed")]
+    assert any(note.endswith("between lib 1.1 and 1.2.") for note in result["notes"])
+
+
 def test_a_result_that_was_saved_before_the_search_is_no_reason_for_none(desk, tmp_path):
     (saved := tmp_path / "features.txt").write_text("7.25")
     desk.plant(values("7.25", "9.75"))

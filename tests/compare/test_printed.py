@@ -4,6 +4,7 @@ import pytest
 from compare.bench import differ, groups, judge, on_both, run, search, symptoms
 
 from bisect_env.compare import text
+from bisect_env.search import Goal
 
 
 @pytest.mark.parametrize(
@@ -127,6 +128,19 @@ def test_a_small_step_that_may_be_rounding_is_a_doubt(one, other):
     found = search(2, [one, other].__getitem__)
     assert found.edges == []
     assert "--atol" in found.doubt
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_cut"),
+    [
+        ("[1. 1. ... 1. 1.]", True),
+        ("0  1.5\n..  ...\n9  2.5", True),
+        ("0  1.5  ...  2.5", True),
+        ("Loading ... ok…", False),
+    ],
+)
+def test_text_that_leaves_values_out_is_no_reason_for_none(shown, is_cut):
+    assert bool(search(2, lambda at: shown, Goal(min_rate=1)).doubt) == is_cut
 
 
 def test_a_step_is_judged_against_all_that_the_column_does():

@@ -86,6 +86,10 @@ def test_what_came_before_a_crash_was_observed_and_what_would_have_followed_is_n
     ]
 
 
+def test_a_bare_number_is_compared_whichever_branch_prints_it(changes):
+    assert changes("old, new = 1.5, 2.5\nif V: print(new)\nelse: print(old)") == ["old 1.5 -> 2.5 (line 1 of stdout)"]
+
+
 def test_a_pattern_of_the_users_acts_on_the_text(changes):
     source = "print('Epoch', end=' ')\nprint(V, 0.5)\nprint('seed', V, 'loss', 0.5 + V)"
     assert changes(source, ignore=("^Epoch", r"seed (\d)")) == ["seed loss 0.5 -> 1.5 (line 2 of stdout)"]
