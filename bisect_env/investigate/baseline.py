@@ -1,32 +1,38 @@
 """`--baseline`: another machine's outputs, read from its results folder. That may be a stranger's, so all is data."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+import functools
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
+from bisect_env.compare.numbers import array
 from bisect_env.compare.wording import some_of
 from bisect_env.errors import UsageError
 from bisect_env.model.finding import Finding
 from bisect_env.model.probe import Probe
-from bisect_env.model.run import Expected, Leg, Run, label_of
+from bisect_env.model.run import Expected, Leg, Output, Run, label_of
 from bisect_env.settings.schema import Settings
 from bisect_env.store import read_buffer
 from bisect_env.trials import jobs, records, saved
 
 _LARGEST_JSON = 64 << 20
-_LARGEST_STDOUT = 8 << 20
+_LARGEST_LOG = 64 << 20
+"""A run keeps 32 MiB of each stream, and what stands for a private word may be longer than the word."""
 _MOST_CANDIDATES = 8
+_NAMED_AN_OBJECT = re.compile(rb"<PIL\.|shape: \(\d|pyarrow\.\w+\n|.*\bnp\.\w+\(|.*(?:<NA>|\bNaT\b)")
+"""Texts that format 1 kept in place of a picture, of a table, or of items that are now written plainly."""
 _RAN = ("good", "bad", "tested")
 
 
 class Baseline:
     def __init__(self, settings: Settings, probe: Probe, legs: Sequence[Leg]) -> None:
         self._folder = Path(settings.baseline or "")
-        self._blobs: dict[str, Path] = {}
+        self._blobs: dict[str, Callable[[], Any]] = {}
         self._finding = self._checked(settings, probe)
         self._verdicts = {label_of(each.axis, each.value, each.held): each for each in self._finding.versions}
         self._known = dict(self._versions(legs))
@@ -48,6 +54,11 @@ class Baseline:
     def note(self, labels: Iterable[str]) -> str:
         lacking = [label for label in labels if label not in self._known]
         rest = f" It has no run of {some_of(lacking)}, so its nearest versions stood in." if lacking else ""
+        if any(not run.said for each in self._known.values() for run in each.runs):
+            rest += (
+                " Some of its runs hold only the text of what was printed, and may lack indexes, masks, pictures and"
+                " long texts. What they lack was not compared."
+            )
         return f"Outputs were held to a baseline from {self._finding.device.name}.{rest}"
 
     def has(self, blob: str) -> bool:
@@ -55,9 +66,9 @@ class Baseline:
 
     def read(self, blob: str) -> Any:
         try:
-            return read_buffer(self._blobs[blob])
+            return self._blobs[blob]()
         except OSError as error:
-            raise UsageError(f"--baseline: cannot read {self._blobs[blob]}: {error.strerror}") from None
+            raise UsageError(f"--baseline: cannot read {blob.removeprefix('baseline:')}: {error.strerror}") from None
 
     def _checked(self, settings: Settings, probe: Probe) -> Finding:
         folder = self._folder
@@ -101,12 +112,32 @@ class Baseline:
         ended = run.exit_code == 0 or (run.exit_code == 1 and run.tests and not run.raised)
         if not ended or (theirs.device, theirs.variant, theirs.seed) != (self._finding.device.kind, leg.variant, 0):
             return None
-        stdout, arrays = saved.existing(self._folder, f"{stem}.stdout", _LARGEST_STDOUT), None
-        if run.outputs:
-            arrays = saved.existing(self._folder, f"arrays/{Path(run.arrays or 'none').name}")
-            if not records.fit_in(run.outputs, arrays.stat().st_size):
-                return None
-        return replace(run, stdout=self._blob(stdout), arrays=self._blob(arrays) if arrays else None, reference=())
+        stdout, stderr = (self._file(f"{stem}.{stream}", _LARGEST_LOG) for stream in ("stdout", "stderr"))
+        arrays = self._file(saved.arrays_path(run.arrays or "none")) if run.outputs else None
+        if arrays and not records.fit_in(run.outputs, len(self.read(arrays))):
+            return None
+        own = replace(run, stdout=stdout, stderr=stderr, arrays=arrays, reference=(), files=None, kept=())
+        if not run.said:
+            own = replace(own, outputs=tuple(each for each in own.outputs if self._is_still_kept_so(own, each)))
+        return self._with_said(own)
+
+    def _with_said(self, run: Run) -> Run:
+        """Without both of its blobs, the run is one that has only the text."""
+        if not saved.has_said(self._folder, run):
+            return replace(run, said=None, objects=None)
+        said = f"baseline:{self._folder / saved.said_path(run)}"
+        self._blobs[said] = functools.partial(saved.said, self._folder, run)
+        return replace(run, said=said, objects=run.objects and self._file(saved.arrays_path(run.objects)))
+
+    def _is_still_kept_so(self, run: Run, output: Output) -> bool:
+        """Whether a run of today would give this output of format 1 in the same form."""
+        names = {each.name for each in run.outputs}
+        if {f"{output.file}:words", f"{output.file}:numbers"} <= names:  # a long text, which was split in two
+            return False
+        text = bytes(array(run, output, self.read)) if output.dtype == "text" else b""
+        if output.file:  # a table's words had lost their times, and a hash began sooner
+            return not (text and output.name != output.file) and b"\nand the rest, with hash " not in text
+        return not _NAMED_AN_OBJECT.match(text)
 
     def _nearest(self, label: str, known: Sequence[str]) -> list[str]:
         """One on each side. Along another axis there is no near or far, and each distinct result will do."""
@@ -120,10 +151,11 @@ class Baseline:
         older = [each for each in placed if places[each] <= places[label]]
         return older[-1:] + placed[len(older) :][:1]
 
-    def _blob(self, path: Path) -> str:
-        name = f"baseline:{path}"
-        self._blobs[name] = path
-        return name
+    def _file(self, relative: str, max_bytes: int | None = None) -> str:
+        """The name of a blob that reads as this file."""
+        path = saved.existing(self._folder, relative, max_bytes)
+        self._blobs[f"baseline:{path}"] = functools.partial(read_buffer, path)
+        return f"baseline:{path}"
 
 
 def _version(label: str, like: str) -> Version | None:

@@ -1,22 +1,24 @@
 """The results folder. It stands without the cache; docs/results.md describes it."""
 
 import functools
+import gzip
 import re
 import shutil
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from bisect_env.compare.numbers import Array, array, pieces
+from bisect_env.compare.text import records
 from bisect_env.model.codec import digest
 from bisect_env.model.record import Record, Shown
 from bisect_env.model.run import Output, Run, Trial
 from bisect_env.report import replacing
 from bisect_env.report.pages import markup, page
 from bisect_env.report.pinning import formats
-from bisect_env.report.privacy import user_files
+from bisect_env.report.privacy import said, user_files
 from bisect_env.report.privacy.scrubbing import Scrubber
 from bisect_env.store import Store
 from bisect_env.trials import saved
@@ -24,7 +26,7 @@ from bisect_env.trials.saved import CASE, RESULT
 
 _MARKS = {markup.PAGE: markup.MARK, page.CONSTRAINTS: formats.MARK}
 """Each of these must show that it is ours, since a project may well have a constraints.txt of its own."""
-_PARTS = ("probe", "runs", "boundaries", "everywhere", "newest", "arrays", "wheels", *_MARKS, CASE, RESULT)
+_PARTS = ("probe", "runs", "boundaries", "everywhere", "newest", "arrays", "said", "wheels", *_MARKS, CASE, RESULT)
 _MOST_ARRAY_BYTES = 1 << 30
 _MOST_WHEEL_BYTES = 50 << 20
 
@@ -51,7 +53,8 @@ def write(folder: Path, record: Record, store: Store, scrub: Scrubber) -> str:
             writer.runs(draft / "runs" / f"{number:03}-{file_name(scrub(trial.label))}", trial)
         for place, shown in record.shown.items():
             writer.side(draft / place, shown)
-        writer.baseline(draft / "arrays", [*(each.trial for each in record.shown.values()), *record.trials])
+        for run in _worth_keeping(record):
+            writer.blobs(draft, run)
         _copy_smallest(record.wheels, draft / "wheels")
         (draft / RESULT).write_text(text)
         page.write(draft)
@@ -74,6 +77,15 @@ def write_arrays(path: Path, named: Iterable[tuple[str, Array]]) -> None:
                 member.writelines(piece.tobytes() for piece in pieces(values))
 
 
+def _worth_keeping(record: Record) -> Iterator[Run]:
+    """The runs that a bundle reads, and then for each leg of each version the one that --baseline does."""
+    for shown in record.shown.values():
+        yield from (run for sample in shown.trial.samples[:2] for run in sample.runs)
+    for trial in record.trials:
+        for runs in zip(*(sample.runs for sample in trial.samples if not sample.seed), strict=False):
+            yield from [run for run in runs if not run.is_cut_short][:1]
+
+
 def _copy_smallest(wheels: Iterable[Path], into: Path) -> None:
     room = _MOST_WHEEL_BYTES
     for size, path in sorted((path.stat().st_size, path) for path in wheels):
@@ -85,6 +97,8 @@ def _copy_smallest(wheels: Iterable[Path], into: Path) -> None:
 class _Writer:
     def __init__(self, store: Store, scrub: Scrubber) -> None:
         self._store, self._scrub = store, scrub
+        self._room = _MOST_ARRAY_BYTES
+        self._has_said: set[str] = set()
         self._log = functools.lru_cache(maxsize=4)(lambda blob: self._cleaned(bytes(store.read(blob))))
 
     def runs(self, place: Path, trial: Trial) -> None:
@@ -109,19 +123,26 @@ class _Writer:
         for vendor, text in shown.reports.items():
             (place / f"environment-{file_name(vendor)}.txt").write_text(self._scrub(text), encoding="utf-8")
 
-    def baseline(self, into: Path, trials: Iterable[Trial]) -> None:
-        """The raw arrays, for --baseline. Those with private text are left out, as editing would move the offsets."""
-        room = _MOST_ARRAY_BYTES
-        for trial in trials:
-            runs = next((sample.runs for sample in trial.samples if sample.base.outputs), ())
-            for run in runs:
-                if not run.arrays or (into / run.arrays).exists() or self._has_private_text(run):
-                    continue
-                source = self._store.path(run.arrays)
-                if (size := source.stat().st_size) <= room:
-                    room -= size
-                    into.mkdir(exist_ok=True)
-                    shutil.copyfile(source, into / run.arrays)
+    def blobs(self, folder: Path, run: Run) -> None:
+        """Each is kept once, by its digest. Arrays with private text are left out, as editing would move offsets."""
+        if run.arrays and not self._has_private_text(run):
+            self._raw(folder, run.arrays)
+        if run.said and (not run.objects or self._raw(folder, run.objects)) and run.said not in self._has_said:
+            self._has_said.add(run.said)
+            size = self._store.path(run.objects).stat().st_size if run.objects else 0
+            content = said.public(list(records(bytes(self._store.read(run.said)), size)), self._scrub)
+            if content is not None:
+                (folder / "said").mkdir(exist_ok=True)
+                (folder / saved.said_path(run)).write_bytes(gzip.compress(content, compresslevel=3, mtime=0))
+
+    def _raw(self, folder: Path, blob: str) -> bool:
+        """Whether there was room for it."""
+        source, target = self._store.path(blob), folder / saved.arrays_path(blob)
+        if not target.exists() and (size := source.stat().st_size) <= self._room:
+            self._room -= size
+            target.parent.mkdir(exist_ok=True)
+            shutil.copyfile(source, target)
+        return target.exists()
 
     def _has_private_text(self, run: Run) -> bool:
         texts = (

@@ -1,6 +1,7 @@
 """Reads a results folder. It may be a stranger's, so no path leads out of it, and damage is a UsageError."""
 
 import contextlib
+import gzip
 import os
 import zipfile
 import zlib
@@ -17,7 +18,8 @@ from bisect_env.model.run import Leg, Run, Setup
 T = TypeVar("T")
 RESULT, CASE = "result.json", "case.json"
 SCHEMA = 1
-_FILE_ERRORS = (EOFError, MemoryError, RuntimeError, SyntaxError, zipfile.BadZipFile, zlib.error)
+_LARGEST_SAID = 128 << 20
+_FILE_ERRORS = (EOFError, MemoryError, RuntimeError, SyntaxError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
 _VALUE_ERRORS = (ArithmeticError, LookupError, TypeError, ValueError)
 
 
@@ -70,6 +72,29 @@ def load(kind: type[T], folder: Path, relative: str, max_bytes: int | None = Non
     path = existing(folder, relative, max_bytes)
     with reading(path):
         return codec.loads(kind, path.read_bytes())
+
+
+def arrays_path(blob: str) -> str:
+    return f"arrays/{Path(blob).name}"
+
+
+def said_path(run: Run) -> str:
+    return f"said/{Path(run.said or '').name}.jsonl.gz"
+
+
+def has_said(folder: Path, run: Run) -> bool:
+    """Whether the records of what it printed are there with their arrays. Format 1 has neither."""
+    paths = [said_path(run), *map(arrays_path, filter(None, [run.objects]))]
+    return bool(run.said) and all(os.path.isfile(file(folder, each)) for each in paths)
+
+
+def said(folder: Path, run: Run) -> bytes:
+    path = existing(folder, said_path(run))
+    with reading(path), gzip.open(path) as stream:
+        content = stream.read(_LARGEST_SAID)
+        if stream.read(1):
+            raise ValueError("it unpacks to more than a run can record")
+    return content
 
 
 def finding(folder: Path) -> Finding:
