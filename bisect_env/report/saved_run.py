@@ -1,18 +1,23 @@
 """One run as a results folder holds it: its record, and the logs, arrays and files beside that."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from bisect_env.compare import versions
 from bisect_env.compare.numbers import Array
+from bisect_env.compare.text import Record, records
 from bisect_env.model.run import Leg, Output, Run
+from bisect_env.store import read_buffer
 from bisect_env.trials import saved
 
 Kind = Literal["outputs", "reference"]
 """What `probe()` gave, or what `reference()` did."""
 KINDS: tuple[Kind, ...] = ("outputs", "reference")
+VERSION = "<version>"
 
 
 @dataclass(frozen=True)
@@ -28,11 +33,28 @@ class SavedRun:
     def text(self, stream: str) -> str:
         return _text(saved.file(self.results, f"{self.stem}.{stream}"))
 
+    @cached_property
+    def said(self) -> list[Record]:
+        """What the probe's own code printed, if the folder has kept that."""
+        if not saved.has_said(self.results, self.record):
+            return []
+        return list(records(saved.said(self.results, self.record), len(self.objects)))
+
+    @cached_property
+    def objects(self) -> Any:
+        """The bytes of the arrays that `said` names."""
+        blob = self.record.objects
+        return read_buffer(saved.existing(self.results, saved.arrays_path(blob))) if blob else b""
+
     def outputs(self, kind: Kind = "outputs") -> tuple[Output, ...]:
         return self.record.outputs if kind == "outputs" else self.record.reference
 
     def output(self, name: str, kind: Kind = "outputs") -> Output | None:
-        return next((each for each in self.outputs(kind) if each.name == name), None)
+        return next((each for each in self.outputs(kind) if self._is_called(each.name, name)), None)
+
+    def _is_called(self, own: str, name: str) -> bool:
+        """`name` may have a mark in place of a version, as `versions.hidden_in` gives it."""
+        return own == name or (VERSION in name and versions.hidden_in(own, self.record) == name)
 
     def stored_at(self, output: Output, kind: Kind = "outputs") -> tuple[Path, int]:
         """The .npz file that holds an output, and its position there."""
@@ -50,9 +72,10 @@ class SavedRun:
 
     def written_file(self, name: str) -> Path | None:
         """A file of --output, if it was kept."""
-        if name not in {each.name for each in self.record.kept}:
+        kept = next((each.name for each in self.record.kept if self._is_called(each.name, name)), None)
+        if kept is None:
             return None
-        places = (saved.file(self.results, f"{stem}.files/{name}") for stem in (self.stem, self.first_stem))
+        places = (saved.file(self.results, f"{stem}.files/{kept}") for stem in (self.stem, self.first_stem))
         return next(filter(Path.is_file, places), None)
 
     def written_text(self, name: str) -> str:

@@ -1,5 +1,6 @@
 """Which of another machine's runs a version is held to. tests/commands/test_judging.py reads a real folder."""
 
+import gzip
 from dataclasses import replace
 
 import pytest
@@ -31,6 +32,7 @@ def folder(tmp_path):
         for index, device in enumerate(("cpu", "cuda"), 1):
             (place / f"1-{index}.json").write_text(codec.dumps({"leg": Leg(device), "run": bench.run()}))
             (place / f"1-{index}.stdout").write_text(f"{value} {device}")
+            (place / f"1-{index}.stderr").write_text("its own")
     finding = Finding("none", "venv", Device("cuda", "A100"), (), 0, 0, versions)
     (folder / "result.json").write_text(
         codec.dumps(replace(finding, probe_digest=jobs.probe_digest(PROBE, Settings())))
@@ -73,6 +75,41 @@ def test_a_damaged_run_and_a_link_that_leads_out_are_not_read(folder, tmp_path):
 def test_other_questions_are_refused(folder, settings, words):
     with pytest.raises(UsageError, match=words):
         held_to(folder, "lib 1.0", **settings)
+
+
+def stored(folder, run):
+    """`run` as the baseline of lib 1.3 gives it back, and what reads its blobs."""
+    (folder / "runs/1.3/1-2.json").write_text(codec.dumps({"leg": Leg("cuda"), "run": run}))
+    (folder / "arrays").mkdir(exist_ok=True)
+    for blob in {run.arrays, run.objects} & bench.BLOBS.keys():
+        (folder / "arrays" / blob).write_bytes(bench.BLOBS[blob])
+    baseline = Baseline(Settings(baseline=str(folder)), PROBE, [Leg("rocm")])
+    return baseline.for_version("lib 1.3")[0].runs[0], baseline.read
+
+
+@pytest.mark.parametrize("lacking", [None, "said", "objects"])
+def test_what_was_printed_is_read_whole_or_as_text_alone(folder, lacking):
+    (folder / "said").mkdir()
+    (folder / "said/records.jsonl.gz").write_bytes(gzip.compress(b"[]"))
+    names = {"said": "records", "objects": bench.blob(b"raw")} | ({lacking: "gone"} if lacking else {})
+    run, read = stored(folder, bench.run(**names))
+    assert [blob and read(blob) for blob in (run.said, run.objects)] == ([None] * 2 if lacking else [b"[]", b"raw"])
+    assert read(run.stderr) == b"its own"
+
+
+def test_a_log_of_the_greatest_length_is_read(folder):
+    with (folder / "runs/1.3/1-2.stdout").open("ab") as log:
+        log.truncate((32 << 20) + 100)
+    run, read = stored(folder, bench.run())
+    assert read(run.stdout)[:8] == b"1.3 cuda"
+
+
+def test_what_format_1_kept_in_another_form_is_not_read(folder):
+    results = {"y": 1.0, "word": "cat", "image": "<PIL.Image.Image size=8x8>", "t.log:words": "#", "t.log:numbers": 1.0}
+    old = bench.run(results)
+    outputs = tuple(replace(each, file="t.log" * (":" in each.name)) for each in old.outputs)
+    run, _ = stored(folder, replace(old, outputs=outputs))
+    assert ([each.name for each in run.outputs], run.said, run.objects) == (["y", "word"], None, None)
 
 
 def test_the_baseline_is_not_overwritten(folder):

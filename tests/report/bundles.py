@@ -19,18 +19,18 @@ def report(results, out, *flags):
     return cli.main(["report", str(results), "--out", str(out), *map(str, flags)])
 
 
-def repro(bundle, side, **env):
-    """With the side's wheels, unpacked, and nothing else: not even this Python's own packages."""
+def repro(bundle, side, packages=None, **env):
+    """With the side's wheels, unpacked, and nothing else but the folder `packages`: not even this Python's own."""
     site = bundle.parent / f"{bundle.name}-{side}-site"
     for wheel in (bundle / side).glob("wheels/*.whl"):
         zipfile.ZipFile(wheel).extractall(site)
     python = Path(sys.base_prefix, "bin", "python3")
-    variables = {"PYTHONPATH": str(site), "PATH": os.environ["PATH"], **env}
+    variables = {"PYTHONPATH": f"{site}:{packages or site}", "PATH": os.environ["PATH"], **env}
     return subprocess.run([python, bundle / "repro.py"], env=variables, capture_output=True, text=True, cwd="/")
 
 
-def assert_separates(bundle, sign="Reproduced: "):
-    good, bad = repro(bundle, "good"), repro(bundle, "bad")
+def assert_separates(bundle, sign="Reproduced: ", packages=None):
+    good, bad = repro(bundle, "good", packages), repro(bundle, "bad", packages)
     text = (bundle / "repro.py").read_text()
     assert good.returncode == 0, good.stderr + text
     assert bad.returncode != 0, bad.stdout + text

@@ -1,5 +1,6 @@
 """Planted secrets, and innocent text that looks like them."""
 
+import gzip
 import json
 import socket
 import zipfile
@@ -8,6 +9,7 @@ from pathlib import Path
 import certifi
 import numpy as np
 import pytest
+from compare import bench
 from report.findings import finding
 from support.desk import values
 from support.index import LoopbackIndex
@@ -15,9 +17,10 @@ from support.index import LoopbackIndex
 from bisect_env import cli
 from bisect_env.backends import templates
 from bisect_env.compare.numbers import CHUNK
+from bisect_env.compare.text import Record as Said
 from bisect_env.model.probe import Probe
 from bisect_env.model.record import Case, Record
-from bisect_env.report.privacy import scrubbing, user_files
+from bisect_env.report.privacy import said, scrubbing, user_files
 from bisect_env.settings.schema import Settings
 from bisect_env.supply.sources import Sources
 
@@ -78,6 +81,27 @@ def test_json_stays_whole_whatever_the_secret(machine):
     assert found == {"n": 123456, "t": ["[redacted]", '"[redacted]"', "[redacted]"]}
 
 
+def record(text, spelling=None):
+    return Said("stdout", "print(x)  # zelda", 1, text, spelling, ())
+
+
+def test_records_lose_what_the_logs_lose_however_it_is_escaped(machine):
+    scrub, secret = machine(env={"MY_TOKEN": 'a"b\\c d'}), 'a"b\\c d'
+    kept = said.public([record(json.dumps(secret), repr([secret, "/srv/people/zoë/a"]))], scrub)
+    assert json.loads(kept) == ["stdout", "print(x)  # [user]", 1, '"[redacted]"', "['[redacted]', '~/a']", []]
+
+
+def test_records_are_withheld_where_a_secret_runs_over_several(machine):
+    lines = ["-----BEGIN PRIVATE KEY-----\n", "AAAA\n", "-----END PRIVATE KEY-----\n"]
+    assert said.public(list(map(record, lines)), machine()) is None
+
+
+def test_the_files_that_a_run_touched_outside_lose_their_home(machine):
+    run = bench.run(read_outside={"/srv/people/zoë/a.pkl": 1.0}, wrote_outside=("/scratch/zelda/b",))
+    found = json.loads(machine().json(run))
+    assert (found["read_outside"], found["wrote_outside"]) == ({"~/a.pkl": 1.0}, ["/scratch/[user]/b"])
+
+
 def test_a_vendors_index_stays_though_the_user_named_it():
     public, own = "https://vendor.example/whl/cpu", "https://own.example/simple"
     record = Record(finding("+x"), Case(Probe("", {}), indexes=(public,)), (), {})
@@ -103,7 +127,7 @@ KEY = "%s"
 def probe():
     known = [open("notes.txt").read(), os.environ["ACME_TOKEN"], os.environ["PASSED"], KEY, *sys.argv]
     known += ["Zelda" + "fitz", "hy" + "rule-7"]
-    print(*known, json.dumps(known))
+    print(*known, json.dumps(known), known)
     print(*known, file=sys.stderr)
     open("log.txt", "w").write(" ".join(known))
     return {"x": lib.value(), "said": " ".join(known)}
@@ -143,8 +167,10 @@ def test_nothing_planted_reaches_the_results_or_the_bundle(desk, tmp_path):
         content = path.read_bytes()
         if path.suffix == ".npz":
             content = b"".join(map(zipfile.ZipFile(path).read, zipfile.ZipFile(path).namelist()))
+        content = gzip.decompress(content) if path.suffix == ".gz" else content
         assert [each for each in planted if each.lower().encode() in content.lower()] == [], path
         assert path.suffix != ".json" or json.loads(content)
+    assert b"[redacted]" in gzip.decompress(next(desk.folder.glob("out/said/*")).read_bytes())
     assert "[redacted]" in (desk.folder / "bundle/bad/files/cpu/log.txt").read_text()
     text = (desk.folder / "bundle/issue.md").read_text()
     assert ("-e ACME_TOKEN -e PASSED" in text, "in place of a private value" in text) == (True, True)

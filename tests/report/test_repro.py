@@ -1,11 +1,17 @@
 """repro.py for each symptom and each kind of probe, from real searches."""
 
+import json
 import shutil
+import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
-from report.bundles import QUICK, VERIFY, assert_separates, calling, report, repro
-from support.desk import PRINTS, releases, returning, values
+from report.bundles import QUICK, VERIFY, assert_separates, calling, edit, report, repro
+from support.desk import PRINTS, Desk, releases, returning, values
 
+from bisect_env.compare.wording import describe
+from bisect_env.model.finding import Difference
 from bisect_env.report.bundle.repro import writer
 
 
@@ -24,7 +30,7 @@ RARE = "import random\ndef value():\n    return 1 + (random.SystemRandom().rando
 large = pytest.mark.large
 # The bodies of 1.0 and 1.1, the probe, flags, and what the bad side prints. Each costs a search, so most are opt-in.
 CASES = {
-    "printed": ([], values("0.5", "0.7"), NOISY + "print('step 1 loss: %.4f' % lib.value())\n", (), "is 0.7 in"),
+    "printed": ([], values("0.5", "0.7"), NOISY + "print('step 1 loss: %.4f' % lib.value())\n", (), "loss is 0.7 in"),
     "unseeded": (
         [], values("0", "1"), "import lib, random, subprocess\nprint(random.random() + lib.value())\n", (), "Reproduced"
     ),
@@ -150,8 +156,106 @@ def test_arrays_in_files_are_read_again(desk, write, sign):
     assert sign in (desk.folder / "b/bad/logs/verify.txt").read_text()
 
 
-def test_a_limit_on_every_number_of_a_long_text_is_refused(desk, capsys):
-    desk.plant(values("1", "9"))
-    desk.write("import lib\nopen('t.log', 'w').write('step done\\n' * 30000 + str(lib.value()))")
-    assert desk.run(*QUICK, "--output", "t.log", "--bad-if", "t.log:numbers > 5")["outcome"] == "found"
-    assert (report(desk.folder / "out", desk.folder / "b"), "with a pattern" in capsys.readouterr().err) == (2, True)
+def test_a_limit_on_every_number_of_a_long_text_of_format_1_is_refused(results, tmp_path, capsys):
+    for at, name in enumerate(["t.log:words", "t.log:numbers"]):
+        edit(results, "boundaries/1/*/?-1.json", ("run", "outputs", at, "name"), name)
+        edit(results, "boundaries/1/*/?-1.json", ("run", "outputs", at, "file"), "t.log")
+    edit(results, "result.json", ("settings", "bad-if"), ["t.log:numbers > 5"])
+    assert (report(results, tmp_path / "b"), "with a pattern" in capsys.readouterr().err) == (2, True)
+
+
+EVERY_KIND = """
+import logging, sys, time, numpy as np, lib, helper
+from PIL import Image
+n = lib.value()
+long = np.ones(2000, "float32")
+long[700] = n / 3
+logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+quiet = logging.getLogger("quiet")
+quiet.propagate = False
+quiet.addHandler(logging.NullHandler())
+print("lib", lib.__version__, "took %f s" % time.time())
+for step in range(3):
+    print("weights", step,
+          long if step == 2 else np.ones(2000, "float32"))
+    quiet.info("hidden %s of %d", [0.5, n * 1.5 if step else 0.5], 7)
+print(f"formatted: {dict(x=long)}")
+print("covered", np.ma.array(np.zeros(2000), mask=long > 0.5))
+helper.show(long * 3)
+logging.info("accuracy: %s", n / 4)
+print("error", n / 8, file=sys.stderr)
+print("red%s, green" % (" " * (n - 1)))
+print("loss", 0.25 if n == 1 else float("nan"))
+{"count": n * 11}
+Image.new("RGB", (4, 4), (0, 0, n)).save("picture.png")
+np.save("pixels_%s.npy" % lib.__version__, [0.0, n])
+open("t.csv", "w").write("step,label\\n1,%s\\n" % ["cat", "dog"][n - 1])
+"""
+RETURNED = """
+import numpy as np, lib
+from PIL import Image
+def probe():
+    n = lib.value()
+    print("beside", n / 2)
+    return {"m": np.ma.array([0.0, 0.0], mask=[0, n - 1]), "image": Image.new("L", (2, 2), n)}
+"""
+
+
+@pytest.fixture(scope="module")
+def observed(tmp_path_factory):
+    """Two searches, in which all moves at once. They borrow numpy and Pillow from this Python."""
+    folder = tmp_path_factory.mktemp("observed")
+    desk = Desk(folder, folder / "cache")
+    desk.plant({"1.1": returning("2")})
+    desk.plant({"1.0": "import warnings\nwarnings.warn('n will change', FutureWarning)\n" + returning("1")})
+    desk.write("def show(values):\n    print('helped %s' % values)\n", "helper.py")
+    outputs = [word for name in ("*.png", "*.npy", "*.csv") for word in ("--output", name)]
+    for name, probe, flags in (("script", EVERY_KIND, outputs), ("function", RETURNED, [])):
+        desk.write(probe)
+        assert desk.run(*QUICK, "--inherit", sys.executable, *flags)["outcome"] == "found"
+        shutil.move(folder / "out", folder / name)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("search", "start", "sign"),
+    [
+        ("script", "weights", "weights is 0.6666666865348816 in place of 0.3333333432674408"),
+        ("script", "hidden", "hidden is 3.0 in place of 1.5"),
+        ("script", "formatted", "is 0.6666666865348816 in place of 0.3333333432674408"),
+        ("script", "mask", "is 'True' in place of 'False'"),
+        ("script", "helped", "helped is 2.0 in place of 1.0"),
+        ("script", "accuracy", "accuracy is 0.5 in place of 0.25"),
+        ("script", "error", "error is 0.25 in place of 0.125"),
+        ("script", "red", "is 'red , green' in place of 'red, green'"),
+        ("script", "loss", "loss is nan in place of 0.25"),
+        ("script", "count", "count is 22 in place of 11"),
+        ("script", "picture.png", "picture.png[0][0][2] is 2 in place of 1"),
+        ("script", "pixels_", "pixels_<version>.npy[1] is 2.0 in place of 1.0"),
+        ("script", "dog", "t.csv is 'dog' in place of 'cat'"),
+        ("function", "beside", "beside is 1.0 in place of 0.5"),
+        ("function", "m.mask", "m.mask[1] is True in place of False"),
+        ("function", "image", "image[0][0] is 2 in place of 1"),
+    ],
+)
+def test_each_kind_of_observation_can_be_the_check(observed, tmp_path, search, start, sign):
+    results = shutil.copytree(observed / search, tmp_path / "results")
+    moved = json.loads((results / "result.json").read_text())["boundaries"][0]["differences"]
+    chosen = next(each for each in moved if start in describe(Difference(**each)))
+    edit(results, "case.json", ("exhibits", 0, "difference"), chosen)
+    assert report(results, tmp_path / "b") == 0
+    assert_separates(tmp_path / "b", sign, packages=Path(np.__file__).parents[1])
+
+
+def test_the_issue_lists_all_that_moved_and_the_warning_that_went(observed, tmp_path):
+    assert report(observed / "function", tmp_path) == 0
+    text = (tmp_path / "issue.md").read_text()
+    parts = ["beside 0.5 -> 1.0", "m.mask differs in 1 of 2", "image differs in 4 of 4"]
+    parts += ["Only the good side prints:\n\n```text\nFutureWarning: n will change"]
+    assert [part for part in parts if part not in text] == []
+
+
+def test_records_of_what_was_printed_are_kept_once(observed):
+    runs = [json.loads(path.read_text())["run"] for path in observed.glob("function/runs/*/*-1.json")]
+    kept = {path.name for path in observed.glob("function/said/*")}
+    assert (len(runs) > 2, len(kept), kept) == (True, 2, {f"{run['said']}.jsonl.gz" for run in runs})

@@ -56,7 +56,8 @@ def _subject(fault: SavedFault) -> str | None:
     if raised := next(filter(None, (run.record.raised for run in fault.bad.runs)), None):
         return raised.type
     difference = fault.exhibit.difference
-    return difference.output if difference and difference.output not in ("stdout", "result") else None
+    name = (difference.name or difference.output) if difference else None
+    return None if name in ("stdout", "stderr", "script", "result") else name
 
 
 def fails_and_passes(fault: SavedFault) -> str:
@@ -89,7 +90,15 @@ def current(fault: SavedFault) -> str:
         seen = describe(fault.exhibit.difference)
     else:
         seen = fault.boundary.detail if fault.boundary else str(fault.finding.reason)
-    return markdown.paragraphs([f"With {word(release(fault, fault.bad))}:", markdown.log(seen, 1000)])
+    return markdown.paragraphs([f"With {word(release(fault, fault.bad))}:", markdown.log(seen, 1000), *_moved(fault)])
+
+
+def _moved(fault: SavedFault) -> Iterator[str]:
+    """They were measured across the boundary, whose ends may lie further out than the two sides."""
+    boundary = fault.boundary
+    if boundary and boundary.differences and (fault.exhibit.difference is None or len(boundary.differences) > 1):
+        yield f"What moved from {word(boundary.axis)} {word(boundary.before)} to {word(boundary.after)}, largest first:"
+        yield markdown.log("\n".join(describe(each)[:300] for each in boundary.differences), 8000)
 
 
 def expected(fault: SavedFault, check: Check) -> str:
@@ -109,6 +118,8 @@ def expected(fault: SavedFault, check: Check) -> str:
     if fault.good is None or fault.settings.get("baseline"):
         return f"The result should agree with what another machine gave{good}."
     labelled = fault.boundary and fault.boundary.direction != "changed"
+    if labelled and fault.exhibit.difference and fault.exhibit.difference.actual.lstrip("+-").lower() in ("nan", "inf"):
+        return f"The result should be finite{good}."
     why = "That is right by the reporter's word" if labelled else "Nothing says which side is right"
     return f"The result should stay the same{good}. {why}: there is no independent reference."
 
@@ -124,12 +135,14 @@ def _which_leg_is_wrong(fault: SavedFault, check: Check) -> str:
 
 def account(fault: SavedFault, behaviour: Sequence[str], catalog: Catalog, on_numbers: str) -> str:
     """The form's description, with the paragraphs of `behaviour`. `on_numbers` is what the vendor promises."""
-    warnings = fault.boundary.new_warnings if fault.boundary else ()
+    boundary = fault.boundary
+    warnings = {"bad": boundary.new_warnings, "good": boundary.gone_warnings} if boundary else {}
+    logs = {side: markdown.log("\n".join(lines), 2000) for side, lines in warnings.items() if lines}
     return markdown.paragraphs([
         _claim(fault),
         *(f"> **Note:** {text}" for text in _cautions(fault, catalog, on_numbers)),
         *behaviour,
-        "Only the bad side prints:\n\n" + markdown.log("\n".join(warnings), 2000) if warnings else None,
+        *(f"Only the {side} side prints:\n\n{log}" for side, log in logs.items()),
         markdown.bullets(_findings(fault, catalog)),
     ])  # fmt: skip
 

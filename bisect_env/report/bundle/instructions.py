@@ -75,6 +75,10 @@ def _about_the_check(fault: SavedFault, repro: Repro) -> Iterator[str]:
     if repro.check.is_cost:
         device = word(fault.finding.device.name)
         yield f"The limit in `repro.py` lies between the sides' costs on {device}. Adjust it for other hardware."
+    if repro.check.statement:
+        yield f"To show the whole value, `print_in_full` stands in for {code(repro.check.statement.key[1])}."
+    if repro.check.reader == "hash":
+        yield "The search compared pixels. The sides lack Pillow, so `repro.py` compares the file's bytes."
     if repro.check.against == "expected":
         origin = word(description.release(fault, fault.good)) if fault.good else "another machine"
         yield f"The expected result in `repro.py` is what {origin} gave."

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from bisect_env.report.bundle.repro.statements import Statement
 from bisect_env.report.bundle.repro.tolerance import Tolerance
 from bisect_env.report.bundle.repro.words import WordPlace
 
@@ -12,22 +13,25 @@ class Check:
     against: Literal["ending", "limit", "reference", "expected", "other leg", "repeat"]
     """`ending` and `limit` test one run by itself. The others compare it with `reference()`, with the `expected`
     value, with a run of `other_leg`, or with a further run of the same leg."""
-    source: Literal["status", "tests", "hang", "stdout", "output", "file", "time", "memory"]
+    source: Literal["status", "tests", "hang", "stdout", "stderr", "output", "file", "time", "memory"]
     """What is taken from a run."""
     leg: int = 0
     other_leg: int = 0
 
     name: str = ""
-    """Of the output, or of the file."""
-    reader: Literal["whole", "dtype", "text", "word", "number", "array", "column"] = "whole"
-    """How the source is read. `array` and `column` are for a file."""
+    """Of the output, or of the file. A file's may have a mark in place of a version."""
+    reader: Literal["whole", "dtype", "text", "number", "array", "column", "pixels", "hash"] = "whole"
+    """How the source is read. The last four are for a file."""
     word: WordPlace | None = None
+    """What is then taken from a text."""
+    statement: Statement | None = None
+    """It is made to print its objects in full."""
     pattern: str = ""
     """For the reader `number`. The last match counts."""
     member: str = ""
-    """The array's name in an .npz, then the field's in a structured array, or the column's in a table."""
+    """The array's name in an .npz, then the field's in a structured array, a table's column or a frame."""
     holds_text: bool = False
-    """The array's items are no numbers."""
+    """The items of the array or column are no numbers."""
     index: tuple[int, ...] = ()
     """The one element to compare, where only that is known to be right."""
     with_stderr: bool = False

@@ -122,9 +122,9 @@ def _if_met(threshold: Threshold, check: Check, run: SavedRun) -> Check | None:
     if (pattern := threshold.pattern) is None:
         return None
     printed = replace(check, source="stdout", reader="number", pattern=threshold.subject)
-    candidates = [(printed, run.text("stdout")), (replace(printed, with_stderr=True), run.text("stderr"))]
+    candidates = [(printed, run.text("stdout")), (replace(printed, source="stderr"), run.text("stderr"))]
     for name in dict.fromkeys(output.file for output in run.record.outputs):
-        if name and not comparisons.is_numpy_file(name):
+        if name and not name.lower().endswith((".npy", ".npz")):
             candidates.append((replace(printed, source="file", name=name), run.written_text(name)))
     for candidate, text in candidates:
         if number := thresholds.last_number(pattern, patterns.plain(text).replace("\r", "\n")):
@@ -133,13 +133,11 @@ def _if_met(threshold: Threshold, check: Check, run: SavedRun) -> Check | None:
 
 
 def _on_numbers(check: Check, run: SavedRun, name: str) -> Check:
-    """`check` on the numbers of an output. From a text file, repro.py can read those of a table's column."""
+    """Format 1 made one output of all the numbers of a long text."""
     check = comparisons.on_output(check, run, name)
-    if check.reader != "text":
-        return check
-    if not check.name.lower().endswith((".csv", ".tsv")) or run.output(f"{check.name}:words"):
+    if check.reader == "text":
         raise UsageError(
             f"repro.py cannot read {name}, which is every number of a long text",
             "Run the search again with a pattern for the one number, such as 'loss: (\\S+)'.",
         )
-    return replace(check, reader="column", member=name.removeprefix(f"{check.name}:"))
+    return check

@@ -1,24 +1,23 @@
-"""Finds a comparison for repro.py that fails on the bad side's recorded runs, and passes on the good side's."""
+"""Finds a way for repro.py to read the observation that the search named, and tries it on the recorded runs."""
 
 import contextlib
+import hashlib
 import itertools
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from bisect_env.compare import versions
 from bisect_env.model.finding import Difference
 from bisect_env.report.bundle.fault import SavedFault, SavedSide
-from bisect_env.report.bundle.repro import tolerance, words
+from bisect_env.report.bundle.repro import statements, tolerance, words
 from bisect_env.report.bundle.repro.check import Check
 from bisect_env.report.bundle.repro.tolerance import Pair
 from bisect_env.report.saved_run import Kind, SavedRun
 
-Runs = tuple[SavedRun, SavedRun]
-"""The run that is checked, and the one that it is compared with."""
-_MOST_TRIED = 200
-_MAY_VARY = re.compile(r"[/\[~\n]|0x|\d\.\d")
-"""A returned text with a path, an address, a decimal or several lines is better compared in one word than whole."""
+Runs = tuple[SavedRun, SavedRun | None]
+"""The run that is checked, and the one that it is compared with. Of a baseline's, the results hold only one value."""
+_MOST_TRIED = 50
 
 
 def best(fault: SavedFault) -> Check | None:
@@ -36,50 +35,29 @@ def on_output(check: Check, run: SavedRun, name: str) -> Check:
     output = run.output(name)
     if output is None or not output.file:
         return replace(check, source="output", name=name)
-    if is_numpy_file(output.file):
-        member, holds_text = name[len(output.file) + 1 :], output.dtype == "text"
-        return replace(check, source="file", name=output.file, reader="array", member=member, holds_text=holds_text)
-    return replace(check, source="file", name=output.file, reader="text")
-
-
-def is_numpy_file(name: str) -> bool:
-    return name.lower().endswith((".npy", ".npz"))
+    member, holds_text = output.name[len(output.file) + 1 :], output.dtype == "text"
+    check = replace(check, source="file", name=name.removesuffix(f":{member}"), member=member, holds_text=holds_text)
+    if output.file.lower().endswith((".npy", ".npz")):
+        return replace(check, reader="array")
+    if (holds_text and not member) or run.output(f"{output.file}:words"):  # format 1 split a long text in two
+        return replace(check, reader="text", member="", holds_text=True)
+    return replace(check, reader="column" if output.file.lower().endswith((".csv", ".tsv")) else "pixels")
 
 
 def _candidates(fault: SavedFault) -> Iterator[Check]:
-    difference = fault.exhibit.difference
-    if difference is None:
+    if (difference := fault.exhibit.difference) is None:
         return
-    if fault.good is None and "baseline" in difference.against:
-        yield from _against_a_baseline(fault.bad.runs, difference)
     for pairing in _pairings(fault, difference):
-        bad_runs = _runs(pairing, fault, fault.bad)
-        for check in _readings(pairing, bad_runs, difference):
-            bad = _values(check, bad_runs)
-            good = _values(check, _runs(pairing, fault, fault.good)) if fault.good else None
-            allowed = tolerance.between(bad, good, difference)
-            expected = bad[1] if check.against == "expected" else None
-            yield replace(check, expected=expected, tolerance=allowed, separates=allowed.separates(bad, good))
-
-
-def _against_a_baseline(runs: list[SavedRun], difference: Difference) -> Iterator[Check]:
-    """Of the other machine's result, the results hold only the one value that `difference` names."""
-    leg = next((at for at, run in enumerate(runs) if difference.against.startswith(f"{run.leg.label} ")), 0)
-    run, check = runs[leg], Check("expected", "stdout", leg, reader="text")
-    if output := run.output(difference.output):
-        check = on_output(replace(check, reader="text" if output.dtype == "text" else "whole"), run, output.name)
-    got = _value(check, run)
-    if isinstance(got, str):
-        want = got.replace(difference.actual, difference.expected)
-        for place in words.differing(want, got, difference, ()):
-            pair = place.read(got), place.read(want)
-            allowed = tolerance.between(pair, None, difference)
-            yield replace(check, reader="word", word=place, expected=pair[1], tolerance=allowed)
-    elif got is not None and difference.kind in ("numbers", "nan"):
-        with contextlib.suppress(ValueError, IndexError):
-            number = float({"True": "1", "False": "0"}.get(difference.expected, difference.expected))
-            allowed = tolerance.between((got[difference.index], number), None, difference)
-            yield replace(check, index=difference.index, expected=number, tolerance=allowed)
+        runs = _runs(pairing, fault, fault.bad)
+        for check in _readings(pairing, fault, runs, difference):
+            if runs[1] is None and not check.word:
+                check = replace(check, index=difference.index)
+            with contextlib.suppress(ValueError):  # the baseline's value is no number
+                bad = _values(check, runs, difference)
+                good = _values(check, _runs(pairing, fault, fault.good), difference) if fault.good else None
+                allowed = tolerance.between(bad, good, difference)
+                expected = bad[1] if check.against == "expected" else None
+                yield replace(check, expected=expected, tolerance=allowed, separates=allowed.separates(bad, good))
 
 
 def _pairings(fault: SavedFault, difference: Difference) -> Iterator[Check]:
@@ -88,6 +66,8 @@ def _pairings(fault: SavedFault, difference: Difference) -> Iterator[Check]:
     for at, leg in enumerate(legs):
         if difference.against in ("reference()", f"{leg.label} against reference()"):
             yield Check("reference", "output", at)
+        elif difference.against.removeprefix(f"{leg.label} ").startswith("against the baseline"):
+            yield Check("expected", "output", at)
         for other_at, other in enumerate(legs):
             if is_unstable and leg.copy and other == replace(leg, copy=0):
                 yield Check("repeat", "output", at, other_at)
@@ -103,55 +83,87 @@ def _runs(check: Check, fault: SavedFault, side: SavedSide) -> Runs:
     """The recorded runs that stand for what repro.py would do on `side`."""
     first = side.runs[check.leg]
     second = side.samples[1][check.leg] if len(side.samples) > 1 else first
-    if check.against == "expected" and fault.good:
-        return (first if side is fault.bad else second), fault.good.runs[check.leg]
+    if check.against == "expected":
+        return (first if side is fault.bad else second), fault.good.runs[check.leg] if fault.good else None
     if check.against == "repeat" and check.leg == check.other_leg:
-        return second, first
+        return first, second
     return first, first if check.against == "reference" else side.runs[check.other_leg]
 
 
-def _readings(pairing: Check, runs: Runs, difference: Difference) -> Iterator[Check]:
-    """Each part of the result that could be compared. The one that the search named comes first."""
-    names = dict.fromkeys(output.name for run in runs for output in run.record.outputs)
-    if difference.output not in names and pairing.against != "reference":
-        yield from _on_words(replace(pairing, source="stdout"), runs, difference)
-    for name in sorted(names, key=lambda name: name != difference.output):
-        if pairing.against == "reference" and not runs[0].output(name, "reference"):
-            continue
-        check = on_output(pairing, runs[0] if runs[0].output(name) else runs[1], name)
-        if check.source == "file":
-            yield from _on_words(check, runs, difference) if check.reader == "text" else [check]
-        elif difference.kind == "dtype" and name == difference.output:
-            yield replace(check, reader="dtype")
-        elif all(output.dtype == "text" for run in runs if (output := run.output(name))):
-            if any(_MAY_VARY.search(str(run.value(name))) for run in runs):
-                yield from _on_words(check, runs, difference)
-            yield replace(check, reader="text")
-        else:
-            yield check
+def _readings(pairing: Check, fault: SavedFault, runs: Runs, difference: Difference) -> Iterator[Check]:
+    """The likeliest first."""
+    name, owner = difference.output, next((run for run in runs if run and run.output(difference.output)), None)
+    if owner is None:
+        if name in ("stdout", "stderr", "script"):
+            yield from _on_words(_on_printed(pairing, fault, runs, difference), runs, difference)
+        return
+    output = owner.output(name)
+    if output and output.file and not all(side.runs[pairing.leg].output(name) for side in fault.sides):
+        name = versions.hidden_in(name, owner.record)
+    check = on_output(pairing, owner, name)
+    if check.reader == "pixels" and not all("pillow" in side.versions for side in fault.sides):
+        yield replace(check, reader="hash")
+    elif check.source == "output" and difference.kind == "dtype":
+        yield replace(check, reader="dtype")
+    elif check.holds_text or (output and output.dtype == "text"):
+        check = replace(check, reader="text") if check.source == "output" else check
+        yield from _on_words([check], runs, difference)
+        yield check
+    else:
+        yield check
 
 
-def _on_words(check: Check, runs: Runs, difference: Difference) -> Iterator[Check]:
-    got, want = _values(replace(check, reader="text"), runs)
-    versions = {version for run in runs for version in run.record.versions.values()}
-    for place in words.differing(want or "", got or "", difference, versions):
-        yield replace(check, reader="word", word=place)
+def _on_printed(pairing: Check, fault: SavedFault, runs: Runs, difference: Difference) -> Iterator[Check]:
+    if difference.output != "script":
+        yield replace(pairing, source="stderr" if difference.output == "stderr" else "stdout")
+    for run in filter(None, runs):
+        for statement in statements.behind(difference, run, fault):
+            line = words.WordPlace(statements.LABEL, statement.times)
+            yield replace(pairing, source="stdout", statement=statement, word=line)
 
 
-def _values(check: Check, runs: Runs) -> Pair:
-    return _value(check, runs[0]), _value(check, runs[1], "reference" if check.against == "reference" else "outputs")
+def _on_words(texts: Iterable[Check], runs: Runs, difference: Difference) -> Iterator[Check]:
+    """A check of `texts` may already name its line. A version that is printed is no result."""
+    found, printed = [], {version for run in filter(None, runs) for version in run.record.versions.values()}
+    for check in dict.fromkeys(texts):
+        got, want = (each or "" for each in _values(replace(check, word=None), runs, difference))
+        lines = [check.word] if check.word else words.near(want, got, difference)
+        for doubts, place in words.differing(want, got, difference, lines):
+            if not {str(place.read(text)) for text in (got, want)} <= printed:
+                found.append(((doubts[:-1], bool(check.statement), doubts[-1]), replace(check, word=place)))
+    return (check for _, check in sorted(found, key=lambda each: each[0]))
+
+
+def _values(check: Check, runs: Runs, difference: Difference) -> Pair:
+    """What repro.py would read from each."""
+    got = _value(check, runs[0])
+    if runs[1]:
+        want = _value(check, runs[1], "reference" if check.against == "reference" else "outputs")
+    elif isinstance(got, str):
+        want = check.statement.printed(runs[0], difference) if check.statement else got
+        want = _undone(got, difference) if want == got else want
+    else:
+        got, want = got[check.index], float({"True": "1", "False": "0"}.get(difference.expected, difference.expected))
+    return (check.word.read(got or ""), check.word.read(want or "")) if check.word else (got, want)
+
+
+def _undone(text: str, difference: Difference) -> str:
+    """On its own line, if that shows it: the same number on another may be right."""
+    lines = text.split("\n")
+    own = [at for at, line in enumerate(lines, 1) if at == difference.line and difference.actual in line]
+    for at in own or range(1, len(lines) + 1):
+        lines[at - 1] = lines[at - 1].replace(difference.actual, difference.expected)
+    return "\n".join(lines)
 
 
 def _value(check: Check, run: SavedRun, kind: Kind = "outputs") -> Any:
-    """What repro.py would read from `run`."""
+    if check.source in ("stdout", "stderr"):
+        return check.statement.printed(run) if check.statement else run.text(check.source)
     if check.reader == "dtype":
         output = run.output(check.name, kind)
         return output.dtype if output else None
-    value: Any
-    if check.source == "stdout":
-        value = run.text("stdout")
-    elif check.source == "file" and check.reader != "array":
-        value = run.written_text(check.name)
-    else:
-        value = run.value(f"{check.name}:{check.member}" if check.member else check.name, kind)
-    return check.word.read(str(value)) if check.word else value
+    if check.source == "file" and check.reader in ("text", "hash"):
+        if (path := run.written_file(check.name)) is None:
+            return None
+        return run.written_text(check.name) if check.holds_text else hashlib.sha256(path.read_bytes()).hexdigest()
+    return run.value(f"{check.name}:{check.member}" if check.member else check.name, kind)

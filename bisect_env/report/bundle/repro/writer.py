@@ -1,6 +1,7 @@
 """Puts repro.py together: a generated head, the probe's source where it can be inlined, and a generated tail."""
 
 import functools
+import glob
 import io
 import json
 import keyword
@@ -15,16 +16,19 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from bisect_env.compare.text import BREAK
 from bisect_env.host import gpus
 from bisect_env.probe.command import runs_pytest
 from bisect_env.report.bundle.fault import SavedFault
-from bisect_env.report.bundle.repro import choice, seeding, words
+from bisect_env.report.bundle.repro import choice, seeding, statements, words
 from bisect_env.report.bundle.repro.check import Check
+from bisect_env.report.bundle.repro.source import Source
+from bisect_env.report.saved_run import VERSION
 from bisect_env.settings.catalog import Catalog
 from bisect_env.trials.output_writer import LONGEST_WORDS
 
 _REPRODUCED = "Reproduced: "
-_MODULES = "csv hashlib importlib json math os random re resource shutil statistics subprocess sys tempfile time"
+_MODULES = "csv glob hashlib importlib json math os random re resource shutil statistics subprocess sys tempfile time"
 _READ_AT_START = re.compile(r"PYTHON\w+|LD_\w+|MALLOC_\w+|GLIBC_\w+|LC_\w+|LANG")
 """Variables that a running Python cannot set for itself."""
 _USES_HASHES = re.compile(r"\b(?:set|frozenset|hash)\(")
@@ -51,10 +55,34 @@ class Repro:
 
 def generate(fault: SavedFault, title: str, catalog: Catalog) -> Repro:
     check, seeds = choice.choose(fault), seeding.choose(fault, catalog)
-    script = _Script(fault, check, seeds, inline=fault.source.can_be_inlined and not fault.case.probe.command)
-    if script.inline and fault.source.clashes_with(script.tail):
+    edited, name = _edited(fault, check), f"data/{fault.case.probe.script}"
+    source = Source(edited[name]) if name in edited else fault.source
+    script = _Script(fault, check, seeds, inline=source.can_be_inlined and not fault.case.probe.command)
+    if script.inline and source.clashes_with(script.tail):
         script = _Script(fault, check, seeds, inline=False)
-    return script.finished(title)
+    return script.finished(title, source, {at: text for at, text in edited.items() if at != name or not script.inline})
+
+
+def _edited(fault: SavedFault, check: Check) -> dict[str, bytes]:
+    """The file of the probe in which a statement prints in full, by its path in the bundle."""
+    if check.statement is None:
+        return {}
+    top, body = Source(check.statement.edited.encode()).split(without_main=False)
+    helpers = _templates().get_template("plain.py.j2").render(check=check, kinds=_kinds(fault, check), with_parts=True)
+    return {f"data/{check.statement.file}": f"{top}\n{_spaced(helpers)}\n\n{body}\n".encode()}
+
+
+def _kinds(fault: SavedFault, check: Check) -> set[str]:
+    """The libraries and the kinds of array that repro.py may have to take apart."""
+    runs = [run for side in fault.sides for run in side.runs]
+    arrays = [each for run in runs for each in run.outputs()]
+    said = [each for run in runs if check.statement for each in check.statement.records(run)]
+    arrays += [each for record in said for each in record.arrays]
+    kinds = {name for side in fault.sides for name in side.versions} - {"mask", "dates"}
+    spelt = "".join(each.spelling or "" for each in said)
+    if f"{BREAK}mask " in spelt or any(each.name.rpartition(".")[2] == "mask" for each in arrays):
+        kinds.add("mask")
+    return kinds | {"dates" for each in arrays if each.dtype.startswith(("datetime", "timedelta"))}
 
 
 class _Script:
@@ -74,9 +102,9 @@ class _Script:
         self._direct = self._can_be_direct()
         self.head, self.tail = (self._render(name) for name in ("head", "tail"))
 
-    def finished(self, title: str) -> Repro:
+    def finished(self, title: str, source: Source, edited: Mapping[str, bytes]) -> Repro:
         fault, check = self._fault, self._check
-        top, body = fault.source.split(without_main=self._probe.is_function) if self.inline else ("", "")
+        top, body = source.split(without_main=self._probe.is_function) if self.inline else ("", "")
         comment = "\n".join(f"# {line}" for line in textwrap.wrap(re.sub(r"[^ -~]", "?", title), 110))
         opening = f"{comment}\n{top}".rstrip() + "\n\n" + _spaced(_imports(self.head + self.tail) + self.head)
         parts = (part.strip("\n") for part in (opening, body, _spaced(self.tail)))
@@ -86,7 +114,7 @@ class _Script:
             check=check,
             attempts=self._attempts,
             data=self._data,
-            files={**self._expected_files, **self._seeds.files},
+            files={**self._expected_files, **self._seeds.files, **edited},
             failure_text=check.error_text if ends_by_itself else _REPRODUCED,
             failure_status=fault.bad.runs[check.leg].record.exit_code if ends_by_itself else None,
         )
@@ -107,6 +135,8 @@ class _Script:
     def _render(self, template: str) -> str:
         fault, check, probe = self._fault, self._check, self._probe
         runs = [run for side in fault.sides for run in side.runs]
+        kinds = _kinds(fault, check)
+        is_top_level = check.name.isidentifier() and all(run.output(check.name) for run in runs)
         values = {
             "check": check,
             "probe": probe,
@@ -127,7 +157,10 @@ class _Script:
             "timeout": fault.bad.runs[check.leg].record.timeout,
             "must_succeed": not any(run.record.exit_code for run in runs),
             "good_is_clean": self._good_is_clean,
-            "is_top_level": check.name.isidentifier() and all(run.output(check.name) for run in runs),
+            "kinds": kinds,
+            "with_parts": not is_top_level or check.name == "index" or bool(kinds & {"mask", "polars", "pyarrow"}),
+            "file_pattern": glob.escape(check.name).replace(VERSION, "*"),
+            "subject": check.name or (fault.exhibit.difference and fault.exhibit.difference.name) or "the output",
         }
         return _templates().get_template(f"{template}.py.j2").render(values)
 
@@ -210,5 +243,6 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     templates.filters["py"] = literal
-    templates.globals |= {"WORD": words.WORD, "REPRODUCED": _REPRODUCED, "LONGEST_WORDS": LONGEST_WORDS}
+    templates.globals.update(WORD=words.WORD, LONGEST_WORDS=LONGEST_WORDS)
+    templates.globals.update(LABEL=statements.LABEL, REPRODUCED=_REPRODUCED)
     return templates
