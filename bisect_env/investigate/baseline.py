@@ -26,6 +26,7 @@ _LARGEST_LOG = 64 << 20
 _MOST_CANDIDATES = 8
 _NAMED_AN_OBJECT = re.compile(rb"<PIL\.|shape: \(\d|pyarrow\.\w+\n|.*\bnp\.\w+\(|.*(?:<NA>|\bNaT\b)")
 """Texts that format 1 kept in place of a picture, of a table, or of items that are now written plainly."""
+_PICTURE = re.compile(r"(?i)\.(?:png|jpe?g|bmp|gif|tiff?|webp|p[pg]m)$")
 _RAN = ("good", "bad", "tested")
 
 
@@ -119,6 +120,8 @@ class Baseline:
         own = replace(run, stdout=stdout, stderr=stderr, arrays=arrays, reference=(), files=None, kept=())
         if not run.said:
             own = replace(own, outputs=tuple(each for each in own.outputs if self._is_still_kept_so(own, each)))
+            if not own.outputs and (run.outputs or any(_PICTURE.search(each.name) for each in run.kept)):
+                return None  # with its whole result left out, anything would agree with it
         return self._with_said(own)
 
     def _with_said(self, run: Run) -> Run:

@@ -112,6 +112,11 @@ def test_what_format_1_kept_in_another_form_is_not_read(folder):
     assert ([each.name for each in run.outputs], run.said, run.objects) == (["y", "word"], None, None)
 
 
+def test_a_run_of_format_1_with_nothing_left_to_compare_is_not_used(folder):
+    run, read = stored(folder, bench.run({"image": "<PIL.Image.Image size=8x8>"}))
+    assert read(run.stdout) == b"1.0 cuda"
+
+
 def test_the_baseline_is_not_overwritten(folder):
     with pytest.raises(UsageError, match="would replace"):
         held_to(folder, "lib 1.0", out=str(folder))

@@ -179,7 +179,7 @@ for step in range(3):
     print("weights", step,
           long if step == 2 else np.ones(2000, "float32"))
     quiet.info("hidden %s of %d", [0.5, n * 1.5 if step else 0.5], 7)
-print(f"formatted: {dict(x=long)}")
+print(f"all: {dict(formatted=long)}")
 print("covered", np.ma.array(np.zeros(2000), mask=long > 0.5))
 helper.show(long * 3)
 logging.info("accuracy: %s", n / 4)
@@ -208,7 +208,7 @@ def observed(tmp_path_factory):
     desk = Desk(folder, folder / "cache")
     desk.plant({"1.1": returning("2")})
     desk.plant({"1.0": "import warnings\nwarnings.warn('n will change', FutureWarning)\n" + returning("1")})
-    desk.write("def show(values):\n    print('helped %s' % values)\n", "helper.py")
+    desk.write("def show(values):\n    print('helped', values)\n", "helper.py")
     outputs = [word for name in ("*.png", "*.npy", "*.csv") for word in ("--output", name)]
     for name, probe, flags in (("script", EVERY_KIND, outputs), ("function", RETURNED, [])):
         desk.write(probe)
