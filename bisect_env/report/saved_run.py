@@ -33,12 +33,14 @@ class SavedRun:
     def text(self, stream: str) -> str:
         return _text(saved.file(self.results, f"{self.stem}.{stream}"))
 
+    @property
+    def has_said(self) -> bool:
+        return saved.has_said(self.results, self.record)
+
     @cached_property
     def said(self) -> list[Record]:
         """What the probe's own code printed, if the folder has kept that."""
-        if not saved.has_said(self.results, self.record):
-            return []
-        return list(records(saved.said(self.results, self.record), len(self.objects)))
+        return list(records(saved.said(self.results, self.record), len(self.objects))) if self.has_said else []
 
     @cached_property
     def objects(self) -> Any:

@@ -116,6 +116,8 @@ def _readings(pairing: Check, fault: SavedFault, runs: Runs, difference: Differe
 def _on_printed(pairing: Check, fault: SavedFault, runs: Runs, difference: Difference) -> Iterator[Check]:
     if difference.output != "script":
         yield replace(pairing, source="stderr" if difference.output == "stderr" else "stdout")
+    if not all(run.has_said for run in filter(None, runs)):  # what was not kept would pass for nothing printed
+        return
     for run in filter(None, runs):
         for statement in statements.behind(difference, run, fault):
             line = words.WordPlace(statements.LABEL, statement.times)

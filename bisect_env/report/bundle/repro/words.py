@@ -19,7 +19,7 @@ Doubts = tuple[int, ...]
 _LABEL = re.compile(r"\b[^\W\d]{2}[^\d\[]{0,38}(?<![\s+.-])")
 _NOT_A_LABEL = re.compile(rf"{patterns.INCIDENTAL}|\S*[/<~]\S*|\[(?:redacted|user|host)\]|\b(?:nan|inf)\b")
 _OF_THIS_MACHINE = re.compile(r"[/<~]|\b(?:redacted|user|host)\b")
-_MOST_LINES, _MOST_WORDS, _LONGEST_SEARCHED = 20, 20, 1000
+_NEAREST, _MOST_LINES, _MOST_WORDS, _LONGEST_SEARCHED = 3, 50, 20, 1000
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def near(expected: str, actual: str, difference: Difference) -> Iterator[WordPla
     own = (difference.line or 1) - 1
     for lines, shown in ((_lines(actual), difference.actual), (_lines(expected), difference.expected)):
         holding = [at for at, line in enumerate(lines) if shown and shown in line]
-        rows = heapq.nsmallest(_MOST_LINES, holding, key=lambda at: abs(at - own))
+        rows = heapq.nsmallest(_NEAREST if difference.line else _MOST_LINES, holding, key=lambda at: abs(at - own))
         for at in rows or [own] * (bool(shown) and own < len(lines)):
             labels = _LABEL.findall(_NOT_A_LABEL.sub("0", lines[at][:_LONGEST_SEARCHED]))
             for label in dict.fromkeys([*labels, *(each.split()[0] for each in labels), ""]):
