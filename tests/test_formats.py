@@ -26,7 +26,7 @@ def test_results_give_their_pin_bundle_and_table(desk):
     assert (pin.endswith("\nlib<=1.0\n"), "# Not proved: " in pin) == (True, True)
     assert desk.call("report", "results", "--out", "bundle").code == 0
     issue = (desk.folder / "bundle/issue.md").read_text()
-    assert ("2.5 in place of 2.0" in issue, "LIB_SAFE=1" in issue) == (True, True)
+    assert ("2.0 -> 2.5" in issue, "LIB_SAFE=1" in issue) == (True, True)
     shutil.copytree(desk.folder / "results", desk.folder / "again")
     merged = desk.call("merge", "results", "again", "--json").json
     assert [[cell["answer"] for cell in each["cells"]] for each in merged["versions"]] == [["right"] * 2, ["wrong"] * 2]

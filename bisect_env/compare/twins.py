@@ -9,7 +9,7 @@ import operator
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bisect_env.compare import floors, leg_text
+from bisect_env.compare import floors, leg_text, versions
 from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.deltas import Delta
 from bisect_env.compare.leg_text import LegText
@@ -153,9 +153,8 @@ class Twins:
                 against = (
                     f"{leg.label} against {baseline.label}" if len(sample.legs) > 1 else f"against {baseline.label}"
                 )
-                # Where only its text was kept, only text is compared with it.
-                alike = actual if expected.said else replace(actual, said=None, objects=None)
-                yield _Pair("values", expected, alike, against, leg_text.of_devices(expected, actual))
+                alike = (expected, actual) if expected.said else _as_far_as_kept(expected, actual)
+                yield _Pair("values", *alike, against, leg_text.of_devices(expected, actual))
 
     def _deltas(self, pair: _Pair) -> list[Delta]:
         table, noise = self._learner(pair.hidden).table, self.noise.get(pair.hidden, Noise())
@@ -186,6 +185,21 @@ class Twins:
 
 def _key(sample: Sample) -> Hashable:
     return *map(id, sample.runs), *map(id, sample.baseline)
+
+
+def _as_far_as_kept(expected: Run, actual: Run) -> tuple[Run, Run]:
+    """Where only its text was kept, only text is compared with it, and only the outputs that it recorded.
+
+    Format 1 had no indexes, masks or pictures, and kept the values under a mask, which are now zeros.
+    """
+    known = {versions.hidden_in(each.name, expected) for each in expected.outputs}
+    new = {each.name for each in actual.outputs if versions.hidden_in(each.name, actual) not in known}
+    masked = {name.rpartition(".")[0] or "result" for name in new if name.rpartition(".")[2] == "mask"}
+    kept = [
+        tuple(each for each in run.outputs if each.name not in left_out)
+        for run, left_out in ((expected, masked), (actual, new | masked))
+    ]
+    return replace(expected, outputs=kept[0]), replace(actual, outputs=kept[1], said=None, objects=None)
 
 
 def _baseline_of(pair: _Pair) -> str:

@@ -76,6 +76,8 @@ def _moved_ends(search: AxisSearch) -> Iterator[str]:
     for end, nearest in ((0, min(evidence.tested)), (evidence.size - 1, max(evidence.tested))):
         if end in evidence.untestable:
             yield f"{search.label(end)} cannot be tested, so that end moved in to {search.cells[nearest].value}."
+    if (bad := search.goal.bad) in evidence.untestable and 0 < bad < evidence.size - 1:
+        yield f"{search.label(bad)} was called bad and cannot be tested, so that label says nothing of the others."
 
 
 def _surprises(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:

@@ -9,8 +9,6 @@ from typing import Protocol
 from bisect_env.investigate.evidence import Evidence
 from bisect_env.model.finding import Verdict
 
-_CONFIRMING_RUNS = 8
-
 
 class Watcher(Protocol):
     def say(self, text: str) -> None:
@@ -39,5 +37,5 @@ class Pace:
         if edges and not evidence.goal.every:
             builds = sum(math.log2(len(edge.untested) + 1) for edge in edges)
         done = sum(edge.count_before.runs + edge.count_after.runs - 2 for edge in edges if not edge.untested)
-        reruns = max(1, _CONFIRMING_RUNS * max(len(edges), 1) - done)
+        reruns = max(1, 2 * evidence.goal.clean_runs() * max(len(edges), 1) - done)
         return (builds * fmean(self.builds) + reruns * fmean(self.reruns or self.builds)) / width

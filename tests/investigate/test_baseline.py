@@ -12,7 +12,7 @@ from bisect_env.model import codec
 from bisect_env.model.environment import Lock, Target
 from bisect_env.model.finding import Device, Finding, Verdict
 from bisect_env.model.probe import Probe
-from bisect_env.model.run import Leg, Setup
+from bisect_env.model.run import Expected, Leg, Sample, Setup
 from bisect_env.settings.schema import Settings
 from bisect_env.trials import jobs, saved
 
@@ -115,6 +115,13 @@ def test_what_format_1_kept_in_another_form_is_not_read(folder):
 def test_a_run_of_format_1_with_nothing_left_to_compare_is_not_used(folder):
     run, read = stored(folder, bench.run({"image": "<PIL.Image.Image size=8x8>"}))
     assert read(run.stdout) == b"1.0 cuda"
+
+
+@pytest.mark.parametrize(("value", "symptom"), [(1.0, None), (2.0, "values")])
+def test_what_format_1_never_recorded_is_no_difference(value, symptom):
+    old = bench.run({"y": 1.0, "m": [1.0, 2.0]})
+    new = bench.run({"y": value, "y.index": "['a']", "m": [1.0, 0.0], "m.mask": [False, True]}, said=bench.blob(b""))
+    assert bench.symptoms(Sample((Leg(),), (new,), (Expected("the baseline's", (old,)),)), baseline=True) == [symptom]
 
 
 def test_the_baseline_is_not_overwritten(folder):

@@ -11,6 +11,10 @@ from pathlib import Path
 from support.wheels import make_wheel
 
 ROOT = Path(__file__).parents[2]
+STEADY = "--min-rate", "0.99"
+"""Most planted faults strike every time, and the runs that rule out a rare one would only cost time."""
+FLAKY = "--min-rate", "0.2"
+"""The default, for the tests of those runs."""
 PRINTS = "import lib\nprint(lib.value())\n"
 
 
@@ -53,7 +57,7 @@ class Desk:
         self.wheels = folder / "wheels"
         self.wheels.mkdir(parents=True)
         self.python = [sys.executable, "-m", "bisect_env"]
-        self.flags = ["--backend", "venv", "--device", "cpu", "--jobs", "1", "--find-links", "wheels"]
+        self.flags = ["--backend", "venv", "--device", "cpu", "--jobs", "1", *STEADY, "--find-links", "wheels"]
         own = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_", "BISECT_"))}
         self.env = own | {
             "BISECT_ENV_CACHE": str(cache),
