@@ -10,7 +10,7 @@ import sys
 import pytest
 from support.desk import ROOT, returning
 
-from bisect_env.cli import parser
+from bisect_env.cli.commands import parse
 from bisect_env.settings.schema import ATTRIBUTES
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -73,7 +73,7 @@ def test_a_recipe_finds_the_planted_change(desk, title):
 def test_commands_parse_and_links_lead_somewhere(page):
     text = page.read_text()
     for line in filter(lambda each: each.startswith("bisect-env "), commands(text.replace("\\\n", ""))):
-        assert parser.parse(shlex.split(line.partition(" > ")[0], comments=True)[1:]).module
+        assert parse(shlex.split(line.partition(" > ")[0], comments=True)[1:]).func
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`\n]*`", "", text)):
         target = page.parent / path if path else page
         assert target.exists(), path

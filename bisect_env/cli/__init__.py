@@ -1,18 +1,16 @@
 """The command line: the only layer that prints.
 
-`parser` turns the arguments into a `Call`, and `main` passes that to the `main` of the command's module, which is
-imported only then. `search` has `run` and `sweep`; the other commands' modules have their names. `terminal` and `live`
-write the output and the progress.
+`commands` has a Typer function for each command, with the settings added by `options`. Each hands its work to the
+module of its name, or to `search` for `run` and `sweep`. `terminal` and `live` write the output and the progress.
 """
 
-import importlib
 import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from bisect_env.cli import parser, terminal
+from bisect_env.cli import commands, terminal
 from bisect_env.errors import BisectEnvError, Interrupted
 from bisect_env.host import processes
 
@@ -26,8 +24,7 @@ def main(words: Sequence[str] | None = None) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     try:
-        call = parser.parse(sys.argv[1:] if words is None else words)
-        status: int = importlib.import_module(f"bisect_env.cli.{call.module}").main(call)
+        status = commands.parse(sys.argv[1:] if words is None else words)()
         sys.stdout.flush()
     except BisectEnvError as error:
         terminal.err(f"bisect-env: {error}", error.hint)

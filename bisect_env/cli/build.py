@@ -3,7 +3,7 @@
 import contextlib
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bisect_env.backends import standalone
@@ -11,7 +11,7 @@ from bisect_env.backends.base_images import BaseImages
 from bisect_env.backends.engine import Engine
 from bisect_env.backends.images import Images
 from bisect_env.cli import terminal
-from bisect_env.cli.parser import Call
+from bisect_env.cli.options import ProbeCall
 from bisect_env.errors import UsageError
 from bisect_env.investigate.question import Question, ask
 from bisect_env.investigate.session import Session, open_session
@@ -21,16 +21,16 @@ from bisect_env.report.folder import file_name
 from bisect_env.trials.jobs import job_for
 
 
-def main(call: Call) -> int:
-    question = ask(call.subject, call.args, {**call.flags, "backend": "docker"}, call.matrix)
+def main(call: ProbeCall, values: Sequence[str], *, render_only: bool) -> int:
+    question = ask(call.probe, call.args, {**call.flags, "backend": "docker"}, call.matrix)
     if question.settings.inherit:
         raise UsageError("an image cannot be self-contained and --inherit from this host")
     out, written = Path(question.settings.out or "bisect-images"), []
     with open_session(question, terminal.err, planning=True) as session, contextlib.ExitStack() as held:
-        engine = None if call.render_only else held.enter_context(contextlib.closing(Engine(session.cache)))
+        engine = None if render_only else held.enter_context(contextlib.closing(Engine(session.cache)))
         bases = BaseImages(engine, session.supplies) if engine else None
         target = bases.target() if bases else session.likely_target(in_image=True)
-        for cell in [session.cell_at(target, value) for value in call.at]:
+        for cell in [session.cell_at(target, value) for value in values]:
             lock, folder = _lock(session, target, cell, bases), out / file_name(cell.value)
             job = job_for(session.question.probe, Setup(lock, cell.env), Leg(session.device.kind), session.supplies)
             standalone.write(folder, f"{cell.axis} {cell.value}", lock, job, session.supplies)

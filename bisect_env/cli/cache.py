@@ -6,19 +6,18 @@ from collections.abc import Iterator
 from bisect_env.backends.engine import Engine
 from bisect_env.backends.images import Images
 from bisect_env.cli import terminal
-from bisect_env.cli.parser import Call
 from bisect_env.errors import BackendUnavailable, UsageError
 from bisect_env.host import files
 from bisect_env.host.cache import Cache
 from bisect_env.host.ledger import IMAGES, PARTS
+from bisect_env.settings.layers import Layer
 
 
-def main(call: Call) -> int:
-    pruning = call.subject == "prune"
-    if call.everything and not pruning:
+def main(flags: Layer, *, pruning: bool, everything: bool) -> int:
+    if everything and not pruning:
         raise UsageError("--all goes with `cache prune`")
-    limit = call.flags.get("cache_size")
-    if limit is not None and (call.everything or not pruning):
+    limit = flags.get("cache_size")
+    if limit is not None and (everything or not pruning):
         raise UsageError("--cache-size goes with `cache prune`, and not with --all")
     with Cache(alone=pruning and limit is None) as cache, _images(cache) as images:
         if limit is not None:
@@ -26,11 +25,11 @@ def main(call: Call) -> int:
             cache.room.remove_image = images.remove if images else None
             cache.room.trim()
         elif pruning:
-            _prune(cache, images, call.everything)
+            _prune(cache, images, everything)
         sizes = {part: files.disk_usage(cache.root / part) for part in PARTS}
         runtimes = set(images.runtimes().values()) if images else set()
     sizes["images"] = sum(image.attrs["Size"] for image in runtimes)
-    if call.flags.get("json"):
+    if flags.get("json"):
         terminal.out_json(path=str(cache.root), bytes=sizes)
         return 0
     about = {**PARTS, "images": f"{len(runtimes)} in the Docker engine, with their base"}

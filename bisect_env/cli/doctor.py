@@ -4,6 +4,7 @@ import contextlib
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from bisect_env import backends
 from bisect_env.backends import passthrough
@@ -11,11 +12,11 @@ from bisect_env.backends.cluster import choice
 from bisect_env.backends.engine import Engine
 from bisect_env.backends.images import Images
 from bisect_env.cli import terminal
-from bisect_env.cli.parser import Call
 from bisect_env.errors import BackendUnavailable, BisectEnvError, Interrupted
 from bisect_env.host import gpus, processes
 from bisect_env.host.cache import Cache
 from bisect_env.settings import catalog, layers
+from bisect_env.settings.layers import Layer
 from bisect_env.supply import conda, pythons, sources, uv
 from bisect_env.supply.index import Index
 from bisect_env.supply.web import default_index
@@ -32,10 +33,10 @@ class Check:
     hint: str | None = None
 
 
-def main(call: Call) -> int:
+def main(flags: Layer, matrix_file: Path | None) -> int:
     with Cache() as cache, contextlib.ExitStack() as held:
-        checks = _Doctor(call, cache, held).checks()
-    if call.flags.get("json"):
+        checks = _Doctor(flags, matrix_file, cache, held).checks()
+    if flags.get("json"):
         terminal.out_json(checks=list(map(asdict, checks)))
     else:
         rows = []
@@ -50,10 +51,10 @@ def main(call: Call) -> int:
 class _Doctor:
     """Each check returns what it found, or raises what is wrong."""
 
-    def __init__(self, call: Call, cache: Cache, held: contextlib.ExitStack) -> None:
-        matrix = catalog.load(call.matrix)
+    def __init__(self, flags: Layer, matrix_file: Path | None, cache: Cache, held: contextlib.ExitStack) -> None:
+        matrix = catalog.load(matrix_file)
         self._catalog, self._cache, self._held = matrix.catalog, cache, held
-        self._settings = layers.merge(matrix.bundled_settings, matrix.user_settings, call.flags)
+        self._settings = layers.merge(matrix.bundled_settings, matrix.user_settings, flags)
         self._sources = sources.configure(self._settings, cache.downloads)
         self._index = Index(self._sources, cache)
         self._engine: Engine | None = None

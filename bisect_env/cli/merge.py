@@ -2,18 +2,18 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from bisect_env.cli import terminal
-from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError
 from bisect_env.report.merging import merged
 from bisect_env.report.pages import markup
+from bisect_env.settings.layers import Layer
 from bisect_env.trials import saved
 
 
-def main(call: Call) -> int:
-    folders = [call.subject, *call.others]
+def main(folders: Sequence[str], flags: Layer) -> int:
     places = [Path(os.path.realpath(folder)) for folder in folders]
     if twice := next((folder for folder, place in zip(folders, places, strict=True) if places.count(place) > 1), None):
         raise UsageError(f"{twice} is named twice", "Name the results of different machines.")
@@ -23,10 +23,10 @@ def main(call: Call) -> int:
     findings = {label: saved.finding(Path(folder)) for label, folder in zip(labels, folders, strict=True)}
     with saved.reading(" or ".join(folders)):
         table = merged.merge(findings)
-    out = Path(call.flags["out"]) if call.flags.get("out") else None
+    out = Path(flags["out"]) if flags.get("out") else None
     if out:
         merged.write(out, table)
-    if call.flags.get("json"):
+    if flags.get("json"):
         sys.stdout.write(merged.as_json(table))
         return 0
     terminal.out(*table.summary)

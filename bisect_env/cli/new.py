@@ -5,9 +5,9 @@ import shlex
 from pathlib import Path
 
 from bisect_env.cli import terminal
-from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.settings import catalog
+from bisect_env.settings.layers import Layer
 
 _SCAFFOLD = '''\
 # /// script
@@ -40,12 +40,12 @@ def reference():
 '''
 
 
-def main(call: Call) -> int:
-    path = Path(call.subject if call.subject.endswith(".py") else f"{call.subject}.py")
-    stacks, stack = catalog.load(call.matrix).catalog.stacks, call.flags.get("stack")
+def main(name: str, flags: Layer, matrix_file: Path | None) -> int:
+    path = Path(name if name.endswith(".py") else f"{name}.py")
+    stacks, stack = catalog.load(matrix_file).catalog.stacks, flags.get("stack")
     if stack is not None and stack not in stacks:
         raise UsageError(f"unknown stack '{stack}'", did_you_mean(stack, stacks))
-    chosen = {key: call.flags[key] for key in ("stack", "axis") if call.flags.get(key)} or {"axis": "numpy>=1.26"}
+    chosen = {key: flags[key] for key in ("stack", "axis") if flags.get(key)} or {"axis": "numpy>=1.26"}
     lines = [f"# {key} = {json.dumps(value)}" for key, value in chosen.items()]
     path.parent.mkdir(parents=True, exist_ok=True)
     try:

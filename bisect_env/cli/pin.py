@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bisect_env.cli import terminal
-from bisect_env.cli.parser import Call
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.model import codec
 from bisect_env.model.finding import Finding
@@ -22,19 +21,18 @@ _STATES = {
 }
 
 
-def main(call: Call) -> int:
-    if call.format not in formats.FORMATS:
+def main(results: Path, form: str, *, check: bool, as_json: bool) -> int:
+    if form not in formats.FORMATS:
         raise UsageError(
-            f"--format: '{call.format}' is none of {', '.join(formats.FORMATS)}",
-            did_you_mean(call.format, formats.FORMATS),
+            f"--format: '{form}' is none of {', '.join(formats.FORMATS)}",
+            did_you_mean(form, formats.FORMATS),
         )
-    finding = saved.finding(Path(call.subject))
-    as_json = bool(call.flags.get("json"))
-    with saved.reading(call.subject):
+    finding = saved.finding(results)
+    with saved.reading(results):
         advice = advise(finding)
-        if call.check_installed:
+        if check:
             return _check(finding, advice, as_json)
-        text = codec.dumps(advice, indent=2) + "\n" if as_json else formats.text(advice, call.format)
+        text = codec.dumps(advice, indent=2) + "\n" if as_json else formats.text(advice, form)
     sys.stdout.write(text)
     return INCONCLUSIVE if finding.outcome == "inconclusive" else 0
 

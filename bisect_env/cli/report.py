@@ -9,31 +9,30 @@ from pathlib import Path
 from typing import Any
 
 from bisect_env.cli import terminal
-from bisect_env.cli.parser import Call
 from bisect_env.host.cache import Cache
 from bisect_env.report.bundle import assemble
 from bisect_env.report.bundle.fault import load_faults
 from bisect_env.report.bundle.verify import Verifier
 from bisect_env.settings import catalog, layers
 from bisect_env.settings.catalog import Catalog
+from bisect_env.settings.layers import Layer
 from bisect_env.trials import saved
 
 _STATUS = {"failed": 3, "not-run": 1}
 
 
-def main(call: Call) -> int:
-    matrix = catalog.load(call.matrix)
-    settings = layers.merge(matrix.bundled_settings, matrix.user_settings, call.flags)
-    settings = replace(settings, inherit=call.flags.get("inherit"))  # that of a matrix file is the search's
-    results = Path(call.subject)
-    out = Path(call.flags.get("out") or f"{os.path.realpath(results)}-bundle")
-    assemble.check(out, results, call.vendor, matrix.catalog)
+def main(results: Path, flags: Layer, matrix_file: Path | None, vendor: str | None, *, verify: bool) -> int:
+    matrix = catalog.load(matrix_file)
+    settings = layers.merge(matrix.bundled_settings, matrix.user_settings, flags)
+    settings = replace(settings, inherit=flags.get("inherit"))  # that of a matrix file is the search's
+    out = Path(flags.get("out") or f"{os.path.realpath(results)}-bundle")
+    assemble.check(out, results, vendor, matrix.catalog)
     with saved.reading(results), contextlib.ExitStack() as cleanup:
         faults, verifier = load_faults(results), None
-        if call.verify:
+        if verify:
             cache = cleanup.enter_context(Cache())
-            verifier = Verifier(faults, settings, layers.secrets(call.flags), matrix.catalog, cache, terminal.err)
-        manifest = assemble.write(out, faults, call.vendor, matrix.catalog, verifier)
+            verifier = Verifier(faults, settings, layers.secrets(flags), matrix.catalog, cache, terminal.err)
+        manifest = assemble.write(out, faults, vendor, matrix.catalog, verifier)
     if settings.json:
         terminal.out_json(**manifest)
     else:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisect_env.cli import live, terminal
-from bisect_env.cli.parser import Call
+from bisect_env.cli.options import ProbeCall
 from bisect_env.errors import Interrupted
 from bisect_env.investigate.investigation import investigate
 from bisect_env.investigate.question import Question, ask
@@ -20,16 +20,16 @@ from bisect_env.report.privacy import scrubbing
 from bisect_env.settings.schema import Settings
 from bisect_env.supply.sources import redact
 
-INCONCLUSIVE = 3
+INCONCLUSIVE, CHANGED = 3, 4
 _NOT_IN_FOLDER_NAME = ("json", "fresh", "quick", "jobs", "share_gpus", "max_builds", "max_time", "cache_size")
 
 
-def main(call: Call) -> int:
-    question = ask(call.subject, call.args, call.flags, call.matrix)
+def main(call: ProbeCall, *, every: bool, exit_code: bool) -> int:
+    question = ask(call.probe, call.args, call.flags, call.matrix)
     out = Path(question.settings.out or _default_folder(question))
     folder.check(out)
     with live.watching() as watcher, open_session(question, watcher.say) as session:
-        record = investigate(session, watcher, every=call.command == "sweep")
+        record = investigate(session, watcher, every=every)
         text = folder.write(out, record, session.store, scrubbing.scrubber(session.settings))
     finding = record.finding
     if question.settings.json:
@@ -39,6 +39,8 @@ def main(call: Call) -> int:
         terminal.out(*_suggest_pin_and_report(finding, out), *_suggest_resume_or_shell(call, finding))
     if finding.stopped == "interrupted":
         return Interrupted.exit_code
+    if exit_code and finding.outcome == "found":
+        return CHANGED
     return INCONCLUSIVE if finding.outcome == "inconclusive" else 0
 
 
@@ -58,7 +60,7 @@ def _suggest_pin_and_report(finding: Finding, out: Path) -> list[str]:
     return [f"Next: {shlex.join(['bisect-env', *words])}" for words in commands]
 
 
-def _suggest_resume_or_shell(call: Call, finding: Finding) -> list[str]:
+def _suggest_resume_or_shell(call: ProbeCall, finding: Finding) -> list[str]:
     if finding.stopped:
         return [f"Next: the same command{' with a larger budget' if finding.stopped == 'budget' else ''} carries on."]
     look_at = [boundary.before if boundary.direction == "fixed" else boundary.after for boundary in finding.boundaries]

@@ -4,8 +4,7 @@ import shlex
 from dataclasses import replace
 
 from bisect_env.cli import terminal
-from bisect_env.cli.parser import Call
-from bisect_env.errors import UsageError
+from bisect_env.cli.options import ProbeCall
 from bisect_env.investigate import fetching
 from bisect_env.investigate.question import ask
 from bisect_env.investigate.session import open_session
@@ -13,15 +12,13 @@ from bisect_env.model.run import Leg, Setup
 from bisect_env.trials.jobs import job_for
 
 
-def main(call: Call) -> int:
-    if len(call.at) > 1:
-        raise UsageError("shell takes one --at")
-    question = ask(call.subject, call.args, call.flags, call.matrix)
+def main(call: ProbeCall, value: str) -> int:
+    question = ask(call.probe, call.args, call.flags, call.matrix)
     if question.settings.ray:
         terminal.err("The shell is on this machine, not on the cluster.")
         question = replace(question, settings=replace(question.settings, ray=None, gpu_model=None))
     with open_session(question, terminal.err) as session:
-        cell = session.cell_at(session.backend.target, call.at[0])
+        cell = session.cell_at(session.backend.target, value)
         setup = Setup(session.locks.of(cell), cell.env)
         probe, _ = fetching.with_downloads(session)
         session.backend.runtime(setup.lock)

@@ -36,7 +36,10 @@ class Question:
 
     @property
     def compares_files(self) -> bool:
-        return any(freeze.is_environment_file(label) for label in (self.settings.good, self.settings.bad) if label)
+        """A label that the axis lists is one of its values, even if a file has that name."""
+        listed = {value.strip() for axis in self.settings.axis for value in axis.partition("=")[2].split(",")}
+        labels = {self.settings.good, self.settings.bad} - listed
+        return any(freeze.is_environment_file(label) for label in labels if label)
 
 
 def ask(name: str, args: Sequence[str], flags: layers.Layer, matrix_file: Path | None) -> Question:

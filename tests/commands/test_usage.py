@@ -61,6 +61,24 @@ def test_the_last_lines_give_the_answer_the_pin_and_the_next_command(desk):
     assert (desk.folder / out / "result.json").is_file()
 
 
+def test_exit_code_is_4_for_a_change_and_0_for_none(desk):
+    words = "--exit-code", "--quick", "--min-rate", "0.99"
+    assert [desk.ask("run", *words, axis=axis).code for axis in ("lib", "lib<1.2")] == [4, 0]
+
+
+def test_a_label_that_the_axis_lists_is_no_freeze_file(desk):
+    desk.write("import os\nprint(os.environ['CFG'] == 'a.json')")
+    words = "--good", "a.json", "--bad", "b.json", "--quick", "--min-rate", "0.99"
+    assert edges(desk.run(*words, axis="env:CFG=a.json,b.json")) == [("a.json", "b.json", "values", "introduced")]
+
+
+def test_help_puts_the_most_used_flags_first_and_the_shell_completes_them(desk):
+    text = desk.call("run", "--help").out
+    assert text.index("Most used") < text.index("--axis") < text.index("--rtol") < text.index("bisect-env run train.py")
+    desk.env |= {"_BISECT_ENV_COMPLETE": "complete_bash", "COMP_WORDS": "bisect-env run --ax", "COMP_CWORD": "2"}
+    assert desk.call().out.split() == ["--axis"]
+
+
 def test_a_probe_cannot_steer_the_terminal(desk):
     desk.write("import lib\nassert lib.value() == 1, '\\x1b]0;owned\\x07'")
     done = desk.ask("run")

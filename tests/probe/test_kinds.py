@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from guest import jobs
 
-from bisect_env.cli.parser import parse
+from bisect_env.cli import commands
 from bisect_env.errors import UsageError
 from bisect_env.host import files
 from bisect_env.investigate.question import ask
@@ -29,9 +29,13 @@ def write(texts):
         Path(name).write_text(text)
 
 
+def parse(words):
+    return commands.parse(words).args[0]
+
+
 def asked(*words):
     call = parse(["run", *([] if "--axis" in words else ["--axis", "lib"]), *words])
-    return ask(call.subject, call.args, call.flags, None)
+    return ask(call.probe, call.args, call.flags, None)
 
 
 def own_files(question):

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 from report.findings import amended, finding, saved
 
-from bisect_env.cli import merge, parser
+from bisect_env.cli import commands
 from bisect_env.errors import UsageError
 from bisect_env.model.finding import Device
 
@@ -17,7 +17,7 @@ def ask(tmp_path, capsys, monkeypatch):
     saved(tmp_path / "v", finding("+..+", [each[:-6] for each in values], device=Device("cuda", "<V100>")))
 
     def ask(*words):
-        assert merge.main(parser.parse(["merge", *words])) == 0
+        assert commands.parse(["merge", *words])() == 0
         return capsys.readouterr().out
 
     return ask

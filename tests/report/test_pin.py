@@ -14,7 +14,7 @@ from report.findings import amended, blamed, finding, saved
 from support.wheels import make_wheel
 from uv import find_uv_bin
 
-from bisect_env.cli import parser, pin
+from bisect_env.cli import commands
 from bisect_env.errors import UsageError
 from bisect_env.model.finding import Listing
 from bisect_env.model.pinning import Pin, Pinning
@@ -33,7 +33,7 @@ ONLY_WITH_ITS_OWN_DEP = finding(
 def ask(tmp_path, capsys):
     def ask(found, *words):
         folder = saved(tmp_path / f"results-{len(list(tmp_path.iterdir()))}", found)
-        return pin.main(parser.parse(["pin", str(folder), *words])), capsys.readouterr().out
+        return commands.parse(["pin", str(folder), *words])(), capsys.readouterr().out
 
     return ask
 
@@ -94,7 +94,7 @@ def test_a_stored_pin_cannot_carry_an_option_to_the_installer(tmp_path):
     result = saved(tmp_path / "results", ONLY_WITH_ITS_OWN_DEP) / "result.json"
     result.write_text(result.read_text().replace('"==1"', r'"==1\n--index-url nowhere"'))
     with pytest.raises(UsageError, match="damaged"):
-        pin.main(parser.parse(["pin", str(result.parent)]))
+        commands.parse(["pin", str(result.parent)])()
 
 
 def environment(folder, *installed):

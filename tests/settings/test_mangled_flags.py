@@ -6,7 +6,7 @@ import pytest
 from support.mangle import mangled
 from support.shop import shop as shop
 
-from bisect_env.cli import parser
+from bisect_env.cli import commands
 from bisect_env.errors import UsageError
 from bisect_env.settings import layers
 
@@ -16,10 +16,10 @@ WORDS = "run p.py --axis lib>=1 --with A[b]==1 --python 3.10 --env A=1 --param k
 def test_any_flags(capsys):
     for text in mangled(WORDS, 150):
         try:
-            layers.merge(parser.parse(text.replace("\0", "").split(" ")[:40]).flags)
+            layers.merge(commands.parse(text.replace("\0", "").split(" ")[:40]).args[0].flags)
         except UsageError as error:
             assert str(error)
-    assert layers.merge(parser.parse(shlex.split(WORDS)).flags).python == "==3.10.*"
+    assert layers.merge(commands.parse(shlex.split(WORDS)).args[0].flags).python == "==3.10.*"
 
 
 @pytest.mark.parametrize(
