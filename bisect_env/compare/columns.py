@@ -25,7 +25,9 @@ NAMED_BY = " named by "
 _UNDECODED = "backslashreplace"
 """Bytes that are not UTF-8 stay distinct."""
 _LONGEST_HEADING = 200
-_CALL = re.compile(r"(?:[\w.]*\.)?(?:p?print|pp|info|debug|warning|write)\((.*?)(?:, *\w+=.*)?\)")
+_CALL = re.compile(r"\b(?:p?print|pp|info|debug|warning|write)\((.*?)(?:, *\w+=.*)?\)\s*(?:#.*)?$")
+_NAME_AND_NUMBER = re.compile(rf"[^\W\d][\w ]{{0,30}}[ :=] *{text.NUMBER}\s*")
+"""A line that is nothing else is no library's message."""
 _CUT_FRAME = re.compile(r"\d[\s,┆|]+(?:\.\.\.|…)[\s,┆|]+-?\d|^[\s│]+(?:\.\.\.|…)(?:\s[^\w]*+)?$|^\.\.\.?\s+\.\.\.")
 
 
@@ -138,7 +140,8 @@ class _Builder:
         heading = ""
         for line in lines:
             is_optional = not (all_count or line.record)
-            if is_optional and (looks.of(line.text) == "unknown" or "Warning" in line.text):
+            is_a_pair = is_optional and bool(_NAME_AND_NUMBER.fullmatch(line.text))
+            if is_optional and not is_a_pair and (looks.of(line.text) == "unknown" or "Warning" in line.text):
                 continue
             shown = self._without_the_leg(line.text) if self._hidden else line.text
             layout, cells = slots.split(shown)
@@ -147,7 +150,10 @@ class _Builder:
             if not is_optional:
                 self._add_wording(output, line, layout, cells)
             for slot, cell in zip(_named(layout.slots, heading, line), cells, strict=True):
-                if not is_optional or (slot.look == "result" and text.is_number(cell) and not text.is_integer(cell)):
+                is_a_result = (
+                    slot.look == "result" and is_optional and text.is_number(cell) and not text.is_integer(cell)
+                )
+                if not is_optional or is_a_result or is_a_pair:
                     self._add_cell(output, line, slot, cell, cells if slot.has_neighbours else (), is_optional)
             is_a_heading = not cells and shown.strip() not in ("True", "False", "None")
             heading = shown if is_a_heading else "" if layout.first_word else heading
@@ -206,7 +212,7 @@ def _named(own: tuple[slots.Slot, ...], heading: str, line: Line) -> tuple[slots
 @functools.lru_cache(maxsize=1024)
 def _named_from_outside(own: tuple[slots.Slot, ...], heading: str, source: str) -> tuple[slots.Slot, ...]:
     """Numbers with no words before them are named by the line above, if it is their heading, or by the probe's code."""
-    call = _CALL.fullmatch(source)
+    call = _CALL.search(source)
     names = [heading.strip(": ") if heading.endswith(":") else call[1] if call else source] * len(own)
     if len(heading.split()) == len(own) and (len(own) > 1 or not source):
         names = [word.strip(":") for word in heading.split()]

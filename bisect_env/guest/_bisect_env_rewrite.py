@@ -1,4 +1,4 @@
-"""Compiles the probe's script so that values reach `_bisect_env_said` before they are lost or turned into text.
+"""Compiles the probe's own files so that values reach `_bisect_env_said` before they are lost or turned into text.
 
 Three things are wrapped in a call that gives its argument back: a bare expression at the top level, what is formatted
 inside a call that prints, and what is written to `sys.stdout` or `sys.stderr`. The wrapper is looked up on `print`
@@ -7,9 +7,24 @@ is left as it is: a compiler may have to read it.
 """
 
 import ast
+import importlib.machinery
+import os
 
 WRAPPER = "getattr(print, '_bisect_env_%s', lambda value, *_: value)(0, %r)"
 PRINTING = ("print", "debug", "info", "warning", "error", "critical", "log", "write")
+
+
+def install(work):
+    # type: (str) -> None
+    """For the modules that the script imports from its own folder."""
+    loader = importlib.machinery.SourceFileLoader
+    real = loader.source_to_code
+
+    def source_to_code(self, data, path, *arguments, **named):
+        is_own = isinstance(data, bytes) and isinstance(path, str) and path.startswith(work + os.sep)
+        return compiled(data, path, False) if is_own else real(self, data, path, *arguments, **named)
+
+    loader.source_to_code = source_to_code
 
 
 def compiled(source, path, is_a_script):

@@ -18,6 +18,7 @@ import _bisect_env_hold as hold  # noqa: E402
 import _bisect_env_hooks as hooks  # noqa: E402
 import _bisect_env_main as interpreter  # noqa: E402
 import _bisect_env_outputs as outputs  # noqa: E402
+import _bisect_env_rewrite as rewrite  # noqa: E402
 import _bisect_env_said as said  # noqa: E402
 
 sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(GUEST)]
@@ -112,6 +113,7 @@ def run(job, words, folder, witness):
     if job.get("after_import"):
         hooks.install(job["after_import"])
     said.install(work, out)
+    rewrite.install(work)
     pid = os.getpid()
     try:
         if job["is_function"]:

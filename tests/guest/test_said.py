@@ -21,12 +21,14 @@ CHANGE = "is off by up to 1 (relative 0.5) in 1 of 2000 values: 1.0 -> 2.0 at [1
 def changes(tmp_path):
     """In words, how the script differs between V = 0 and V = 1."""
 
-    def between(source, python=sys.executable, **criteria):
+    def between(source, python=sys.executable, files=None, **criteria):
         store = Store(tmp_path / "store")
         runs = []
         for version in "01":
             script = f"V = int(__import__('os').environ['V']); {source}"
-            out = jobs.run(tmp_path / version, script, python=python, env={"V": version, "PYTHONUNBUFFERED": "1"}).out
+            out = jobs.run(
+                tmp_path / version, script, files, python=python, env={"V": version, "PYTHONUNBUFFERED": "1"}
+            ).out
             runs.append(records.collect(out, store, 0, {}, {}))
         found = Noise().remove_from(Table(Criteria(**criteria), store.read).between(*runs))
         store.close()
@@ -87,7 +89,20 @@ def test_what_came_before_a_crash_was_observed_and_what_would_have_followed_is_n
 
 
 def test_a_bare_number_is_compared_whichever_branch_prints_it(changes):
-    assert changes("old, new = 1.5, 2.5\nif V: print(new)\nelse: print(old)") == ["old 1.5 -> 2.5 (line 1 of stdout)"]
+    assert changes("old, new = 1.5, 2.5\nif V: print(new)\nelse: print(old)") == ["new 1.5 -> 2.5 (line 1 of stdout)"]
+
+
+def test_a_module_beside_the_script_is_the_probes_own_code(changes):
+    files = {"helper.py": "import sys\ndef say(x):\n    sys.stderr.write('y is %s\\n' % x)"}
+    assert changes(ARRAY + "import helper\nhelper.say(x)", files=files) == [f"y is {CHANGE} (line 1 of stderr)"]
+
+
+def test_of_foreign_stderr_only_what_reads_as_a_result_counts(changes):
+    lines = "f'loader.cc:{V}] built for sm_{V} with {V} threads\\nINFO fit: loss={V}.5, next\\nclusters: {3 + V}\\n'"
+    assert changes(f"import os\nos.write(2, {lines}.encode())") == [
+        "INFO fit: loss 0.5 -> 1.5 (line 2 of stderr)",
+        "clusters 3 -> 4 (line 3 of stderr)",
+    ]
 
 
 def test_a_pattern_of_the_users_acts_on_the_text(changes):
