@@ -2,15 +2,20 @@
 
 from collections.abc import Callable, Iterator
 
-from bisect_env.compare.noise import Moved, Noise, Runs
+from bisect_env.compare.noise import JITTERS_TO_A_STEP, Moved, Noise, Role, Runs
 from bisect_env.compare.table import Table
 from bisect_env.compare.wording import describe, some_of
+
+VARYING: tuple[Role, ...] = ("incidental", "unsure", "jitter")
+"""Such a column is no symptom, and cannot show that nothing changed."""
 
 
 def left_out(noise: Noise) -> set[str]:
     """In words, each column that is set aside."""
     found = {"version strings"} if noise.with_role("version") else set()
     varying = list(dict.fromkeys(map(_title, noise.with_role("incidental", "unsure"))))
+    if jittering := list(dict.fromkeys(map(_title, noise.with_role("jitter")))):
+        found.add(f"steps of less than {JITTERS_TO_A_STEP} times the jitter of {some_of(jittering)}")
     return found | ({f"what moves with no change of version ({some_of(varying)})"} if varying else set())
 
 
@@ -21,7 +26,7 @@ def _title(moved: Moved) -> str:
 
 def is_anything_compared(table: Table, noise: Noise, runs: Runs) -> bool:
     """A number or an output that is not set aside, or a line of words alone."""
-    aside = {each.delta.heading.key: each.rows for each in noise.with_role("version", "incidental", "unsure")}
+    aside = {each.delta.heading.key: each.rows for each in noise.with_role("version", *VARYING)}
     for some in runs.values():
         for key, each in table.outline(some[0]).columns.items():
             if each.rows & ~aside.get(key, 0) and not each.heading.is_optional:

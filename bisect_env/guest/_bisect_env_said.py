@@ -22,11 +22,16 @@ from _bisect_env_spell import Speller
 LIMITS = {"said": 64 << 20, "objects": 1 << 30}
 """Past these, the text has to do."""
 LONGEST_SOURCE = 120
+SIMPLE = (str, int, float)
+"""These lose nothing by being formatted."""
+MOST_PLAIN_LINES = 1000
+"""A script's stdout is compared whoever wrote it. So past this, a print of nothing but text is not recorded."""
 
 
 class Recorder:
-    def __init__(self, work, out):
-        # type: (str, str) -> None
+    def __init__(self, work, out, is_a_script):
+        # type: (str, str, bool) -> None
+        self.plain_lines_left = MOST_PLAIN_LINES if is_a_script else float("inf")
         self.work, self.out, self.pid = work + os.sep, out, os.getpid()
         self.lock = _thread.RLock()
         self.room = dict(LIMITS)
@@ -38,6 +43,13 @@ class Recorder:
         # type: (str) -> bool
         is_inside = path.startswith(self.work) or not (os.path.isabs(path) or path.startswith("<"))
         return is_inside and self.room["said"] > 0 and os.getpid() == self.pid
+
+    def can_skip(self, values):
+        # type: (tuple) -> bool
+        if self.formatted or not all(type(each) in (str, int) for each in values):
+            return False
+        self.plain_lines_left -= 1
+        return self.plain_lines_left < 0
 
     def append(self, name, data):
         # type: (str, bytes) -> int
@@ -85,6 +97,8 @@ class Recorder:
     def seen(self, value, _=None):
         # type: (object, None) -> object
         """The text may never be printed, so only one statement's objects are kept alive."""
+        if isinstance(value, SIMPLE):
+            return value
         frame = sys._getframe(1)
         if id(frame) != self.position[0] or frame.f_lasti <= self.position[1]:
             self.formatted.clear()
@@ -94,7 +108,7 @@ class Recorder:
 
     def remember(self, value):
         # type: (object) -> None
-        if not isinstance(value, (str, int, float)):  # those lose nothing by being formatted
+        if not isinstance(value, SIMPLE):
             self.formatted.append(value)
 
     def wrote(self, text, stream):
@@ -125,9 +139,9 @@ def stream_of(file):
     return "stderr" if file is sys.stderr or file is sys.__stderr__ else None
 
 
-def install(work, out):
-    # type: (str, str) -> None
-    recorder = Recorder(work, out)
+def install(work, out, is_a_script):
+    # type: (str, str, bool) -> None
+    recorder = Recorder(work, out, is_a_script)
     watch_print(recorder)
     hooks.after_import(
         {"logging": functools.partial(watch_logging, recorder), "pprint": functools.partial(watch_pprint, recorder)}
@@ -141,7 +155,8 @@ def watch_print(recorder):
     @functools.wraps(real)
     def print(*values, **options):
         frame, stream = sys._getframe().f_back, stream_of(options.get("file"))
-        if not (frame and stream and recorder.is_own(frame.f_code.co_filename)):
+        is_own = frame and stream and recorder.is_own(frame.f_code.co_filename)
+        if not is_own or (stream == "stdout" and recorder.can_skip(values)):
             return real(*values, **options)
         texts, pieces = list(map(str, values)), []
         gap, end = (usual if options.get(key) is None else options[key] for key, usual in (("sep", " "), ("end", "\n")))

@@ -112,7 +112,7 @@ def run(job, words, folder, witness):
     show = hold.install(witness, job.get("device", "cpu"))
     if job.get("after_import"):
         hooks.install(job["after_import"])
-    said.install(work, out)
+    said.install(work, out, not job["is_function"])
     rewrite.install(work)
     pid = os.getpid()
     try:

@@ -61,7 +61,7 @@ def why_not_none(search: AxisSearch, probe: Probe) -> str | None:
         return doubt
     if criteria.metric is None and not can_fail and not criteria.bad_if:
         if not doubts.is_anything_compared(judge.table, noise, evidence.finished_runs):
-            if noise.with_role("incidental", "unsure"):
+            if noise.with_role(*doubts.VARYING):
                 return "every number that the probe gives varies from run to run: seed it, or name a cost with --metric"
             left = " that is compared" if noise.columns or criteria.match or criteria.ignore else ""
             return f"the probe prints nothing{left}, returns nothing, and has no assertion or exit"

@@ -49,7 +49,7 @@ def test_killed_again_and_again_it_still_ends_right_and_leaves_nothing(desk):
     result = desk.run()
     assert edges(result) == STEP
     assert not result["boundaries"][0]["flaky"]
-    assert {each["status"] for each in result["versions"]} == {"tested", "untested"}
+    assert {each["status"] for each in result["versions"]} == {"tested"}
     assert (os.listdir(cache / "sessions"), processes_in(cache)) == ([], [])
     assert not list(desk.folder.glob("out/.*"))
 

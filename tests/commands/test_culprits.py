@@ -204,7 +204,8 @@ def test_more_jobs_change_no_answer(desk):
     desk.plant(values("1", "1", "1 if 'SAFE' in os.environ else 2"))
     desk.write(PRINTS)
     alone, together = (desk.run("--try=SAFE=1", "--try=OTHER=1", "--fresh", "--jobs", jobs) for jobs in (1, 8))
-    assert together["boundaries"] == alone["boundaries"]
+    counts = dict.fromkeys(("confidence", "hits_before", "hits_after"))  # spare workers make more runs
+    assert [each | counts for each in together["boundaries"]] == [each | counts for each in alone["boundaries"]]
 
 
 def test_two_files_of_one_version_are_a_difference(desk):

@@ -13,7 +13,7 @@ STEP = [("1.1", "1.2", "values", "changed")]
 MEET = """
     import glob, os, time
     def meet(name):
-        open("{folder}/%s-%d" % (name, os.getpid()), "w").close()
+        os.mkdir("{folder}/%s-%d" % (name, os.getpid()))
         while len(glob.glob("{folder}/%s-*" % name)) < 2:
             time.sleep(0.01)
 """
@@ -67,4 +67,5 @@ def test_the_next_version_is_fetched_while_a_probe_runs_and_no_unlikely_one_is(d
         desk.flags[-2:] = ["--index-url", index.url]
         result = desk.run("--quick", "--timeout", "60")
     assert edges(result) == [("1.15", "1.16", "values", "changed")]
-    assert not [path for path in index.requests for minor in (1, 2, 3, 5, 6, 7) if f"lib-1.{minor}-" in path]
+    fetched = {path.split("-")[1] for path in index.requests if path.endswith(".whl")}
+    assert fetched == {each["value"] for each in result["versions"] if each["runs"]}

@@ -38,7 +38,7 @@ def test_other_draws_are_a_new_stream_only_where_the_result_follows_from_them(de
     stream, wrong = result["boundaries"]
     assert (stream["stream_changed"], stream["direction"]) == (True, "changed")
     assert stream["detail"].startswith("the random stream changed (random)")
-    assert (wrong["stream_changed"], wrong["difference"]["actual"]) == (False, "value 5")
+    assert (wrong["stream_changed"], wrong["difference"]["actual"]) == (False, "5")
     assert desk.run("--quick", *QUICKLY)["runs"] == 0
 
 

@@ -62,10 +62,10 @@ def test_a_floor_is_no_boundary_and_a_jump_above_it_is(desk):
     assert "Stand-in, driver 555.42.06, cuDNN 9.1.0" in result["notes"][-1]
 
 
-def test_a_version_that_was_called_bad_for_a_floor_is_cleared_in_the_progress_lines(desk):
+def test_a_version_with_only_a_floor_is_never_called_bad_in_the_progress_lines(desk):
     plant(desk, "0.5", "4e-4")
     lines = [line for line in desk.ask("run", "--quick", "--jobs", "1").err.splitlines() if line.startswith("lib 1.1")]
-    assert (lines[0].startswith("lib 1.1: bad"), "lib 1.1: now read as good" in lines) == (True, True)
+    assert ("perhaps only rounding" in lines[0], any(": bad" in line for line in lines)) == (True, False)
 
 
 def test_a_floor_alone_is_everywhere_and_has_its_cure(desk):

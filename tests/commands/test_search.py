@@ -1,6 +1,5 @@
 """`run` and `sweep` on planted wheels."""
 
-import re
 
 import pytest
 from support.desk import PRINTS, edges, releases, returning, values
@@ -15,7 +14,7 @@ def test_one_step_takes_few_environments(desk):
     desk.write(PRINTS)
     result = desk.run()
     assert edges(result) == [("1.10", "1.11", "values", "changed")]
-    assert result["builds"] <= 4 + 3 + 3  # the ends, the bisection, and the nearby series that prove both pins
+    assert result["builds"] <= 4 + 3 + 5  # the bisection and its ends; spot checks, and the series that prove both pins
     assert (result["schema"], result["outcome"], result["backend"], result["device"]["kind"]) == (
         1,
         "found",
@@ -90,7 +89,7 @@ def test_everywhere_says_what_all_show(desk):
     ("history", "probe", "flags", "reason"),
     [
         (["1", "1"], PRINTS, ["--good", "1.0", "--bad", "1.1"], "lib 1.1 was called bad"),
-        (["1", "2"], "import lib\nlib.value()", [], "prints nothing"),
+        (["1", "2"], "import lib\nx = lib.value()", [], "prints nothing"),
         (["sys.exit(125)", CRASH], PRINTS, ["--good", "1.0"], "lib 1.0 was called good and cannot be tested"),
         (["sys.exit(125)"] * 2, PRINTS, [], "no version of lib could be tested"),
         (["random.SystemRandom().random()"] * 2, PRINTS, [], "varies from run to run"),
@@ -108,14 +107,11 @@ def test_a_false_premise_is_inconclusive(desk, history, probe, flags, reason):
 
 
 @pytest.mark.parametrize("labels", [[], ["--bad", "1.2"]])
-def test_a_jittering_result_that_jumps_is_inconclusive_until_it_is_judged(desk, labels):
+def test_a_jittering_result_that_jumps_is_a_boundary(desk, labels):
     desk.plant(values("0.5", "0.5", "5.0"))
     desk.write("import lib, os\nprint('done\\nloss', lib.value() + os.urandom(1)[0] / 1e5)")
-    result = desk.run(*labels, *QUICKLY)
-    assert result["outcome"] == "inconclusive"
-    assert re.search(r"`loss` is 0\.5\S* to 0\.5\S* on lib 1.0 and 5\S* to 5\S* on lib 1.2.*--bad-if", result["reason"])
-    judged = desk.run("--bad-if", r"loss (\S+) > 1", *QUICKLY)
-    assert edges(judged) == [("1.1", "1.2", "values", "introduced")]
+    direction = "introduced" if labels else "changed"
+    assert edges(desk.run(*labels, "--quick")) == [("1.1", "1.2", "values", direction)]
 
 
 def test_a_broken_probe_stops_early_with_its_traceback(desk):

@@ -138,6 +138,6 @@ def test_draws_on_which_nothing_depends_cost_no_run(desk, history):
 def test_a_boundary_between_equal_draws_needs_no_other_seed(desk):
     desk.plant(functions("x", "x + 1"))
     desk.write(DRAWS_AN_INPUT + "print(lib.f(x))")
-    result = desk.run(*QUICKLY)
+    result = desk.run("--quick")
     assert (edges(result), result["runs"]) == ([("1.0", "1.1", "values", "changed")], 7 + 3 + 1)
     assert has_note(result, "Seeds were fixed")

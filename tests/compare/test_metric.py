@@ -44,7 +44,7 @@ def test_noise_and_a_drift_under_the_ratio_are_no_boundary(seed):
 def test_a_step_a_little_over_the_ratio_is_placed(seed):
     found = search(32, noisy([10] * 20 + [25] * 12, seed), Goal(good=0, bad=31), metric=NUMBER)
     assert found.edges == [(19, 20, "after")]
-    assert len(found.samples) <= 9
+    assert len(found.samples) <= 9 + 3  # the last are a look inside the stretches that agree
 
 
 @pytest.mark.parametrize("start", range(0, 30, 3))

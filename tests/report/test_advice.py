@@ -111,7 +111,7 @@ def test_the_terminal_names_what_moved_and_the_warnings_that_went():
     for symptom, shown in [("values", moved[1:5]), ("exit", moved[:5])]:
         found = amended(finding("+x"), symptom=symptom, differences=moved, gone_warnings=("FutureWarning: n_init",))
         lines = [line.strip() for line in summary.lines(found)]
-        assert [line for line in lines if "in place of" in line] == list(map(describe, shown))
+        assert [line for line in lines if "'a' -> 'b'" in line] == list(map(describe, shown))
         assert "Only on the good side: FutureWarning: n_init" in lines
 
 

@@ -139,7 +139,7 @@ def test_the_map_finds_a_block_in_an_array_of_many_chunks(tmp_path, wrong):
     actual = expected + 1e-6
     actual[3, 10:20, 320:] = wrong
     np.savez(tmp_path / "both.npz", expected, actual)
-    difference = numbers.compare_close("y", expected, actual, numbers.Tolerance(5e-5))
+    difference = numbers.compare_close("y", expected, actual, numbers.Tolerance(5e-5)).difference
     drawn = heatmap.heatmap((tmp_path / "both.npz", 0), (tmp_path / "both.npz", 1), difference)
     assert [each.rpartition(": ")[2] for each in drawn.axes] == ["3", "10 to 19", "320 to 639"]
     assert {cell[:2] for cell in drawn.cells} == {(30, column) for column in range(32, 64)}
