@@ -2,8 +2,13 @@
 
 import contextlib
 import fcntl
+import functools
+import importlib.util
 import json
+import marshal
 import shutil
+import struct
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -39,6 +44,7 @@ VARIABLES = {
     "PYTHONUNBUFFERED": "1",  # what was printed survives a crash
     "USER": "nobody",
 }
+_CHECKED_BY_HASH = 0b11
 _FICLONE = 0x40049409
 
 
@@ -46,8 +52,9 @@ def lay_out(folder: Path, job: Job, sources: Sources, *, lifeline: bool) -> None
     """Fill `folder`, less the probe's shared files. With a `lifeline`, the guest ends the probe when stdin closes."""
     for name in ("guest", "work", "home", "tmp", "out"):
         (folder / name).mkdir(parents=True)
-    for script in bundled.GUEST.glob("*.py"):
-        shutil.copyfile(script, folder / "guest" / script.name)
+    (folder / "guest/__pycache__").mkdir()
+    for name, content in _guest().items():
+        (folder / "guest" / name).write_bytes(content)
     copy_probe(job.probe, folder / "work")
     if job.online and sources.ca_bundle:
         shutil.copyfile(sources.ca_bundle, folder / "ca.pem")
@@ -69,6 +76,18 @@ def lay_out(folder: Path, job: Job, sources: Sources, *, lifeline: bool) -> None
         "lifeline": lifeline,
     }
     (folder / "job.json").write_text(json.dumps(described))
+
+
+@functools.cache
+def _guest() -> dict[str, bytes]:
+    """Its files, with bytecode for this Python: compiling them anew is a good part of a short run. Others ignore it."""
+    found = {script.name: script.read_bytes() for script in bundled.GUEST.glob("*.py")}
+    header = importlib.util.MAGIC_NUMBER + struct.pack("<I", _CHECKED_BY_HASH)
+    for name, source in [each for each in found.items() if each[0].startswith("_")]:
+        code = marshal.dumps(compile(source, name, "exec", dont_inherit=True, optimize=0))
+        cached = f"__pycache__/{name.removesuffix('.py')}.{sys.implementation.cache_tag}.pyc"
+        found[cached] = header + importlib.util.source_hash(source) + code
+    return found
 
 
 def variables(job: Job, seen_at: str, sources: Sources) -> dict[str, str]:

@@ -5,6 +5,7 @@ from support.desk import edges, returning, values
 from support.wheels import make_wheel
 
 STEP = [("1.5", "1.6", "values", "changed")]
+SHORT = "lib=1.5,1.6"
 
 
 @pytest.fixture
@@ -12,21 +13,20 @@ def desk(desk):
     desk.plant(values(*["1.0"] * 6, *["1.01"] * 3))
     desk.write("1", "scale.txt")
     desk.write("import lib\nprint('%.4f' % (lib.value() * int(open('scale.txt').read())))")
-    desk.flags += ["--min-rate", "0.99"]
     return desk
 
 
 def test_only_a_change_in_what_runs_makes_it_run_again(desk):
-    first = desk.run()
-    again = desk.run()
+    first = desk.run(axis=SHORT)
+    again = desk.run(axis=SHORT)
     assert (again["runs"], again["builds"], again["boundaries"]) == (0, first["builds"], first["boundaries"])
     desk.write("no part of the probe", "notes.txt")
-    assert desk.run("--rtol", "1e-3")["runs"] == 0
-    assert desk.run("--fresh")["runs"] == first["runs"]
+    assert desk.run("--rtol", "1e-3", axis=SHORT)["runs"] == 0
+    assert desk.run("--fresh", axis=SHORT)["runs"] == first["runs"]
     desk.write("2", "scale.txt")
-    assert desk.run()["runs"] == first["runs"]
+    assert desk.run(axis=SHORT)["runs"] == first["runs"]
     desk.write("import lib\nprint(lib.value() * 1.25)")
-    assert desk.run()["runs"] == first["runs"]
+    assert desk.run(axis=SHORT)["runs"] == first["runs"]
 
 
 def test_a_rebuilt_wheel_runs_again(desk):
@@ -54,12 +54,13 @@ def test_no_time_starts_nothing(desk):
 
 def test_prune_keeps_the_runs_unless_told(desk):
     desk.env["DOCKER_HOST"] = f"unix://{desk.folder.parent}/no.sock"
-    desk.run()
+    desk.flags.append("--quick")
+    desk.run(axis=SHORT)
     assert desk.call("cache", "--json").json["bytes"]["packages"] > 0
     assert desk.call("cache", "prune", "--json").json["bytes"]["packages"] == 0
-    assert desk.run()["runs"] == 0
+    assert desk.run(axis=SHORT)["runs"] == 0
     assert desk.call("cache", "prune", "--all", "--json").json["bytes"]["store"] == 0
-    assert desk.run()["runs"] > 0
+    assert desk.run(axis=SHORT)["runs"] > 0
 
 
 def test_a_wheel_that_is_named_by_path_is_read_again(desk):

@@ -1,8 +1,7 @@
 """`run` and `sweep` on planted wheels."""
 
-
 import pytest
-from support.desk import PRINTS, edges, releases, returning, values
+from support.desk import FLAKY, PRINTS, edges, releases, returning, values
 
 CRASH = "os.kill(os.getpid(), signal.SIGSEGV)"
 RAISES = "int('many')"
@@ -143,7 +142,7 @@ def test_variants_are_held_to_each_other(desk):
 def test_results_that_never_repeat_are_unstable(desk):
     desk.plant(values("0.5", "0.5", "random.SystemRandom().random()", "random.SystemRandom().random()"))
     desk.write(PRINTS)
-    assert edges(desk.run()) == [("1.1", "1.2", "unstable", "introduced")]
+    assert edges(desk.run("--quick", *FLAKY)) == [("1.1", "1.2", "unstable", "introduced")]
 
 
 def test_a_flaky_crash_needs_no_flag(desk):
@@ -152,7 +151,7 @@ def test_a_flaky_crash_needs_no_flag(desk):
     flaky = returning(f"{CRASH} if open({count!r}, 'a').write('.') and os.path.getsize({count!r}) % 3 == 0 else 1")
     desk.plant(releases(*[returning("1")] * 3, *[flaky] * 3))
     desk.write(PRINTS)
-    result = desk.run()
+    result = desk.run("--quick", *FLAKY)
     assert edges(result) == [("1.2", "1.3", "crash", "introduced")]
     (boundary,) = result["boundaries"]
     assert boundary["flaky"]

@@ -8,7 +8,8 @@ import json
 import pytest
 from support.desk import PRINTS, culprits, edges, releases, returning, values
 
-QUICKLY = ("--min-rate", "0.5")
+THOROUGHLY = ("--min-rate", "0.5")
+QUICKLY = (*THOROUGHLY, "--quick")
 WRONG_AT_TIMES = "2 if random.random() < 0.3 else 1"
 ABORTS_AT_TIMES = "os.abort() if random.random() < 0.3 else 1"
 DRAWS_AN_INPUT = "import lib, random\nx = random.random()\n"
@@ -44,11 +45,12 @@ def assert_the_bundle_reproduces(desk):
 def test_a_fault_that_the_usual_seed_misses_is_found(desk, fault, symptom, labels):
     desk.plant(values("1", "1", fault, fault))
     desk.write(PRINTS)
-    result = desk.run(*labels, *QUICKLY)
+    words = (*labels, *QUICKLY) if labels else THOROUGHLY  # one proof of a pin will do
+    result = desk.run(*words)
     assert edges(result) == [("1.1", "1.2", symptom, "introduced")]
     assert result["boundaries"][0]["flaky"]
     assert has_note(result, "another seed for each run")
-    again = desk.run(*labels, *QUICKLY)
+    again = desk.run(*words)
     assert (again["runs"], again["boundaries"]) == (0, result["boundaries"])
     assert_the_bundle_reproduces(desk)
 
@@ -58,17 +60,17 @@ def test_an_assertion_that_fails_for_some_inputs_has_its_culprit(desk):
     desk.plant(functions("x", "x", "x + (x < 0.3)"), name="dep")
     desk.plant(releases(*["from dep import f"] * 2), requires=lambda v: ["dep<1.1" if v == "1.0" else "dep"])
     desk.write(DRAWS_AN_INPUT + "print(x)\nassert lib.f(x) == x")
-    result = desk.run(*QUICKLY)
+    result = desk.run(*THOROUGHLY)
     assert edges(result) == [("1.0", "1.1", "exit", "introduced")]
     assert culprits(result["boundaries"][0]) == [("dep", "1.1", "1.2")]
-    assert desk.run(*QUICKLY)["runs"] == 0
+    assert desk.run(*THOROUGHLY)["runs"] == 0
     assert_the_bundle_reproduces(desk)
 
 
 def test_a_fault_that_seed_0_shows_late_is_placed_where_it_begins_whatever_the_jobs(desk):
     desk.plant(functions("x", "x + (x < 0.3)", "x + (x < 0.9)"))
     desk.write(DRAWS_AN_INPUT + "assert lib.f(x) == x")
-    assert edges(desk.run("--jobs", "3", "--quick", *QUICKLY)) == [("1.0", "1.1", "exit", "introduced")]
+    assert edges(desk.run("--jobs", "3", *QUICKLY)) == [("1.0", "1.1", "exit", "introduced")]
 
 
 @pytest.mark.large

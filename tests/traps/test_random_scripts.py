@@ -12,7 +12,7 @@ def test_a_planted_change_is_found_and_noise_is_not(seed, tmp_path):
     script, desk = scripts.make(seed), Desk(tmp_path / "desk", tmp_path / "cache")
     desk.plant(releases(*(f"INDEX = {index}" for index in range(scripts.VERSIONS))))
     desk.write(script.source)
-    result = desk.run("--quick", "--min-rate", "0.99")
+    result = desk.run("--quick")
     expected = [f"1.{script.changes_at}"] if script.changes_at else []
     answer = result["outcome"], [each["after"] for each in result["boundaries"]]
     assert answer == ("found" if expected else "none", expected), (

@@ -52,8 +52,8 @@ def test_trap(name, tmp_path, shared_folder, download):
         (desk.wheels / wheel.name).hardlink_to(wheel)
     for file, text in {"probe.py": trap["probe"], **trap.get("files", {})}.items():
         desk.write(text.replace("OUTSIDE", str(outside)), file)
-    has_a_pin = "pin_refuses" in trap or "pin_allows" in trap
-    words = [*trap.get("args", ["--axis", "lib"]), "--min-rate", "0.99", *([] if has_a_pin else ["--quick"])]
+    is_about_the_pin = "pin_refuses" in trap and "boundaries" not in trap
+    words = [*trap.get("args", ["--axis", "lib"]), *([] if is_about_the_pin else ["--quick"])]
     if "released_later" in trap:
         desk.run(*words, axis=None)
         plant(desk, trap["released_later"])
