@@ -27,6 +27,8 @@ _MADE_UP_NAME = re.compile(r"\d{4}|\d[^\W\d]+\d+[^\W\d]+\d|^(?=.{6})(?:[a-f]*\d)
 _WORD = re.compile(r"[^\W\d][\w./@-]*+")
 _STATISTIC = re.compile(r"(?i)mean|avg|average|median|std|sd|min|max|best|total|p\d\d")
 _RULE = re.compile(r"([^\w\s])\1{3,}")
+_SPACED_PUNCTUATION = re.compile(r"\s+[,.;:!?%)'\"]")
+_IMAGINARY_UNIT = re.compile(r"^j\s+")
 _ZEROS = str.maketrans("123456789", "0" * 9)
 _LONGEST_CACHED = 400
 _MOST_PLACES = 32
@@ -68,7 +70,7 @@ def _cuts(line: str) -> tuple[Sequence[slice], tuple[bool, ...]]:
 
 
 def _layout(between: tuple[str, ...], incidental: tuple[bool, ...]) -> Layout:
-    wording = _RULE.sub(r"\1\1\1", WORD_SLOT.join(" ".join(piece.split()) for piece in between))
+    wording = _RULE.sub(r"\1\1\1", WORD_SLOT.join(_without_padding(between)))
     words = [_WORD.findall(piece) for piece in between]
     first_word = next((some[0] for some in words if some), "")
     slots: list[Slot] = []
@@ -82,6 +84,14 @@ def _layout(between: tuple[str, ...], incidental: tuple[bool, ...]) -> Layout:
         key = " ".join([first_word, *words[at][-2:], str(min(at, _MOST_PLACES))])
         slots.append(Slot(key, name, "incidental" if is_incidental else look, has_neighbours))
     return Layout(wording, first_word, tuple(slots))
+
+
+def _without_padding(between: Sequence[str]) -> list[str]:
+    """Outside an array, a number is not padded before punctuation: `4 %` for `4%` is another text."""
+    if any("[" in piece or "]" in piece for piece in between):
+        return [" ".join(_IMAGINARY_UNIT.sub("j", piece).split()) for piece in between]
+    spaced = (at and _SPACED_PUNCTUATION.match(piece) for at, piece in enumerate(between))
+    return [" " * bool(keeps) + " ".join(piece.split()) for keeps, piece in zip(spaced, between, strict=True)]
 
 
 def _name(label: str) -> str:
