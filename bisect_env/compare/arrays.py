@@ -19,8 +19,8 @@ _SAME_TYPES = ({"float", "int"}, {"float", "float64"}, {"int", "int64"}, {"compl
 _SMALL = 1 << 20
 """Up to this many bytes, arrays are first tested for being identical."""
 _FEWEST_OF_EACH_SIGN = 4
-_FEWEST_UNITS, _FEWEST_UNITS_OF_AN_OBJECT = 100, 10_000
-"""Rounding noise turns a last digit only by chance, which grows with the digits: not 0.3 into 0.4."""
+_FEWEST_UNITS, _FEWEST_UNITS_OF_AN_OBJECT = 1000, 10_000
+"""Rounding noise turns a last digit only by chance, which grows with the digits: not 93.1 into 93.2."""
 
 
 def compare_outputs(
@@ -47,11 +47,17 @@ def compare_printed(output: str, label: str, left: Values, right: Values, criter
     """A printed float64 has the tolerance of a Python float: it shows eight digits, and its dtype is seldom chosen."""
     if not (left.words and right.words and left.array.shape == right.array.shape):
         return _compare(output, label, _as_printed(left), _as_printed(right), criteria, Tolerance())
-    step, _ = compare_words(output, label, left.words, right.words, criteria, Tolerance())
+    tolerance = Tolerance(share=OWN_SCALES if _is_a_list(left.words) or _is_a_list(right.words) else 1.0)
+    step, _ = compare_words(output, label, left.words, right.words, criteria, tolerance)
     if step is None:
         return None
     index = tuple(map(int, np.unravel_index(step.difference.index[0], left.array.shape)))
     return replace(step, difference=replace(step.difference, index=index))
+
+
+def _is_a_list(words: Sequence[str]) -> bool:
+    """A Python list may hold unrelated numbers. An array's text gives all of its own in one notation."""
+    return any(word.startswith(text.EXACT) for word in words) or len({"e" in word for word in words}) > 1
 
 
 def _as_printed(values: Values) -> Values:

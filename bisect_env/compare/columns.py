@@ -59,7 +59,7 @@ class Column:
     shown: list[str] = field(default_factory=list)
     """Of wording: each line as it was."""
     sentences: int = 0
-    """Of wording: a bit for each of the first lines that has no slot."""
+    """Of wording: a bit for each of the first lines that has no slot, or only those that a log's format adds."""
     beside: float = 0.0
     """The largest of the numbers that stand in a row with it."""
     output: Output | None = None
@@ -172,7 +172,8 @@ class _Builder:
         if (column := self.row.columns.get(key)) is None:
             look = looks.of(layout.wording)
             column = self.row.columns[key] = Column(Heading(key, output, "", look, "wording", not line.record))
-        if not cells and len(column.cells) < 64:
+        is_logged = line.record and line.record.kind == "log" and not slots.split(line.record.text)[1]
+        if (is_logged or not cells) and len(column.cells) < 64:
             column.sentences |= 1 << len(column.cells)
         if output not in self.row.order:
             self.row.order[output] = Column(Heading(f"{output}:", output, look="result", form="wording"))

@@ -136,7 +136,7 @@ class Learner:
         pairs = [*pairwise(some[0] for some in runs.values()), *twins]
         steps = [each for pair in pairs for each in self.table.between(*pair) if each.difference.exceeds()]
         known = self._versions([*(some[0] for some in runs.values()), *(one for one, _ in twins)], steps)
-        noise = Noise(known, self._tiny(runs, steps))
+        noise = Noise(known, self._tiny(steps))
         if self._criteria.check == "unstable":
             repeats = {at: replace(each, moved=_incidental(each.moved)) for at, each in repeats.items()}
         noise = self._with_varying(noise, runs, repeats)
@@ -188,12 +188,15 @@ class Learner:
             self._packages[id(run)] = run, versions.packages_of(run)
         return self._packages[id(run)][1]
 
-    def _tiny(self, runs: Runs, steps: Iterable[Delta]) -> dict[str, float]:
-        small = (each.heading for each in steps if each.step.size < rounding.TINY and not self._criteria.strict)
+    def _tiny(self, steps: Sequence[Delta]) -> dict[str, float]:
+        """Only the numbers that move give the reach: a large one beside them, which stays, is another quantity."""
+        sized = [each for each in steps if each.step.size < math.inf and not self._criteria.strict]
+        reach: dict[str, float] = {}
+        for each in sized:
+            reach[each.heading.key] = max(reach.get(each.heading.key, 0.0), each.step.size)
+        small = (each.heading for each in sized if each.step.size < rounding.TINY)
         keys = {heading.key for heading in small if not looks.is_small_by_nature(heading.title)}
-        outlines = [self.table.outline(some[0]).columns for some in runs.values()] if keys else []
-        reach = {key: max((each[key].magnitude for each in outlines if key in each), default=0.0) for key in keys}
-        return {key: min(FLOAT32_RTOL * size, rounding.TINY) for key, size in reach.items()}
+        return {key: min(FLOAT32_RTOL * reach[key], rounding.TINY) for key in keys}
 
     def _with_varying(self, noise: Noise, runs: Runs, repeats: Mapping[int, _Repeats]) -> Noise:
         suspects = _merged(moved for each in repeats.values() for moved in each.moved.values())

@@ -32,7 +32,6 @@ class Facts:
     """A bit for each of its lines that holds a value of its own."""
     size: int
     not_finite: int
-    magnitude: float
     words: tuple[str, ...] = ()
     """Its cells as versions would be written, if they could be such."""
 
@@ -119,14 +118,7 @@ class Table:
         size, not_finite = sum(each.size for each in values), sum(map(numbers.count_not_finite, values))
         rows = {"array": ALL_ROWS, "wording": column.sentences, "cells": (1 << len(column.cells)) - 1}
         is_text = column.output and column.output.dtype == "text"
-        return Facts(
-            column.heading,
-            0 if is_text else rows[column.heading.form],
-            size,
-            not_finite,
-            max(map(numbers.magnitude, values), default=0.0),
-            words,
-        )
+        return Facts(column.heading, 0 if is_text else rows[column.heading.form], size, not_finite, words)
 
 
 def _as_versions(cells: Sequence[str], row: Row) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ from bisect_env.resolve.releases import is_yanked
 from bisect_env.supply.sources import local_path, redact
 
 _ADDRESS = re.compile(
-    r"(?mi)^(?:Project-URL: *([^,\n]*), *|Home-page: *|Download-URL: *)(https://git(?:hub|sampler)\.com/(?!sponsors/)[\w.-]+/[\w.-]+)"
+    r"(?mi)^(?:Project-URL: *([^,\n]*), *|Home-page: *|Download-URL: *)(https://git(?:hub|lab)\.com/(?!sponsors/)[\w.-]+/[\w.-]+)"
 )
 
 

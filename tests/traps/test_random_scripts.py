@@ -4,7 +4,8 @@ import pytest
 from support.desk import Desk, releases
 from traps import scripts
 
-SEEDS = [*range(9), *(pytest.param(seed, marks=pytest.mark.large) for seed in range(9, 300))]
+QUICK = {*range(8), 294}
+SEEDS = [pytest.param(seed, marks=() if seed in QUICK else pytest.mark.large) for seed in range(300)]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
