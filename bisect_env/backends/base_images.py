@@ -14,7 +14,7 @@ from bisect_env.host import bundled, files
 from bisect_env.host.ledger import IMAGES
 from bisect_env.model import codec
 from bisect_env.model.environment import Installation, System, Target
-from bisect_env.settings.layers import axis_names
+from bisect_env.settings.layers import axis_kinds
 
 _MACHINE_AND_LIBC = ("sh", "-c", "uname -m; getconf GNU_LIBC_VERSION")
 _ANY_PYTHON = ("sh", "-c", 'exec "$(command -v python || command -v python3)" "$@"', "sh")
@@ -45,7 +45,7 @@ class BaseImages:
         if len(words) != 3 or words[1] != "glibc":
             raise BackendUnavailable(f"the base image {self._default} has no shell or no glibc, which wheels need")
         machine, _, glibc = words
-        if machine != platform.machine() and "image" not in axis_names(self._supplies.settings):
+        if machine != platform.machine() and "image" not in axis_kinds(self._supplies.settings):
             raise BackendUnavailable(f"the base image {self._default} is for {machine}, and this machine is not")
         return Target(machine, glibc)
 

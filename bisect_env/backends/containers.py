@@ -24,7 +24,7 @@ from bisect_env.errors import BackendUnavailable, Crowded, InfrastructureError, 
 from bisect_env.host import hardware, processes
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Gpu, Installation, Lock, System
-from bisect_env.settings.layers import axis_names
+from bisect_env.settings.layers import axis_kinds
 from bisect_env.supply import pythons
 
 _WORKSPACE = "/probe"
@@ -52,7 +52,7 @@ class DockerBackend(LocalBackend):
             self.hardware = digest([info.get(name) for name in ("Name", "Architecture", "NCPU")])
         self._passthroughs = {gpu: passthrough.plan(self._engine.client, gpu) for gpu in self.gpus}
         self.target = inherited.target if inherited else self._bases.target()
-        if settings.backend == "auto" and not inherited and "image" not in axis_names(settings):
+        if settings.backend == "auto" and not inherited and "image" not in axis_kinds(settings):
             self._check_for_a_python()
 
     def installation(self, system: System) -> Installation | None:

@@ -1,4 +1,4 @@
-"""The command line: the only layer that prints.
+"""The command line.
 
 `commands` has a Typer function for each command, with the settings added by `options`. Each hands its work to the
 module of its name, or to `search` for `run` and `sweep`. `terminal` and `live` write the output and the progress.
@@ -21,10 +21,9 @@ def main(words: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
     try:
-        status = commands.parse(sys.argv[1:] if words is None else words)()
+        with processes.stopping_in_order([signal.SIGINT, signal.SIGTERM]):
+            status = commands.parse(sys.argv[1:] if words is None else words)()
         sys.stdout.flush()
     except BisectEnvError as error:
         terminal.err(f"bisect-env: {error}", error.hint)
@@ -38,10 +37,3 @@ def main(words: Sequence[str] | None = None) -> int:
         terminal.err(f"bisect-env: {error}", "Finished runs are kept: the same command resumes.")
         return BisectEnvError.exit_code
     return status
-
-
-def _stop(*_: object) -> None:
-    """The first signal stops the work in good order; a second does not wait for that."""
-    if processes.STOP.is_set():
-        raise KeyboardInterrupt
-    processes.STOP.set()

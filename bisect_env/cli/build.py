@@ -11,18 +11,17 @@ from bisect_env.backends.base_images import BaseImages
 from bisect_env.backends.engine import Engine
 from bisect_env.backends.images import Images
 from bisect_env.cli import terminal
-from bisect_env.cli.options import ProbeCall
 from bisect_env.errors import UsageError
-from bisect_env.investigate.question import Question, ask
-from bisect_env.investigate.session import Session, open_session
-from bisect_env.model.environment import Cell, Lock, Target
+from bisect_env.investigate.question import Question
+from bisect_env.investigate.running.session import Session, open_session
+from bisect_env.model.axis import Cell
+from bisect_env.model.environment import Lock, Target
 from bisect_env.model.run import Leg, Setup
 from bisect_env.report.folder import file_name
 from bisect_env.trials.jobs import job_for
 
 
-def main(call: ProbeCall, values: Sequence[str], *, render_only: bool) -> int:
-    question = ask(call.probe, call.args, {**call.flags, "backend": "docker"}, call.matrix)
+def main(question: Question, values: Sequence[str], *, render_only: bool) -> int:
     if question.settings.inherit:
         raise UsageError("an image cannot be self-contained and --inherit from this host")
     out, written = Path(question.settings.out or "bisect-images"), []

@@ -5,18 +5,20 @@ completion load little, and a command line can be checked without being carried 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bisect_env.cli.options import NO_VALUE, ProbeCall, settings
+from bisect_env.cli.options import NO_VALUE, settings
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.settings import schema
 from bisect_env.settings.layers import Layer
+
+if TYPE_CHECKING:
+    from bisect_env.investigate.question import Question
 
 Work = Callable[[], int]
 """Returns the exit status."""
@@ -48,14 +50,6 @@ At = Annotated[list[str], typer.Option("--at", metavar="VALUE", help="a value of
 ExitCode = Annotated[bool, typer.Option("--exit-code", metavar=NO_VALUE, help="exit 4 if a change was found")]
 
 
-@dataclass(frozen=True)
-class _Line:
-    """The command line on each side of `--`. Typer would take what follows for arguments of its own."""
-
-    words: tuple[str, ...]
-    args: tuple[str, ...]
-
-
 class CacheAction(StrEnum):
     show = "show"
     prune = "prune"
@@ -70,9 +64,9 @@ def parse(words: Sequence[str]) -> Work:
         is_probe = words[0].endswith((".py", ".ipynb"))
         hint = f"Try `bisect-env run {words[0]}`." if is_probe else did_you_mean(words[0], group.commands)
         raise UsageError(f"unknown command '{words[0]}'", hint)
-    line = _Line(tuple(words[1:split]), tuple(words[split + 1 :]))
+    args = tuple(words[split + 1 :])  # Typer would take the probe's arguments for its own
     try:
-        work = group.main(list(words[:split]), "bisect-env", standalone_mode=False, obj=line)
+        work = group.main(list(words[:split]), "bisect-env", standalone_mode=False, obj=args)
     except typer.TyperException as error:
         raise _usage_error(error) from None
     return work if callable(work) else lambda: work or 0
@@ -88,9 +82,10 @@ def _usage_error(error: typer.TyperException) -> UsageError:
     return UsageError(message, f"See `{context.command_path if context else 'bisect-env'} --help`.")
 
 
-def _call(context: typer.Context, probe: str, flags: Layer, matrix: Path | None) -> ProbeCall:
-    line: _Line = context.obj
-    return ProbeCall(probe, line.args, flags, matrix, tuple(word for word in line.words if word != "--exit-code"))
+def _ask(context: typer.Context, probe: str, flags: Layer, matrix: Path | None) -> "Question":
+    from bisect_env.investigate.question import ask
+
+    return ask(probe, context.obj, flags, matrix)
 
 
 def _print_version(is_asked: bool) -> None:
@@ -128,7 +123,7 @@ def run(
     """Find every boundary, name its culprit, prove a pin, and write the results folder."""
     from bisect_env.cli import search
 
-    return partial(search.main, _call(context, probe, flags, matrix), every=False, exit_code=exit_code)
+    return lambda: search.main(_ask(context, probe, flags, matrix), every=False, exit_code=exit_code)
 
 
 @app.command(epilog=_examples("sweep train.py --axis 'keras>=3.8' --out results"))
@@ -139,7 +134,7 @@ def sweep(
     """The same as run, testing every version."""
     from bisect_env.cli import search
 
-    return partial(search.main, _call(context, probe, flags, matrix), every=True, exit_code=exit_code)
+    return lambda: search.main(_ask(context, probe, flags, matrix), every=True, exit_code=exit_code)
 
 
 @app.command("matrix", epilog=_examples("matrix train.py --axis cudnn --with torch==2.4.1 --for-gpu sm_90"))
@@ -148,7 +143,7 @@ def list_matrix(context: typer.Context, flags: Layer, probe: Probe = "", matrix:
     """List what would be tested, and why the rest is excluded. Installs nothing."""
     from bisect_env.cli import matrix as listing
 
-    return partial(listing.main, _call(context, probe, flags, matrix))
+    return lambda: listing.main(_ask(context, probe, flags, matrix))
 
 
 @app.command(epilog=_examples("build train.py --axis keras --at 3.15.1 --at 3.16.0 --out images"))
@@ -166,7 +161,7 @@ def build(
     """Write the Dockerfile of each --at version, and build its image."""
     from bisect_env.cli import build
 
-    return partial(build.main, _call(context, probe, flags, matrix), at, render_only=render_only)
+    return lambda: build.main(_ask(context, probe, {**flags, "backend": "docker"}, matrix), at, render_only=render_only)
 
 
 @app.command(epilog=_examples("shell train.py --axis keras --at 3.16.0"))
@@ -177,7 +172,7 @@ def shell(context: typer.Context, flags: Layer, at: At, probe: Probe = "", matri
 
     if len(at) > 1:
         raise UsageError("shell takes one --at")
-    return partial(shell.main, _call(context, probe, flags, matrix), at[0])
+    return lambda: shell.main(_ask(context, probe, flags, matrix), at[0])
 
 
 @app.command(epilog=_examples("pin results > constraints.txt", "pin results --check"))

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from bisect_env.cli import terminal
-from bisect_env.investigate.announcer import letters
-from bisect_env.investigate.progress import Watcher
+from bisect_env.investigate.running.watcher import Watcher
+from bisect_env.investigate.searching.announcer import letters
 from bisect_env.model.finding import Verdict
-from bisect_env.report.summary import duration
+from bisect_env.report.phrases import duration
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -28,7 +28,7 @@ _MARKS = {
 @contextlib.contextmanager
 def watching() -> Iterator[Watcher]:
     if not sys.stderr.isatty():
-        yield Lines()
+        yield Watcher(terminal.err)
         return
     from rich.console import Console
     from rich.live import Live
@@ -40,25 +40,11 @@ def watching() -> Iterator[Watcher]:
     console.line()
 
 
-class Lines:
-    """For a log or a pipe."""
-
-    def say(self, text: str) -> None:
-        terminal.err(text)
-
-    def show(self, versions: Sequence[Verdict], running: Collection[str], seconds_left: float | None) -> None:
-        for verdict in versions:
-            if verdict.value in running and verdict.runs:
-                terminal.err(f"{verdict.axis} {verdict.value}: run {verdict.runs + 1}")
-
-    def doing(self, text: str) -> None:
-        """Not printed: it changes too often for a log."""
-
-
-class Strip:
+class Strip(Watcher):
     """For a terminal: one mark for each version, a legend, and what is happening now."""
 
     def __init__(self, console: "Console") -> None:
+        super().__init__(self._print)
         self._console = console
         self._began = time.monotonic()
         self._versions: Sequence[Verdict] = ()
@@ -66,7 +52,7 @@ class Strip:
         self._activity = "reading the releases"
         self._due: float | None = None
 
-    def say(self, text: str) -> None:
+    def _print(self, text: str) -> None:
         self._console.print(
             terminal.escape(text), markup=False, emoji=False, style="dim", no_wrap=True, overflow="ellipsis"
         )

@@ -4,19 +4,19 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from bisect_env.cli import terminal
-from bisect_env.cli.options import ProbeCall
 from bisect_env.errors import Untestable
-from bisect_env.investigate.question import ask
-from bisect_env.investigate.session import open_session
-from bisect_env.model.environment import Cell, Installation
+from bisect_env.investigate.question import Question
+from bisect_env.investigate.running.session import open_session
+from bisect_env.model.axis import Cell
+from bisect_env.model.environment import Installation
 from bisect_env.resolve.resolver import Resolver
 
 _COLUMNS = ("python", "cuda", "cudnn", "rocm")
 _RESOLVING_AT_ONCE = 6
 
 
-def main(call: ProbeCall) -> int:
-    with open_session(ask(call.probe, call.args, call.flags, call.matrix), terminal.err, planning=True) as session:
+def main(question: Question) -> int:
+    with open_session(question, terminal.err, planning=True) as session:
         target = session.likely_target(in_image=False)
         planner, resolver = session.planner(target), session.resolver(target)
         axes = [planner.axis(name) for name in planner.names]

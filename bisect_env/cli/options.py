@@ -3,8 +3,6 @@
 import functools
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -18,20 +16,6 @@ MOST_USED = ("axis", "good", "bad", "with_", "device", "quick", "out")
 NO_VALUE = " "
 """As a switch's metavar, where the help would show a type."""
 _TYPES: Mapping[schema.Shape, Any] = {"one": str | None, "switch": bool}
-
-
-@dataclass(frozen=True)
-class ProbeCall:
-    """What a command that takes a probe was given."""
-
-    probe: str
-    """Empty where `--cmd` takes its place."""
-    args: tuple[str, ...]
-    """The probe's own, after `--`."""
-    flags: layers.Layer
-    matrix: Path | None
-    words: tuple[str, ...]
-    """All that stood between the command's name and `--`."""
 
 
 def settings(names: Collection[str], hidden: Collection[str] = ()) -> Callable[[Callable[..., T]], Callable[..., T]]:

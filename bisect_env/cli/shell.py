@@ -4,23 +4,20 @@ import shlex
 from dataclasses import replace
 
 from bisect_env.cli import terminal
-from bisect_env.cli.options import ProbeCall
-from bisect_env.investigate import fetching
-from bisect_env.investigate.question import ask
-from bisect_env.investigate.session import open_session
+from bisect_env.investigate.question import Question
+from bisect_env.investigate.running.session import open_session
 from bisect_env.model.run import Leg, Setup
 from bisect_env.trials.jobs import job_for
 
 
-def main(call: ProbeCall, value: str) -> int:
-    question = ask(call.probe, call.args, call.flags, call.matrix)
+def main(question: Question, value: str) -> int:
     if question.settings.ray:
         terminal.err("The shell is on this machine, not on the cluster.")
         question = replace(question, settings=replace(question.settings, ray=None, gpu_model=None))
     with open_session(question, terminal.err) as session:
         cell = session.cell_at(session.backend.target, value)
         setup = Setup(session.locks.of(cell), cell.env)
-        probe, _ = fetching.with_downloads(session)
+        probe, _ = session.with_downloads()
         session.backend.runtime(setup.lock)
         variant = {name: values[0] for name, values in session.settings.variants.items()}
         job = job_for(probe, setup, Leg(session.device.kind, variant), session.supplies)

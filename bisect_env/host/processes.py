@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar, copy_context
 from pathlib import Path
 from typing import TypeVar
@@ -23,6 +23,30 @@ CANCELLED: ContextVar[threading.Event] = ContextVar("cancelled", default=STOP)
 def check_interrupted() -> None:
     if STOP.is_set() or CANCELLED.get().is_set():
         raise Interrupted
+
+
+@contextlib.contextmanager
+def stopping_in_order(signals: Sequence[int] = (signal.SIGINT,)) -> Iterator[threading.Event]:
+    """In the block, the first signal stops the work in good order, and a second raises KeyboardInterrupt at once.
+
+    Gives the event that says whether one came. Only the main thread gets signals, so elsewhere this does nothing.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield STOP
+        return
+
+    def stop(*_: object) -> None:
+        if STOP.is_set():
+            raise KeyboardInterrupt
+        STOP.set()
+
+    STOP.clear()  # of an earlier block, whose threads had to see it until they ended
+    before = {number: signal.signal(number, stop) for number in signals}
+    try:
+        yield STOP
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def in_threads(work: Callable[[T], R], items: Sequence[T], width: int) -> list[R]:

@@ -1,4 +1,4 @@
-"""From a point on an axis (Cell), through what it asks for (Request), to what is installed (Lock)."""
+"""An environment, from what is asked for (`Request`) to what is installed (`Lock`)."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -162,29 +162,3 @@ class Lock:
     @property
     def requirements_text(self) -> str:
         return "".join(f"{package.requirement}\n" for package in self.packages)
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One value of an axis. It has a request, or the reason why it is excluded."""
-
-    axis: str
-    value: str
-    request: Request | None = None
-    excluded: str | None = None
-    yanked: bool = False
-    env: Mapping[str, str] = field(default_factory=dict)
-    planned: Mapping[str, str] = field(default_factory=dict)
-    """Its `python`, `cuda`, `cudnn` and `rocm` by the bundled facts, where only a vendor's index could resolve it."""
-
-
-@dataclass(frozen=True)
-class Axis:
-    name: str
-    cells: tuple[Cell, ...]
-    """Oldest first."""
-    good: int | None = None
-    bad: int | None = None
-    is_package: bool = True
-    notes: tuple[str, ...] = ()
-    """What the user should know of how it was laid out: what is held, what follows it."""

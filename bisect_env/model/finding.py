@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+from bisect_env.model.axis import AxisKind, kind_named
 from bisect_env.model.pinning import Pinning
 
 Symptom = Literal["crash", "hang", "exit", "error", "devices", "variants", "metric", "unstable", "values"]
@@ -177,4 +178,11 @@ class Finding:
     pin: Pinning | None = None
     """Where nothing says which side is right, it keeps the older behaviour and `newer_pin` keeps the newer."""
     newer_pin: Pinning | None = None
+    axes: Mapping[str, AxisKind] = field(default_factory=dict)
+    caveats: tuple[str, ...] = ()
+    """Those of `notes` that limit the answer, and so are printed with it."""
     schema: int = 1
+
+    def kind_of(self, axis: str) -> AxisKind:
+        """Format 1 has no `axes`. There the name says it, and the axis between two files is called `environment`."""
+        return self.axes.get(axis) or ("files" if axis == "environment" else kind_named(axis))

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from packaging.version import Version
 
+from bisect_env.model.axis import LIBRARIES
 from bisect_env.model.finding import Finding, Listing
 from bisect_env.model.pinning import Kind, Pin, Pins, is_package_name
 from bisect_env.pinning import ranges
 from bisect_env.pinning.ranges import Range, parse, public
 from bisect_env.pinning.remedies import Remedy
-from bisect_env.pinning.timelines import LIBRARIES, followers, timelines_of
+from bisect_env.pinning.timelines import followers, timelines_of
 from bisect_env.pinning.tried import Tried
 
 _KINDS: dict[str, Kind] = {"python": "python", **dict.fromkeys(LIBRARIES, "library")}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from bisect_env.model.axis import VERSIONED, AxisKind, subject_of
 from bisect_env.model.finding import Finding, Verdict
 from bisect_env.model.pinning import Condition, Pinning, Pins
 from bisect_env.pinning import pins, remedies, tried
@@ -112,10 +113,10 @@ def _with_other_axes_pinned(proposal: Proposal) -> Proposal:
     """For pins that may let in a bad cell elsewhere in the grid."""
     remedy, conditions = dict(proposal.options[0]), []
     for name, value in proposal.held.items():
-        if Timeline(name, {}, (), ()).is_versioned and (version := parse(value)):
+        if (kind := proposal.finding.kind_of(name)) in VERSIONED and (version := parse(value)):
             remedy.setdefault(name, Range(floor=public(version), cap=public(version)))
         else:
-            conditions.append(_keep_to(name, [value], []))
+            conditions.append(_keep_to(name, kind, [value], []))
     return replace(proposal, options=[remedy], conditions=tuple(conditions))
 
 
@@ -139,12 +140,12 @@ def _conditions(timeline: Timeline) -> Iterator[Condition]:
         else:
             yield Condition("present", culprit.name, f"Install {culprit.name}: the bad side does not have it.")
     elif good:
-        yield _keep_to(timeline.axis, good, [each.value for each in _bad(timeline)])
+        yield _keep_to(timeline.axis, timeline.kind, good, [each.value for each in _bad(timeline)])
 
 
-def _keep_to(axis: str, good: Sequence[str], bad: Sequence[str]) -> Condition:
-    if axis.startswith("env:"):
-        name = axis.removeprefix("env:")
+def _keep_to(axis: str, kind: AxisKind, good: Sequence[str], bad: Sequence[str]) -> Condition:
+    if kind == "variable":
+        name = subject_of(axis)
         return Condition("variable", name, f"Set {name} to {' or '.join(good)}.", tuple(good), tuple(bad))
     text = f"Keep to {axis} {good[-1]}, which was run and found good."
     return Condition("other", axis, text, tuple(good), tuple(bad))

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from bisect_env.model.axis import kind_named
 from bisect_env.model.finding import Boundary, Change
 from bisect_env.model.pinning import is_package_name
 from bisect_env.pinning.ranges import Range, parse, public
-from bisect_env.pinning.timelines import LIBRARIES, Timeline, followers
+from bisect_env.pinning.timelines import Timeline, followers
 
 Remedy = Mapping[str, Range]
 """Ranges that must all be kept, by package."""
@@ -66,14 +67,14 @@ def _for_stretch(timeline: Timeline, low: int, high: int) -> Iterator[Remedy]:
 
 def _cures(timeline: Timeline, boundary: Boundary) -> list[list[Change]]:
     """Each set of culprits that removes the symptom and can be pinned, packages first. Failing that, the axis."""
-    if timeline.axis.startswith("env:") or timeline.axis == "image":
+    if timeline.kind in ("variable", "image"):
         return []
     culprits = [each for each in boundary.culprits if has_versions(each) or each.name not in followers(boundary)]
     sets = [[each for each in culprits if each.name in names] for names in boundary.cures] or [culprits]
     usable = [changes for changes in sets if changes and all(map(has_versions, changes))]
     if not usable and timeline.is_versioned and has_versions(timeline.axis_change(boundary)):
         return [[timeline.axis_change(boundary)]]
-    return sorted(usable, key=lambda changes: any(each.name in ("python", *LIBRARIES) for each in changes))
+    return sorted(usable, key=lambda changes: any(kind_named(each.name) in ("python", "library") for each in changes))
 
 
 def _improves(timeline: Timeline, boundary: Boundary, low: int) -> bool:

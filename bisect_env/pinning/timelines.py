@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from bisect_env.model.axis import VERSIONED, AxisKind
 from bisect_env.model.finding import Boundary, Change, Finding, Verdict
 from bisect_env.model.pinning import is_package_name
 
 RAN = ("good", "bad", "tested")
-LIBRARIES = ("cuda", "cudnn", "rocm")
-_UNVERSIONED_AXES = ("environment", "image", "date")
 
 
 @dataclass(frozen=True)
@@ -18,6 +17,7 @@ class Timeline:
     """One axis, oldest first, with the others `held` at one value each."""
 
     axis: str
+    kind: AxisKind
     held: Mapping[str, str]
     verdicts: Sequence[Verdict]
     boundaries: Sequence[Boundary]
@@ -47,7 +47,7 @@ class Timeline:
 
     @property
     def is_versioned(self) -> bool:
-        return is_package_name(self.axis) and self.axis not in _UNVERSIONED_AXES
+        return self.kind in VERSIONED and is_package_name(self.axis)
 
     @property
     def is_flaky(self) -> bool:
@@ -70,7 +70,7 @@ class Timeline:
     def axis_change(self, boundary: Boundary) -> Change:
         """The step of the axis itself. A GPU library that came as a wheel goes by the wheel's name."""
         ends = boundary.before, boundary.after
-        wheels = (each for each in boundary.changes if self.axis in LIBRARIES and (each.before, each.after) == ends)
+        wheels = (each for each in boundary.changes if self.kind == "library" and (each.before, each.after) == ends)
         return next(wheels, Change(self.axis, *ends))
 
 
@@ -80,7 +80,8 @@ def timelines_of(finding: Finding) -> list[Timeline]:
         verdicts = list(group)
         values = {verdict.value for verdict in verdicts}
         own = [each for each in finding.boundaries if (each.axis, each.held) == (axis, held)]
-        found.append(Timeline(axis, held, verdicts, [each for each in own if {each.before, each.after} <= values]))
+        inside = [each for each in own if {each.before, each.after} <= values]
+        found.append(Timeline(axis, finding.kind_of(axis), held, verdicts, inside))
     return found
 
 

@@ -53,7 +53,7 @@ def _event(finding: Finding, boundary: Boundary, again: bool) -> str:
 
 def _who(finding: Finding, boundary: Boundary) -> str:
     """The axis is not blamed for what may have come with it."""
-    if boundary.culprits and not boundary.axis.startswith("env:"):
+    if boundary.culprits and finding.kind_of(boundary.axis) != "variable":
         leads = [_release(each) for each in boundary.culprits if each.name not in followers(boundary)]
         return " and ".join(leads) + (", or what it requires," if followers(boundary) else "")
     between = (*boundary.untestable, *boundary.untested)
@@ -150,6 +150,12 @@ def span(verdicts: Sequence[Verdict]) -> str:
 def listed(items: Sequence[str], most: int = MOST_LISTED) -> str:
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]) + more
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
 def visible(text: str) -> str:

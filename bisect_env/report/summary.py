@@ -1,32 +1,40 @@
-"""A finding in a few lines: the answer, its evidence, what to pin and what was not tested."""
+"""The answer in about ten lines: what changed, where, the culprit, the pin and the next step.
 
-from collections.abc import Iterator, Mapping
+All else is in report.html. A line that is added here has to change what the reader does next.
+"""
 
-from packaging.version import Version
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from bisect_env.compare.wording import describe
 from bisect_env.model.finding import Boundary, Finding
-from bisect_env.model.pinning import Pin
+from bisect_env.model.pinning import Pinning
 from bisect_env.pinning.timelines import timelines_of
 from bisect_env.report import phrases
-from bisect_env.report.phrases import MOST_LISTED, listed, span
+from bisect_env.report.pages import markup
+from bisect_env.report.phrases import listed, span
 from bisect_env.report.pinning import formats
 from bisect_env.report.pinning.advice import advise
+from bisect_env.supply.sources import redact
 
-_MOST_DIFFERENCES = 5
+_MOST_DIFFERENCES = 4
+_MOST_BOUNDARIES = 4
+_MOST_GAPS = 2
+_MOST_CAVEATS = 2
 
 
-def lines(finding: Finding) -> Iterator[str]:
-    """The first line is the answer; those that are indented belong to the one above."""
-    if finding.outcome != "found":
-        yield from _without_a_boundary(finding)
-    for boundary in finding.boundaries:
-        yield from _boundary(finding, boundary)
-    yield ""
-    if finding.outcome == "found":
-        yield from _pins(finding)
-    yield from _coverage(finding)
-    yield from (f"Note: {note}" for note in finding.notes)
+def lines(finding: Finding, folder: Path) -> list[str]:
+    """The first line is the answer, and those that are indented belong to the one above."""
+    answer = [] if finding.outcome == "found" else list(_without_a_boundary(finding))
+    for boundary in finding.boundaries[:_MOST_BOUNDARIES]:
+        answer += _boundary(finding, boundary)
+    answer += _left_to_the_report(len(finding.boundaries) - _MOST_BOUNDARIES, "boundaries")
+    answer += _pins(finding) if finding.outcome == "found" else _gaps(finding)
+    answer += (f"Note: {caveat}" for caveat in finding.caveats[:_MOST_CAVEATS])
+    answer += ["", _coverage(finding), f"Results: {folder}", f"Report: {folder / markup.PAGE}"]
+    answer += (f"Next: {step}" for step in filter(None, [_next_step(finding, folder)]))
+    return list(map(redact, answer))
 
 
 def _without_a_boundary(finding: Finding) -> Iterator[str]:
@@ -35,85 +43,80 @@ def _without_a_boundary(finding: Finding) -> Iterator[str]:
         yield from (f"  {line}" for line in (finding.traceback or "").splitlines())
     elif finding.outcome == "everywhere":
         yield f"  {finding.reason}"
-        yield from _cures(finding.tried)
+        yield from _cures(finding.cured_by)
 
 
 def _boundary(finding: Finding, boundary: Boundary) -> Iterator[str]:
     sureness = f"confidence {boundary.confidence:g}" if boundary.finished else "the narrowest range known, unconfirmed"
     yield f"{phrases.step(boundary)}: {phrases.what(finding, boundary)} ({sureness})"
     yield f"  {boundary.detail}"
-    yield from _differences(boundary)
-    before, after = boundary.hits_before, boundary.hits_after
-    yield f"  Seen in {before.hits} of {before.runs} runs before, and {after.hits} of {after.runs} after."
+    room = _MOST_DIFFERENCES if len(finding.boundaries) == 1 else 1
+    # The detail of a change of values speaks of the first difference already.
+    yield from (f"  {describe(each)}" for each in boundary.differences[boundary.symptom == "values" : room])
+    yield from (f"  {line}" for line in _left_to_the_report(len(boundary.differences) - room, "that moved"))
+    if boundary.flaky:
+        before, after = boundary.hits_before, boundary.hits_after
+        yield f"  Seen in {before.hits} of {before.runs} runs before, and {after.hits} of {after.runs} after."
     for name, values in [("Untestable", boundary.untestable), ("Not yet tested", boundary.untested)]:
         if values:
             yield f"  {name} in between, so it may be any of them: {listed(values)}"
-    yield from _culprits(finding, boundary)
-    yield from _cures(boundary.tried)
-    yield from (f"  New on the bad side: {warning}" for warning in boundary.new_warnings[:2])
-    yield from (f"  Only on the good side: {warning}" for warning in boundary.gone_warnings[:2])
-
-
-def _differences(boundary: Boundary) -> Iterator[str]:
-    """The detail of a change of values speaks of the first already."""
-    shown, rest = boundary.differences[:_MOST_DIFFERENCES], len(boundary.differences) - _MOST_DIFFERENCES
-    yield from (f"  {describe(each)}" for each in shown[boundary.symptom == "values" :])
-    if rest > 0:
-        yield f"  {rest} more moved; the report lists them."
-
-
-def _culprits(finding: Finding, boundary: Boundary) -> Iterator[str]:
     if boundary.culprits:
         yield f"  {phrases.culprits(boundary)}"
     elif others := [phrases.change(change) for change in phrases.suspects(finding, boundary)]:
         yield f"  Also different there, and not ruled out: {listed(others)}"
+    yield from _cures(boundary.cured_by)
+    yield from (f"  New on the bad side: {warning}" for warning in boundary.new_warnings[:1])
+    yield from (f"  Only on the good side: {warning}" for warning in boundary.gone_warnings[:1])
 
 
-def _cures(tried: Mapping[str, str]) -> Iterator[str]:
-    for answer, words in [("cured", "Cured by"), ("still-bad", "Not cured by"), ("refused", "Could not be tried")]:
-        if names := [name for name, given in tried.items() if given == answer]:
-            yield f"  {words}: {'; '.join(names)}"
+def _cures(switches: Sequence[str]) -> list[str]:
+    return [f"  Cured by: {'; '.join(switches)}"] if switches else []
+
+
+def _left_to_the_report(count: int, what: str) -> list[str]:
+    return [f"The report has the other {what}: {count} more."] if count > 0 else []
 
 
 def _pins(finding: Finding) -> Iterator[str]:
     advice = advise(finding)
-    why = f" ({advice.purpose})" if advice.purpose else ""
+    why = f", {advice.purpose}" if advice.purpose else ""
     if advice.line:
-        yield f"Pin{phrases.held(advice.held)}: {advice.line}{why}"
+        yield f"Pin{phrases.held(advice.held)}: {advice.line} ({_state(advice)}){why}"
     yield from (f"{condition.text.rstrip('.')}{why}." for condition in advice.conditions)
-    yield from (f"  {line}" for line in formats.proof(advice))
-    if not_run := [_not_run(pin) for pin in advice.pins if pin.not_run and not pin.follows]:
-        yield f"  Allowed without a run: {'; '.join(not_run)}"
-    if advice.line and advice.culprit_unknown:
-        yield f"  The culprit is unknown, so that may not help. {phrases.how_to_learn_the_culprit(finding)}"
+    yield from (f"  {line}" for line in formats.kept_out(advice)[:1])
     if advice.newer:
-        yield formats.other_side(advice.newer)
-        yield from (f"  {line}" for line in formats.proof(advice.newer))
+        yield formats.other_side(advice.newer) + (f" ({_state(advice.newer)})" if advice.newer.pins else "")
 
 
-def _not_run(pin: Pin) -> str:
-    """Newest first. What lies before all that ran may be a hundred releases, which nobody will install."""
-    older = [each for each in pin.not_run if pin.good and Version(each) < Version(pin.good[0])]
-    rest = [each for each in reversed(pin.not_run) if each not in older]
-    parts = [listed(rest), f"all before {pin.good[0]}" if older else ""]
-    return f"{pin.name} {', and '.join(filter(None, parts))}"
+def _state(pinning: Pinning) -> str:
+    return "proved" if pinning.proved else ": ".join(filter(None, ["not proved", pinning.proof.rstrip(".")]))
 
 
-def _coverage(finding: Finding) -> Iterator[str]:
-    where = f"{finding.backend}, {finding.device.kind}"
-    cost = f"{finding.builds} environments, {finding.runs} new runs, {duration(finding.seconds)}"
-    yield f"Tested {phrases.coverage(finding)} ({where}): {cost}."
-    for timeline in timelines_of(finding)[:MOST_LISTED]:
-        if untested := timeline.stretches("untested"):
-            yield f"Not tested: {timeline.axis} {listed([span(stretch) for stretch in untested])}"
-        failed = timeline.stretches("untestable", "excluded")
-        for stretch in failed[:MOST_LISTED]:
-            yield f"{stretch[0].status.capitalize()}: {timeline.axis} {span(stretch)}: {stretch[0].detail}"
-        if len(failed) > MOST_LISTED:
-            yield "result.json lists the other versions that could not be tested."
+def _gaps(finding: Finding) -> Iterator[str]:
+    """With no boundary, the answer is only as good as the range that was really tested."""
+    timelines = timelines_of(finding)
+    failed = [stretch for timeline in timelines for stretch in timeline.stretches("untestable", "excluded")]
+    for stretch in failed[:_MOST_GAPS]:
+        yield f"{stretch[0].status.capitalize()}: {stretch[0].axis} {span(stretch)}: {stretch[0].detail}"
+    yield from _left_to_the_report(sum(map(len, failed[_MOST_GAPS:])), "versions that could not be tested")
+    untested = [f"{each.axis} {span(stretch)}" for each in timelines for stretch in each.stretches("untested")]
+    if untested:
+        yield f"Not tested: {listed(untested)}"
 
 
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+def _coverage(finding: Finding) -> str:
+    cost = f"{finding.builds} environments, {finding.runs} new runs, {phrases.duration(finding.seconds)}"
+    return f"Tested {phrases.coverage(finding)} ({finding.backend}, {finding.device.kind}): {cost}."
+
+
+def _next_step(finding: Finding, folder: Path) -> str | None:
+    """It never repeats the user's flags, which may hold tokens, and which a CI log would then keep."""
+    if finding.stopped:
+        return f"the same command{' with a larger budget' if finding.stopped == 'budget' else ''} carries on."
+    if finding.outcome == "found":
+        is_for_the_vendor = not all(boundary.stream_changed for boundary in finding.boundaries)
+        return shlex.join(["bisect-env", "report" if is_for_the_vendor else "pin", str(folder)])
+    ran = [each.value for each in finding.versions if each.runs]
+    if finding.outcome == "none" or not ran or len({verdict.axis for verdict in finding.versions}) > 1:
+        return None
+    return f"to look inside, repeat the command with `shell` and --at {shlex.quote(ran[-1])}"

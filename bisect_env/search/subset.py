@@ -4,7 +4,7 @@ The work is done from the bad side, by taking sets of differences back. Taking n
 taking all back is known to cure, so neither is asked. A part of a set that does not cure is assumed not to cure.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import chain, combinations, islice
@@ -19,11 +19,17 @@ TRIES_TO_UNCOUPLE = 32
 """How many sets are tried, beyond single differences, before coupled ones are left as a group."""
 
 
-class Answer(StrEnum):
+class Effect(StrEnum):
+    """What a change to the bad environment did to the symptom."""
+
     CURED = "cured"
     STILL_BAD = "still-bad"
     REFUSED = "refused"
     """That mixture cannot be installed or run: no evidence either way."""
+
+
+def cured(answers: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(name for name, answer in answers.items() if answer == Effect.CURED)
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class Blame(Generic[Difference]):
 
 def find_culprits(
     differences: Sequence[Difference],
-    take_back: Callable[[frozenset[Difference]], Answer],
+    take_back: Callable[[frozenset[Difference]], Effect],
     axis: Difference | None = None,
     most_cures: int | None = None,
 ) -> Blame[Difference]:
@@ -56,16 +62,16 @@ def find_culprits(
     return _CulpritSearch(axis_last, take_back).blame(axis, most_cures)
 
 
-def narrow(size: int, ask: Callable[[int], Answer], first_cures: bool) -> range | None:
+def narrow(size: int, ask: Callable[[int], Effect], first_cures: bool) -> range | None:
     """Bisect one culprit's releases, of which the last is bad: from the nearest that cures to the first that does not.
 
     Unless `first_cures`, the first was refused, and the answer is None if no other cures either.
     """
-    answers = {0: Answer.CURED if first_cures else Answer.REFUSED, size - 1: Answer.STILL_BAD}
+    answers = {0: Effect.CURED if first_cures else Effect.REFUSED, size - 1: Effect.STILL_BAD}
     while True:
-        cured = max((at for at, answer in answers.items() if answer == Answer.CURED), default=-1)
-        bad = min(at for at, answer in answers.items() if answer == Answer.STILL_BAD and at > cured)
-        refused = frozenset(at for at, answer in answers.items() if answer == Answer.REFUSED)
+        cured = max((at for at, answer in answers.items() if answer == Effect.CURED), default=-1)
+        bad = min(at for at, answer in answers.items() if answer == Effect.STILL_BAD and at > cured)
+        refused = frozenset(at for at, answer in answers.items() if answer == Effect.REFUSED)
         history = History(size, {at: [Seen(0)] for at in answers.keys() - refused}, refused)
         stretches = gaps.worth_splitting(history, cured, bad) if cured >= 0 else gaps.beyond_the_ends(history)
         if not (wanted := gaps.cuts(stretches, 1)):
@@ -74,16 +80,16 @@ def narrow(size: int, ask: Callable[[int], Answer], first_cures: bool) -> range 
 
 
 class _CulpritSearch(Generic[Difference]):
-    def __init__(self, differences: list[Difference], take_back: Callable[[frozenset[Difference]], Answer]) -> None:
+    def __init__(self, differences: list[Difference], take_back: Callable[[frozenset[Difference]], Effect]) -> None:
         self._differences = differences
         self._take_back = take_back
-        self._answers = {frozenset(differences): Answer.CURED, frozenset(): Answer.STILL_BAD}
+        self._answers = {frozenset(differences): Effect.CURED, frozenset(): Effect.STILL_BAD}
 
     def blame(self, axis: Difference | None, most_cures: int | None) -> Blame[Difference]:
         cures: list[list[Difference]] = []
         rest = self._differences
         # After the first cure this is the reverse swap. If it cures too, those so far are guilty only with another.
-        while len(cures) != most_cures and self._ask(rest) == Answer.CURED:
+        while len(cures) != most_cures and self._ask(rest) == Effect.CURED:
             cure = self._smallest_cure(rest)
             if axis in cure and (without_axis := self._any_cure([other for other in rest if other != axis])):
                 cure = self._smallest_cure(without_axis)
@@ -92,16 +98,16 @@ class _CulpritSearch(Generic[Difference]):
         culprits = [Culprit(tuple(group)) for cure in cures for group in self._guilty_groups(cure)]
         return Blame(tuple(culprits), tuple(map(tuple, cures)))
 
-    def _ask(self, differences: Iterable[Difference]) -> Answer:
+    def _ask(self, differences: Iterable[Difference]) -> Effect:
         wanted = frozenset(differences)
         if wanted not in self._answers:
             if any(wanted <= known for known in self._still_bad()):
-                return Answer.STILL_BAD
+                return Effect.STILL_BAD
             self._answers[wanted] = self._take_back(wanted)
         return self._answers[wanted]
 
     def _still_bad(self) -> list[frozenset[Difference]]:
-        return [known for known, answer in self._answers.items() if answer == Answer.STILL_BAD]
+        return [known for known, answer in self._answers.items() if answer == Effect.STILL_BAD]
 
     def _smallest_cure(self, cure: list[Difference]) -> list[Difference]:
         cure = self._bisect(cure)
@@ -119,19 +125,19 @@ class _CulpritSearch(Generic[Difference]):
         suspects = cure
         while len(suspects) > 1:
             first, second = _halves(suspects)
-            if self._ask(first) == Answer.CURED:
+            if self._ask(first) == Effect.CURED:
                 cure = suspects = first
-            elif self._ask(first) == Answer.STILL_BAD:
+            elif self._ask(first) == Effect.STILL_BAD:
                 suspects = second
-            elif self._ask(second) == Answer.CURED:
+            elif self._ask(second) == Effect.CURED:
                 cure = suspects = second
             else:
                 return cure
-        return suspects if self._ask(suspects) == Answer.CURED else cure
+        return suspects if self._ask(suspects) == Effect.CURED else cure
 
     def _drop(self, cure: list[Difference], chunk: list[Difference]) -> list[Difference]:
         """Leave out of a cure as much of `chunk` as it can spare, in the largest pieces that it can."""
-        if self._ask(rest := _without(cure, chunk)) == Answer.CURED:
+        if self._ask(rest := _without(cure, chunk)) == Effect.CURED:
             return rest
         if len(chunk) == 1:
             return cure
@@ -140,19 +146,19 @@ class _CulpritSearch(Generic[Difference]):
 
     def _uncouple(self, cure: list[Difference]) -> list[Difference]:
         """No single difference can be dropped, but those that were refused may leave in company."""
-        stuck = [member for member in cure if self._ask(_without(cure, [member])) == Answer.REFUSED]
+        stuck = [member for member in cure if self._ask(_without(cure, [member])) == Effect.REFUSED]
         sizes = sorted(range(2, len(stuck) + 1), key=lambda size: min(size - 1, len(stuck) - size))
         leaving = chain.from_iterable(combinations(stuck[::-1], size) for size in sizes)
         smaller = (_without(cure, group) for group in islice(leaving, len(stuck) + TRIES_TO_UNCOUPLE))
-        return next((rest for rest in smaller if self._ask(rest) == Answer.CURED), cure)
+        return next((rest for rest in smaller if self._ask(rest) == Effect.CURED), cure)
 
     def _any_cure(self, pool: list[Difference]) -> list[Difference]:
         """Look for a cure among differences that may be refused as a whole; empty if there is none."""
         answer = self._ask(pool)
-        if answer == Answer.REFUSED and len(pool) > 1:
+        if answer == Effect.REFUSED and len(pool) > 1:
             first, second = _halves(pool)
             return self._any_cure(first) or self._any_cure(second)
-        return pool if answer == Answer.CURED else []
+        return pool if answer == Effect.CURED else []
 
     def _guilty_groups(self, cure: list[Difference]) -> list[list[Difference]]:
         """The smallest disjoint parts of a cure without which the symptom was seen to stay."""

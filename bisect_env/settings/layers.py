@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.model.axis import AxisKind, kind_named
 from bisect_env.settings import values
 from bisect_env.settings.schema import ATTRIBUTES, OPTIONS, Option, Settings
 
@@ -78,6 +79,10 @@ def package_name(requirement: str) -> str:
 
 def axis_names(settings: Settings) -> list[str]:
     return _names(settings.axis)
+
+
+def axis_kinds(settings: Settings) -> set[AxisKind]:
+    return set(map(kind_named, axis_names(settings)))
 
 
 def _names(axes: Sequence[str]) -> list[str]:

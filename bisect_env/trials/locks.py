@@ -8,8 +8,9 @@ from packaging.requirements import Requirement
 from bisect_env.backends.base import Backend, Supplies
 from bisect_env.errors import NoSolution, Untestable
 from bisect_env.host import files
+from bisect_env.model.axis import Cell
 from bisect_env.model.codec import digest
-from bisect_env.model.environment import Cell, Lock, Request
+from bisect_env.model.environment import Lock, Request
 from bisect_env.resolve.resolver import Resolver
 from bisect_env.store import Store
 from bisect_env.supply.sources import local_path

@@ -34,14 +34,15 @@ class Runner:
         self._slots = Slots(width, backend.gpus, share_gpus=settings.share_gpus)
         self._starved_even_alone: set[str] = set()
         """Keys whose timeout or port clash is their own, so that no further run of them is repeated."""
-        self._probe = probe
-        self._backend = backend
-        self._store = store
-        self._supplies = supplies
+        self.probe = probe
+        self.backend = backend
+        self.store = store
+        self.supplies = supplies
         self._runs: dict[str, list[Run]] = {}
         self._mutex = threading.Lock()
         self.opened = time.time()
         """Runs that started before this are an earlier command's."""
+        self.has_checked_earlier_runs = False
         self._distrusts_earlier_runs = False
         self._context = digest(
             jobs.probe_digest(probe, supplies.settings),
@@ -57,6 +58,13 @@ class Runner:
         """How many run at once. Nothing runs beside a run whose cost is measured."""
         return self._slots.width
 
+    def measuring(self, metric: str) -> "Runner":
+        """One that runs as if `--metric` had been given. Its runs are others, as each has the machine to itself."""
+        supplies = replace(self.supplies, settings=replace(self.supplies.settings, metric=metric))
+        other = Runner(self.probe, self.backend, self.store, supplies)
+        other.started = self.started
+        return other
+
     def samples_at_once(self, legs: Sequence[Leg]) -> int:
         return self._slots.at_once(len(legs), sum(leg.device != "cpu" for leg in legs))
 
@@ -68,7 +76,7 @@ class Runner:
         """Add `count` samples to those that `stored` gives."""
         complete = len(self.stored(setup, legs))
         missing = [leg for index in range(count) for leg in legs if len(self._runs_of(setup, leg)) <= complete + index]
-        runtime = self._backend.runtime(setup.lock)
+        runtime = self.backend.runtime(setup.lock)
         with ThreadPoolExecutor(self.width) as pool:
             list(pool.map(lambda leg: self._add_run(setup, leg, runtime), missing))
 
@@ -77,7 +85,7 @@ class Runner:
         with self._mutex:
             self._distrusts_earlier_runs = True
             for key in list(self._runs):
-                self._store.forget_runs(key, before=self.opened)
+                self.store.forget_runs(key, before=self.opened)
                 self._runs[key] = [run for run in self._runs[key] if run.started >= self.opened]
 
     def _add_run(self, setup: Setup, leg: Leg, runtime: str) -> None:
@@ -88,7 +96,7 @@ class Runner:
             suspect = slot.overlapped and key not in self._starved_even_alone and self._is_starved(run)
             if any(map(os.path.lexists, run.wrote_outside)) and self.width > 1:
                 self._slots.width = 1
-                self._supplies.note("The probe writes outside its own folder, so it ran one at a time.")
+                self.supplies.note("The probe writes outside its own folder, so it ran one at a time.")
             suspect |= slot.overlapped and self.width == 1 and bool(run.wrote_outside or run.read_outside)
             if not (suspect or self._was_killed(run)):
                 return self._save(key, runtime, run)
@@ -98,56 +106,56 @@ class Runner:
                 self._starved_even_alone.add(key)
             elif slot.overlapped and self.width > 1 and not self._was_killed(run):
                 self._slots.width = 1
-                self._supplies.note("Probes got in each other's way, so the rest ran one at a time.")
+                self.supplies.note("Probes got in each other's way, so the rest ran one at a time.")
             return self._save(key, runtime, run)
 
     def _save(self, key: str, runtime: str, run: Run) -> None:
         with self._mutex, translating_full_disk():
             if not (self._was_killed(run) or _lacked_host_resource(run)):
-                self._store.save_run(key, runtime, run)
+                self.store.save_run(key, runtime, run)
             self._runs[key].append(run)
 
     def _is_starved(self, run: Run) -> bool:
         """It lacked time or a port."""
-        return run.timed_out or (run.exit_code != 0 and bool(_PORT_TAKEN.search(self._store.read(run.stderr))))
+        return run.timed_out or (run.exit_code != 0 and bool(_PORT_TAKEN.search(self.store.read(run.stderr))))
 
     def _was_killed(self, run: Run) -> bool:
         """Killed from outside or out of memory, perhaps only for what else ran just then."""
-        stderr = bytes(self._store.read(run.stderr)).decode(errors="replace") if run.signal else ""
+        stderr = bytes(self.store.read(run.stderr)).decode(errors="replace") if run.signal else ""
         return endings.ending(run, stderr).kind == "untestable" and run.exit_code != endings.SKIP_EXIT_CODE
 
     def _key(self, setup: Setup, leg: Leg) -> str:
-        job = jobs.job_for(self._probe, setup, leg, self._supplies)
+        job = jobs.job_for(self.probe, setup, leg, self.supplies)
         return digest(self._context, setup.lock.key, jobs.key(job), leg.copy)
 
     def _runs_of(self, setup: Setup, leg: Leg) -> list[Run]:
-        key, settings = self._key(setup, leg), self._supplies.settings
+        key, settings = self._key(setup, leg), self.supplies.settings
         with self._mutex:  # two cells may have one lock, and the second must not forget the runs of the first
             if (settings.fresh or self._distrusts_earlier_runs) and key not in self._runs:
-                self._store.forget_runs(key)
+                self.store.forget_runs(key)
                 self._runs[key] = []
         if key not in self._runs:
-            found = self._store.runs(key, self._backend.runtime(setup.lock)) if self._store.has_runs(key) else []
+            found = self.store.runs(key, self.backend.runtime(setup.lock)) if self.store.has_runs(key) else []
             usable = [run for run in found if _valid_with_timeout(run, settings.timeout)]
             self._runs.setdefault(key, [replace(run, intended=self._intended(setup, leg)) for run in usable])
         return self._runs[key]
 
     def _run(self, setup: Setup, leg: Leg, slot: Slot) -> Run:
-        job = jobs.job_for(self._probe, setup, leg, self._supplies)
+        job = jobs.job_for(self.probe, setup, leg, self.supplies)
         job = replace(job, gpu=slot.gpu or job.gpu, alone=slot.alone)
-        with translating_full_disk(), self._supplies.cache.scratch() as folder:
+        with translating_full_disk(), self.supplies.cache.scratch() as folder:
             started = time.time()
-            self._backend.run(setup.lock, job, folder)
+            self.backend.run(setup.lock, job, folder)
             with self._mutex:
                 self.started += 1
             intended = self._intended(setup, leg)
-            run = records.collect(folder / "out", self._store, job.timeout, setup.lock.versions, intended)
+            run = records.collect(folder / "out", self.store, job.timeout, setup.lock.versions, intended)
             return replace(run, started=started)
 
     def _intended(self, setup: Setup, leg: Leg) -> dict[str, str]:
         if leg.device == "cpu":
             return {"device": leg.device}
-        varied = setup.lock.libraries.keys() & axis_names(self._supplies.settings)
+        varied = setup.lock.libraries.keys() & axis_names(self.supplies.settings)
         intended = {"device": leg.device, **setup.lock.libraries}
         return intended | {"varied": max(varied)} if varied else intended
 

@@ -6,7 +6,7 @@ from compare import bench
 
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import ErrorRule, Judge, Labels
-from bisect_env.investigate.random_streams import SHAKE, RandomStreams
+from bisect_env.investigate.running.random_streams import SHAKE, RandomStreams
 from bisect_env.model.run import Leg, Sample, Setup
 
 NOISE = np.random.RandomState(0)

@@ -4,8 +4,8 @@ import pytest
 
 from bisect_env.errors import UsageError
 from bisect_env.host import gpus
-from bisect_env.investigate import device, inconclusive
-from bisect_env.investigate.question import ask
+from bisect_env.investigate.question import ask, device
+from bisect_env.investigate.searching import inconclusive
 from bisect_env.settings import layers
 
 

@@ -7,7 +7,7 @@ import pytest
 from compare import bench
 
 from bisect_env.errors import UsageError
-from bisect_env.investigate.baseline import Baseline
+from bisect_env.investigate.running.baseline import Baseline
 from bisect_env.model import codec
 from bisect_env.model.environment import Lock, Target
 from bisect_env.model.finding import Device, Finding, Verdict

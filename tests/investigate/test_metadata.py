@@ -1,6 +1,6 @@
 import pytest
 
-from bisect_env.investigate.metadata import repository_in
+from bisect_env.investigate.recording.case import repository_in
 
 
 @pytest.mark.parametrize("host", ["github.com", "gitlab.com"])

@@ -4,7 +4,7 @@ from itertools import combinations, permutations
 
 import pytest
 
-from bisect_env.search.subset import Answer, Blame, find_culprits
+from bisect_env.search.subset import Blame, Effect, find_culprits
 
 
 def blame(size, cures, needs=(), axis=None):
@@ -15,8 +15,8 @@ def blame(size, cures, needs=(), axis=None):
         assert taken not in asked and 0 < len(taken) < size
         asked.append(taken)
         if any(one in taken and other not in taken for one, other in needs):
-            return Answer.REFUSED
-        return Answer.CURED if cures(taken) else Answer.STILL_BAD
+            return Effect.REFUSED
+        return Effect.CURED if cures(taken) else Effect.STILL_BAD
 
     return find_culprits(range(size), take_back, axis), len(asked)
 

@@ -11,7 +11,8 @@ from support.wheels import make_wheel
 
 from bisect_env.host import bundled, processes
 from bisect_env.host.cache import Cache
-from bisect_env.model.environment import Axis, Distribution, Gpu, Installation, Lock, Target
+from bisect_env.model.axis import Axis
+from bisect_env.model.environment import Distribution, Gpu, Installation, Lock, Target
 from bisect_env.resolve.plan import Planner
 from bisect_env.resolve.resolver import Resolver
 from bisect_env.resolve.solver import Solver

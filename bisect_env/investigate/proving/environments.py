@@ -10,10 +10,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from bisect_env.errors import Untestable
-from bisect_env.investigate.axis_search import AxisSearch
+from bisect_env.investigate.culprits.swaps import Moves, Swaps
 from bisect_env.investigate.proving.standard import versions_of
-from bisect_env.investigate.swaps import Moves, Swaps
-from bisect_env.model.environment import Cell, Lock, PythonOption, Request
+from bisect_env.investigate.searching.axis_search import AxisSearch
+from bisect_env.model.axis import Cell
+from bisect_env.model.environment import Lock, PythonOption, Request
 from bisect_env.model.finding import Listing
 from bisect_env.pinning import pins, series
 from bisect_env.pinning.candidate import Candidate
@@ -23,14 +24,14 @@ from bisect_env.settings.layers import axis_names, package_name
 
 
 class Environments:
-    def __init__(self, search: AxisSearch) -> None:
-        self._search, self._session = search, search.sampler.session
+    def __init__(self, search: AxisSearch, swaps: Swaps) -> None:
+        self._search, self._swaps, self._settings = search, swaps, search.sampler.settings
         self._axis = search.axis.name
         self._cells = [cell for cell in search.cells if cell.request and not cell.yanked]
 
     def newest(self, candidate: Candidate) -> list[Lock]:
         """What installing with the pin gives today. Empty if that has no solution."""
-        if not self._session.question.compares_files:
+        if self._search.axis.kind != "files":
             return self._first_solved(self._ways_to_the_newest(candidate), candidate, dated=False)
         if not (applied := self._applied_to_the_second_file(candidate)):
             return []
@@ -39,12 +40,12 @@ class Environments:
         unpinned = [self._without_version(text, candidate) for text in listed]
         unpinned += [name for name, is_wanted in candidate.installed.items() if is_wanted]
         python = PythonOption(applied[0].python)
-        floating = _changed(cell, requirements=(*unpinned, *self._session.settings.with_), pythons=(python,))
+        floating = _changed(cell, requirements=(*unpinned, *self._settings.with_), pythons=(python,))
         return applied + self._first_solved([floating], candidate, dated=False)
 
     def first_file_moved_up(self, candidate: Candidate) -> list[Lock]:
         """What someone gets who starts from the good file and takes the recommended releases."""
-        if not self._session.question.compares_files:
+        if self._search.axis.kind != "files":
             return []
         lock = self._search.setups[0].lock
         moves = {pin.name: pin.recommended for pin in candidate.pins if pin.recommended and pin.name in lock.versions}
@@ -53,7 +54,7 @@ class Environments:
     def series_to_run(self, candidate: Candidate) -> Iterator[tuple[str, Version]]:
         """Releases of the axis and of the pinned packages that stand for a series, and have had no admitted run."""
         leads = [pin.name for pin in candidate.pins if pin.kind == "package" and not pin.follows]
-        for name in dict.fromkeys([self._axis] * self._search.axis.is_package + leads):
+        for name in dict.fromkeys([self._axis] * (self._search.axis.kind == "package") + leads):
             releases = self.releases_met(candidate, name)
             ran = {each.release(name) for each in candidate.admitted}
 
@@ -83,7 +84,7 @@ class Environments:
         """A cell is preferred, since it knows its Python and its builds. With a range, the resolver can step back."""
         cells = [each for each in self._cells if pins.admit(candidate.pins, {self._axis: each.value})]
         newest = [each for each in cells if not ((version := parse(each.value)) and version.is_prerelease)][-1:]
-        if self._search.axis.is_package:
+        if self._search.axis.kind == "package":
             listing = candidate.finding.packages.get(self._axis, Listing())
             later = (each for each in listing.releases if not newest or Version(each) > Version(newest[0].value))
             offered = self._range().filter(each for each in later if each not in listing.yanked)
@@ -98,7 +99,7 @@ class Environments:
 
     def _range(self) -> SpecifierSet:
         """That of `--axis`. `--good` and `--bad` narrow the search, but not what an installer will pick."""
-        settings = self._session.settings
+        settings = self._settings
         spec = axis_spec.parse(settings.axis[axis_names(settings).index(self._axis)])
         bounds = [f"<={max(public(Version(cell.value)) for cell in self._search.cells)}"] if spec.listed else []
         bounds += [f"!={cell.value}" for cell in self._search.axis.cells if cell.excluded == "skipped"]
@@ -131,7 +132,7 @@ class Environments:
         installed_as = {asked_for: name for name, asked_for in lock.stands_for.items()}
         moves = {installed_as.get(name, name): version for name, version in moves.items()}
         with contextlib.suppress(Untestable):
-            moved = Swaps(self._session, lock, lock).lock(moves, following=lock.versions)
+            moved = self._swaps.lock(lock, lock, moves, following=lock.versions)
             return [moved] if candidate.admits(versions_of(moved)) else []
         return []
 
@@ -144,7 +145,7 @@ class Environments:
             pythons = tuple(each if dated else PythonOption(each.version) for each in allowed)
             with contextlib.suppress(Untestable):
                 if pythons:
-                    lock = self._session.locks.of(_changed(cell, pythons=pythons, constraints=constraints))
+                    lock = self._search.sampler.locks.of(_changed(cell, pythons=pythons, constraints=constraints))
                     if candidate.admits(versions_of(lock)):
                         return [lock]
         return []

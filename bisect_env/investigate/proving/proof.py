@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from bisect_env.investigate import culprits, metadata
-from bisect_env.investigate.axis_search import AxisSearch
-from bisect_env.investigate.experiment import run_together
+from bisect_env.investigate.culprits import blame
+from bisect_env.investigate.culprits.swaps import Swaps
 from bisect_env.investigate.proving.environments import Environments
 from bisect_env.investigate.proving.standard import Standard, versions_of
+from bisect_env.investigate.searching.axis_search import AxisSearch
+from bisect_env.investigate.searching.experiment import run_together
 from bisect_env.model.environment import Lock
 from bisect_env.model.pinning import Pinning
 from bisect_env.model.run import Labelled
@@ -18,7 +19,7 @@ from bisect_env.pinning.candidate import Candidate
 from bisect_env.pinning.proposals import Proposal
 from bisect_env.pinning.remedies import Remedy
 from bisect_env.pinning.tried import Tried
-from bisect_env.search.subset import Answer, narrow
+from bisect_env.search.subset import Effect, narrow
 
 _MOST_CULPRIT_SEARCHES = 12
 _MOST_SERIES = 16
@@ -28,9 +29,9 @@ _MOST_ALTERNATIVES = 3
 class Proof:
     """`prove` may be left out or stopped at any point. `pinning` then gives what the runs so far allow."""
 
-    def __init__(self, search: AxisSearch, proposal: Proposal) -> None:
-        self._search, self._proposal = search, proposal
-        self._environments = Environments(search)
+    def __init__(self, search: AxisSearch, proposal: Proposal, swaps: Swaps) -> None:
+        self._search, self._proposal, self._swaps = search, proposal, swaps
+        self._environments = Environments(search, swaps)
         self._standard = Standard(search, proposal.timeline)
         self._candidate = proposal.candidate(next(iter(proposal.options), {}))
         self._alternatives: list[Remedy] = []
@@ -82,7 +83,7 @@ class Proof:
         """A window has to name each release in it, so those of a newly pinned package are listed."""
         finding, locks = self._candidate.finding, [setup.lock for _, setup in self._standard.setups.values()]
         if new := set(names) - finding.packages.keys():
-            listed = {**finding.packages, **metadata.listings(self._search.sampler.session, finding, locks, new)}
+            listed = {**finding.packages, **self._swaps.releases.listings(finding, locks, new)}
             self._candidate = replace(self._candidate, finding=replace(finding, packages=listed))
 
     def _start(self) -> bool:
@@ -129,7 +130,7 @@ class Proof:
         setups = [self._labelled(lock, candidate) for lock in {each.key: each for each in locks}.values()]
         new = [each for each in setups if each[1].lock.key not in standard.tried]
         run_together(sampler, [(each, 1) for each in new])
-        ran = [each for each in setups if standard.answer(each) != Answer.REFUSED]
+        ran = [each for each in setups if standard.answer(each) != Effect.REFUSED]
         for label, setup in (each for each in new if each in ran):
             sampler.watcher.say(f"{label}: {standard.tried[setup.lock.key].fault or 'good'}")
         return ran
@@ -144,9 +145,11 @@ class Proof:
     def _culprits(self, bad: Tried) -> list[str]:
         """Its runs also find the last good release of each, which is where the pin will then stop."""
         candidate, setups = self._now, self._standard.setups
-        lead = self._search.axis.name if self._search.axis.is_package else next(iter(candidate.remedy), None)
+        lead = self._search.axis.name if self._search.axis.kind == "package" else next(iter(candidate.remedy), None)
         _, good = setups[candidate.nearest_good(bad).key]
-        blamed = culprits.to_take_back(self._search, good, setups[bad.key], lead, self._standard)
+        blamed = blame.to_take_back(
+            self._swaps, self._search.sampler.watcher, good, setups[bad.key], lead, self._standard
+        )
         self._look_up(blamed)
         return blamed
 
@@ -162,9 +165,9 @@ class Proof:
         for side in (below, above):
             narrow(len(side), functools.partial(self._answer_for, name, side), first_cures=True)
 
-    def _answer_for(self, name: str, releases: Sequence[Version], at: int) -> Answer:
+    def _answer_for(self, name: str, releases: Sequence[Version], at: int) -> Effect:
         ran = self._run(self._with_release(name, releases[at]), self._now)
-        return self._standard.answer(ran[0]) if ran else Answer.REFUSED
+        return self._standard.answer(ran[0]) if ran else Effect.REFUSED
 
     def _with_release(self, name: str, release: Version) -> list[Lock]:
         candidate = self._now
@@ -173,7 +176,7 @@ class Proof:
 
     def _what_ran(self, best: Candidate) -> str:
         newest = _releases(self._newest[0][1].lock, best)
-        if not self._search.sampler.session.question.compares_files:
+        if self._search.axis.kind != "files":
             return f"the newest environment that it admits ({newest}) ran well"
         also = ", and so did the newest releases that it admits" if len(self._newest) > 1 else ""
         return f"{self._search.cells[-1].value} with the pin applied ({newest}) gave the good result{also}"

@@ -6,15 +6,15 @@ from dataclasses import replace
 from bisect_env.compare.judge import Reading
 from bisect_env.compare.wording import describe
 from bisect_env.errors import Untestable
-from bisect_env.investigate import faults
-from bisect_env.investigate.axis_search import AxisSearch
-from bisect_env.investigate.evidence import Evidence
-from bisect_env.investigate.experiment import RUNS_TO_CLEAR_A_STEADY_FAULT, evidence_with, runs_to_clear
+from bisect_env.investigate.judging import faults
+from bisect_env.investigate.judging.evidence import Evidence
+from bisect_env.investigate.searching.axis_search import AxisSearch
+from bisect_env.investigate.searching.experiment import RUNS_TO_CLEAR_A_STEADY_FAULT, evidence_with, runs_to_clear
 from bisect_env.model.environment import Lock
 from bisect_env.model.run import Labelled
 from bisect_env.pinning.timelines import Timeline
 from bisect_env.pinning.tried import Tried
-from bisect_env.search.subset import Answer
+from bisect_env.search.subset import Effect
 
 
 class Standard:
@@ -42,7 +42,7 @@ class Standard:
                 if search.evidence.size in evidence.samples:
                     self._keep(labelled, self._of_another(trial.setup.lock, evidence))
 
-    def answer(self, tried: Labelled) -> Answer:
+    def answer(self, tried: Labelled) -> Effect:
         """Runs it as often as it takes to tell."""
         search, (label, setup), at = self._search, tried, self._search.evidence.size
         known = self.tried.get(setup.lock.key)
@@ -57,8 +57,8 @@ class Standard:
             try:
                 search.sampler.run(setup)
             except Untestable:
-                return Answer.REFUSED
-        return Answer.STILL_BAD if known.fault else Answer.CURED
+                return Effect.REFUSED
+        return Effect.STILL_BAD if known.fault else Effect.CURED
 
     def gives_a_third_result(self, tried: Labelled) -> bool:
         """To a pin, every result but the good one is the same."""

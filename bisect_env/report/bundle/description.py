@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from bisect_env.compare.wording import describe
+from bisect_env.model.axis import subject_of
 from bisect_env.model.finding import Boundary, Change
 from bisect_env.report import phrases
 from bisect_env.report.bundle import markdown
@@ -151,7 +152,7 @@ def _claim(fault: SavedFault) -> str:
     shows = f"The script below shows {symptom(fault)} with **{word(release(fault, fault.bad))}**"
     if fault.good is None:
         return f"{shows}, and with every other version that was tested."
-    changes, blamed = differences(fault), {each.name.removeprefix("env:") for each in fault.blamed}
+    changes, blamed = differences(fault), {subject_of(each.name) for each in fault.blamed}
     others = [each for each in changes if each.name not in blamed]
     rest = "The two environments differ in nothing else."
     if others and len(changes) > 1:  # a single change is the blamed one, perhaps under a wheel's name
@@ -212,7 +213,7 @@ def _bisection(fault: SavedFault, boundary: Boundary) -> Iterator[str]:
         f"{word(boundary.before)} and in {after.hits} of {after.runs} with {word(boundary.after)}."
     )
     culprits = [each.name for each in boundary.culprits]
-    if culprits and boundary.axis.removeprefix("env:") not in culprits:
+    if culprits and subject_of(boundary.axis) not in culprits:
         yield f"Swapping dependencies between those two put it down to {listed(map(word, culprits))}."
     for group in boundary.coupled:
         yield f"{listed(map(word, group))} could not be separated, so any of them may be the cause."

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from bisect_env.compare.wording import describe
 from bisect_env.host import files
+from bisect_env.model.axis import subject_of
 from bisect_env.model.finding import Boundary, Change, Finding, Listing
 from bisect_env.pinning.timelines import Timeline, timelines_of
-from bisect_env.report import phrases, summary
+from bisect_env.report import phrases
 from bisect_env.report.pages import chart, markup, tiles
 from bisect_env.report.pages.details import Details, details
 from bisect_env.report.pinning import formats
@@ -61,9 +62,10 @@ def render(folder: Path, finding: Finding) -> str:
         ran=[(_name(each), verdict, tiles.tile(each, verdict)) for each in timelines for verdict in each.ran],
         statuses={verdict.status for verdict in finding.versions},
         settings={key: json.dumps(value, ensure_ascii=False) for key, value in finding.settings.items()},
-        took=summary.duration(finding.seconds),
+        took=phrases.duration(finding.seconds),
         phrases=phrases,
         describe=describe,
+        subject_of=subject_of,
     )
 
 

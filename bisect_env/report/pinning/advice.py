@@ -16,6 +16,7 @@ _NOT_STORED = "these results hold no proof; the same search, run again, makes on
 @dataclass(frozen=True, kw_only=True)
 class Advice(Pinning):
     outcome: Outcome
+    headline: str
     reasons: tuple[str, ...]
     cautions: tuple[str, ...] = ()
     purpose: str | None = None
@@ -36,12 +37,13 @@ def line_of(pinning: Pinning) -> str:
 
 
 def advise(finding: Finding) -> Advice:
+    headline = phrases.headline(finding)
     if finding.outcome != "found":
         cures = (f"Cured by: {'; '.join(finding.cured_by)}",) if finding.cured_by else ()
-        return Advice(outcome=finding.outcome, reasons=(phrases.headline(finding),), cautions=cures)
+        return Advice(outcome=finding.outcome, headline=headline, reasons=(headline,), cautions=cures)
     pinning, newer = (finding.pin, finding.newer_pin) if finding.pin else _worked_out(finding)
     if pinning is None:
-        return Advice(outcome=finding.outcome, reasons=("The search was not finished.",))
+        return Advice(outcome=finding.outcome, headline=headline, reasons=("The search was not finished.",))
     first = finding.boundaries[pinning.boundaries[0]]
     timeline = {(each.axis, *each.held.items()): each for each in timelines_of(finding)}[
         first.axis, *first.held.items()
@@ -49,6 +51,7 @@ def advise(finding: Finding) -> Advice:
     return Advice(
         **vars(pinning),
         outcome=finding.outcome,
+        headline=headline,
         reasons=tuple(phrases.reason(finding, boundary) for boundary in timeline.boundaries),
         cautions=tuple(dict.fromkeys(_cautions(finding, timeline, pinning))),
         purpose=_purpose(timeline),

@@ -11,7 +11,7 @@ from bisect_env.model.finding import Finding, Listing
 from bisect_env.model.pinning import Condition, Pin
 from bisect_env.pinning.pins import allows
 from bisect_env.pinning.ranges import parse, public
-from bisect_env.pinning.timelines import LIBRARIES, RAN, Timeline, timelines_of
+from bisect_env.pinning.timelines import RAN, Timeline, timelines_of
 from bisect_env.report.pinning.advice import Advice
 
 State = Literal["clear", "unknown", "affected"]
@@ -129,7 +129,7 @@ def _condition(condition: Condition, versions: Mapping[str, str], variables: Map
 def _by_verdict(finding: Finding, timeline: Timeline, versions: Mapping[str, str]) -> Iterator[Fact]:
     """With no pin, as after `none` or `everywhere`, only what was tested and what lies between can be spoken for."""
     axis = timeline.axis
-    if not timeline.is_versioned or axis in LIBRARIES:
+    if not timeline.is_versioned or timeline.kind == "library":
         yield Fact("unknown", f"Which {axis} is in use cannot be told from what is installed.")
         return
     states = sorted(

@@ -2,7 +2,6 @@
 
 import json
 import re
-import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from packaging.version import Version
@@ -16,7 +15,7 @@ _MOST_NAMED = 40
 
 
 def remarks(advice: Advice) -> Iterator[str]:
-    """What a reader has to know beside the reasons."""
+    """What the report says about the pin, beside the reasons."""
     if advice.purpose and (advice.pins or advice.conditions):
         yield f"This is {advice.purpose}."
     if advice.held and advice.pins:
@@ -35,9 +34,12 @@ def proof(pinning: Pinning) -> Iterator[str]:
     """Whether it was proved, and why it is narrower than the boundaries suggest."""
     if pinning.proof:
         yield f"{'Proved' if pinning.proved else 'Not proved'}: {pinning.proof.rstrip('.')}."
-    for each in pinning.kept_out:
-        releases = ", ".join(f"{name} {version}" for name, version in each.versions.items())
-        yield f"It also keeps out {releases}: {each.fault.rstrip('.')}."
+    yield from kept_out(pinning)
+
+
+def kept_out(pinning: Pinning) -> list[str]:
+    named = ((", ".join(map(" ".join, each.versions.items())), each.fault) for each in pinning.kept_out)
+    return [f"It also keeps out {releases}: {fault.rstrip('.')}." for releases, fault in named]
 
 
 def other_side(newer: Pinning) -> str:
@@ -65,12 +67,19 @@ def _named(versions: Sequence[str]) -> str:
     return rest + ", ".join(versions[-_MOST_NAMED:] if rest else versions)
 
 
+def _reasons(advice: Advice, *more: str) -> list[str]:
+    """One line that says why, and one for each part of the answer that the file itself cannot hold."""
+    proved = "Proved by a run." if advice.proved else "Not proved."
+    purpose = f"This is {advice.purpose}." if advice.purpose else ""
+    about = [purpose, proved] if advice.pins else [] if advice.conditions else ["There is nothing to pin."]
+    why = " ".join(filter(None, [MARK, advice.headline, *about]))
+    return [why, *(condition.text for condition in advice.conditions), *more]
+
+
 def _comments(advice: Advice, *more: str) -> list[str]:
-    """Plain ASCII, and no line of a probe's can end the comment. pip looks for an encoding in the first two lines."""
-    texts = [*advice.reasons, *remarks(advice), *more, *([] if advice.pins else ["There is nothing to pin."])]
-    plain = (re.sub(r"[^ -~]", lambda found: ascii(found[0])[1:-1], text) for text in texts)
-    wrap = textwrap.TextWrapper(116, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False).wrap
-    return [f"# {MARK}", "#", *(f"# {line}".rstrip("\\") for text in plain for line in wrap(text))]
+    """They are plain ASCII, and nothing in a probe's text can end a comment or pass for pip's `coding:` line."""
+    plain = (re.sub(r"[^ -~]", lambda found: ascii(found[0])[1:-1], text) for text in _reasons(advice, *more))
+    return [f"# {re.sub(r'(?<=coding)(?=[:=])', ' ', text)}".rstrip("\\") for text in plain]
 
 
 def _cannot_set(advice: Advice, *kinds: str) -> list[str]:
@@ -108,8 +117,8 @@ def _conda(advice: Advice) -> list[str]:
 
 def _renovate(advice: Advice) -> list[str]:
     rules = [_rule(pin) for pin in advice.pins if pin.kind != "library"]
-    description = [MARK, *advice.reasons, *remarks(advice), *_cannot_set(advice, "library")]
-    described = [{"description": list(advice.reasons), **rule} for rule in rules]
+    description = _reasons(advice, *_cannot_set(advice, "library"))
+    described = [{"description": [advice.headline], **rule} for rule in rules]
     return json.dumps({"description": description, "packageRules": described}, indent=2).splitlines()
 
 

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, unquote
 
+from bisect_env.model.axis import kind_named
 from bisect_env.settings.schema import Settings
 
 KNOWN_FORMATS = re.compile(
@@ -81,7 +82,7 @@ def _assignments(settings: Settings) -> Iterator[tuple[str, str]]:
     yield from settings.env.items()
     yield from ((name, value) for name, value in settings.param.items() if isinstance(value, str))
     yield from (text.partition("=")[::2] for text in settings.try_)
-    for name, _, values in (text.partition("=") for text in settings.axis if text.startswith("env:")):
+    for name, _, values in (text.partition("=") for text in settings.axis if kind_named(text) == "variable"):
         yield from ((name[4:], value) for value in values.split(","))
 
 

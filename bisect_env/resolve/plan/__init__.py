@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from bisect_env.errors import UsageError
-from bisect_env.model.environment import Axis, Gpu, Installation, Target
+from bisect_env.model.axis import Axis, kind_named, subject_of
+from bisect_env.model.environment import Gpu, Installation, Target
 from bisect_env.resolve import axis_spec, inherit, markers, releases, requirements
 from bisect_env.resolve.builds import BuildChooser, vendor_indexes
 from bisect_env.resolve.builds.compatibility import LIBRARY_NAMES
@@ -25,7 +26,7 @@ from bisect_env.settings.schema import Settings
 from bisect_env.supply.index import Index
 
 _UNVERSIONED_AXIS = re.compile(r"(image|date|env:[^=]*?)\s*(?:=(.*))?", re.DOTALL)
-_EXAMPLES = {"image": "image=REF,REF", "date": "date=2024-01-01..2024-09-01", "env": "env:NAME=a,b"}
+_EXAMPLES = {"image": "image=REF,REF", "date": "date=2024-01-01..2024-09-01", "variable": "env:NAME=a,b"}
 
 
 @dataclass(frozen=True)
@@ -62,62 +63,62 @@ class Planner:
         if inherited and not markers.allows_python(settings.python or "", inherited.python):
             raise UsageError(f"--inherit names Python {inherited.python}, which is not '{settings.python}'")
         self._pythons = axes.allowed_pythons(catalog, settings, oldest_python, inherited)
-        kinds = [self._parse_axis(text) for text in settings.axis]
-        self.names = tuple(kind.name for kind in kinds)
-        self._kinds = {kind.name: kind for kind in kinds}
+        parsed = [self._parse_axis(text) for text in settings.axis]
+        self.names = tuple(axis.name for axis in parsed)
+        self._axes = {axis.name: axis for axis in parsed}
         self._check_combination()
 
     def axis(self, name: str, held: Mapping[str, str] = {}) -> Axis:
         """`held` fixes other axes at one of their values. Those that it leaves out follow this one."""
-        kind = self._kinds[name]
-        base = self._with_other_axes(kind, held)
-        span = self._span(kind)
-        is_package = isinstance(kind, axes.PackageKind)
-        if not is_package:
+        axis = self._axes[name]
+        base = self._with_other_axes(axis, held)
+        span = self._span(axis)
+        if axis.kind != "package":
             base = holding.with_anchors(self._catalog, base)
-        if isinstance(kind, axes.DateKind):
+        if axis.kind == "date":
             self._check_dated(base)
-        frameworks = self._frameworks_to_hold(kind, base)
-        drafts = self._holding(frameworks, kind, span, {value: kind.at(base, value) for value in span.values})
+        frameworks = self._frameworks_to_hold(axis, base)
+        drafts = self._holding(frameworks, axis, span, {value: axis.at(base, value) for value in span.values})
         fits = {
             value: Fit(excluded="skipped") if value in span.skipped else self._cells.fit(draft)
             for value, draft in drafts.items()
         }
-        if name == "cudnn" and not kind.is_listed:
+        if name == "cudnn" and not axis.is_listed:
             fits = self._made_for_held_cuda(fits, span)
 
         remarks = [note for package in frameworks for note in notes.on_holding(name, package, drafts, fits)]
         remarks += notes.on_builds(self._catalog, self._gpu, fits.values())
-        if isinstance(kind, axes.PackageKind) and kind.inherited in fits:
-            remarks.append(f"{name} {kind.inherited} is tested as it is installed.")
-        if name == "python" and base.names and not any(draft.anchors for draft in drafts.values()):
+        if isinstance(axis, axes.PackageValues) and axis.inherited in fits:
+            remarks.append(f"{name} {axis.inherited} is tested as it is installed.")
+        if axis.kind == "python" and base.names and not any(draft.anchors for draft in drafts.values()):
             remarks.append("Each Python gets the newest packages that fit it; --with NAME==VERSION holds one.")
         good, bad = (None if label is None else list(fits).index(label) for label in (span.good, span.bad))
-        return Axis(name, self._cells.cells(name, drafts, fits), good, bad, is_package, tuple(remarks))
+        return Axis(name, axis.kind, self._cells.cells(name, drafts, fits), good, bad, tuple(remarks))
 
-    def _parse_axis(self, text: str) -> axes.AxisKind:
+    def _parse_axis(self, text: str) -> axes.AxisValues:
         if unversioned := _UNVERSIONED_AXIS.fullmatch(text):
             name, listed = unversioned.groups()
-            if not listed or (name.startswith("env:") and not re.fullmatch(values.VARIABLE, name.removeprefix("env:"))):
-                raise UsageError(f"cannot read the axis '{text}'", f"Write {_EXAMPLES[name.partition(':')[0]]}.")
-            if name == "date":
-                return axes.DateKind(listed)
-            if name == "image":
-                return axes.ImageKind(name, listed, values.image)
-            return axes.VariableKind(name, listed, values.variable_value)
+            kind = kind_named(name)
+            if not listed or (kind == "variable" and not re.fullmatch(values.VARIABLE, subject_of(name))):
+                raise UsageError(f"cannot read the axis '{text}'", f"Write {_EXAMPLES[kind]}.")
+            if kind == "date":
+                return axes.DateValues(listed)
+            if kind == "image":
+                return axes.ImageValues(name, listed, values.image)
+            return axes.VariableValues(name, listed, values.variable_value)
         spec = axis_spec.parse(text)
-        if spec.name == "python":
-            return axes.PythonKind(spec, sorted(map(Version, self._catalog.pythons)))
-        if spec.name not in LIBRARY_NAMES:
+        if kind_named(spec.name) == "python":
+            return axes.PythonValues(spec, sorted(map(Version, self._catalog.pythons)))
+        if kind_named(spec.name) != "library":
             installed = inherit.versions(self._inherited).get(spec.name)
-            return axes.PackageKind(spec, self._index, self._catalog, self._settings.pre, installed)
+            return axes.PackageValues(spec, self._index, self._catalog, self._settings.pre, installed)
         device = "rocm" if spec.name == "rocm" else "cuda"
         if self._gpu is None or self._gpu.kind != device:
             raise UsageError(
                 f"the axis {spec.name} needs a {LIBRARY_NAMES[device]} GPU",
                 f"Use --device {device}, or plan with `matrix --for-gpu`.",
             )
-        return axes.LibraryKind(spec, self._builds.libraries.all_releases(spec.name))
+        return axes.LibraryValues(spec, self._builds.libraries.all_releases(spec.name))
 
     def _check_combination(self) -> None:
         if twice := [name for name in self.names if self.names.count(name) > 1]:
@@ -134,43 +135,43 @@ class Planner:
         if all(listings) and not any(releases.uploaded(files) for each in listings for files in each.values()):
             raise UsageError("the axis date needs an index that gives upload times, and these sources give none")
 
-    def _with_other_axes(self, kind: axes.AxisKind, held: Mapping[str, str]) -> Draft:
+    def _with_other_axes(self, axis: axes.AxisValues, held: Mapping[str, str]) -> Draft:
         draft = Draft(self._settings.with_, self._pythons, self._gpu)
-        for other in self._kinds.values():
-            if other is not kind:
+        for other in self._axes.values():
+            if other is not axis:
                 draft = other.at(draft, other.find(held[other.name])) if other.name in held else other.following(draft)
         return draft
 
-    def _span(self, kind: axes.AxisKind) -> _Span:
+    def _span(self, axis: axes.AxisValues) -> _Span:
         """`--good`, `--bad` and `--skip` belong to the first axis."""
-        if kind.name != self.names[0]:
-            return _Span(kind.values())
+        if axis.name != self.names[0]:
+            return _Span(axis.values())
         settings = self._settings
-        good, bad = (None if label is None else kind.find(label) for label in (settings.good, settings.bad))
-        listed = _between(kind.name, kind.values([label for label in (good, bad) if label]), good, bad)
-        skipped = frozenset(map(kind.find, settings.skip))
+        good, bad = (None if label is None else axis.find(label) for label in (settings.good, settings.bad))
+        listed = _between(axis.name, axis.values([label for label in (good, bad) if label]), good, bad)
+        skipped = frozenset(map(axis.find, settings.skip))
         if conflict := skipped & {good, bad}:
-            raise UsageError(f"{kind.name} {min(conflict)} is both skipped and labelled")
+            raise UsageError(f"{axis.name} {min(conflict)} is both skipped and labelled")
         return _Span(listed, good, bad, skipped)
 
-    def _frameworks_to_hold(self, kind: axes.AxisKind, base: Draft) -> list[str]:
+    def _frameworks_to_hold(self, axis: axes.AxisValues, base: Draft) -> list[str]:
         """An axis of Python or of a GPU library holds the frameworks. So does a variable, if nothing is pinned."""
         frameworks = list(self._catalog.frameworks_among(base.names).values())
-        if isinstance(kind, axes.LibraryKind):
+        if axis.kind == "library":
             if not frameworks:
                 raise UsageError(
-                    f"the axis {kind.name} needs a framework to hold",
+                    f"the axis {axis.name} needs a framework to hold",
                     "Name one, as with --stack torch or --with torch==2.4.1.",
                 )
             frameworks = [package for package in frameworks if self._catalog.uses_gpu([package])]
-        elif not (isinstance(kind, axes.PythonKind) or (isinstance(kind, axes.VariableKind) and not base.anchors)):
+        elif not (axis.kind == "python" or (axis.kind == "variable" and not base.anchors)):
             return []
         return [package for package in frameworks if not self._cells.is_inherited(base, package)]
 
-    def _holding(self, frameworks: list[str], kind: axes.AxisKind, span: _Span, drafts: Drafts) -> Drafts:
+    def _holding(self, frameworks: list[str], axis: axes.AxisValues, span: _Span, drafts: Drafts) -> Drafts:
         """`drafts`, with each of these frameworks pinned."""
-        bounded = bool(span.good or span.bad) or (isinstance(kind, axes.NumberedKind) and kind.has_lower_end)
-        may_follow = kind.name in ("cuda", "rocm")
+        bounded = bool(span.good or span.bad) or (isinstance(axis, axes.NumberedValues) and axis.has_lower_end)
+        may_follow = axis.name in ("cuda", "rocm")
         pinned = requirements.pins(drafts[span.values[0]].requirements)
         for package in frameworks:
             if package not in pinned:

@@ -1,4 +1,4 @@
-"""The kinds of axis. Each has its values in order, and the change that a value makes to a draft."""
+"""For each kind of axis: its values in order, and the change that a value makes to a draft."""
 
 import functools
 import re
@@ -11,6 +11,7 @@ from datetime import UTC, date, datetime, timedelta
 from packaging.version import Version
 
 from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.model.axis import AxisKind, subject_of
 from bisect_env.model.environment import Installation
 from bisect_env.resolve import markers, releases, requirements
 from bisect_env.resolve.axis_spec import AxisSpec
@@ -34,8 +35,9 @@ def allowed_pythons(
     return allowed
 
 
-class AxisKind(ABC):
+class AxisValues(ABC):
     name: str
+    kind: AxisKind
     is_listed: bool
     """Its values were given one by one, and not as a range."""
 
@@ -61,7 +63,9 @@ class AxisKind(ABC):
         raise NotImplementedError
 
 
-class PackageKind(AxisKind):
+class PackageValues(AxisValues):
+    kind = "package"
+
     def __init__(self, spec: AxisSpec, index: Index, catalog: Catalog, pre: bool, installed: str | None) -> None:
         """`installed` is the version that `--inherit` has."""
         self.name = spec.name
@@ -115,7 +119,7 @@ class PackageKind(AxisKind):
         return {self._installed, requirements.public(self._installed)} if self._installed else set()
 
 
-class NumberedKind(AxisKind):
+class NumberedValues(AxisValues):
     """Versions that people write short: 8.1 means the newest 8.1.x, and <=8.1 takes it in."""
 
     def __init__(self, spec: AxisSpec, known: Sequence[Version]) -> None:
@@ -145,7 +149,9 @@ class NumberedKind(AxisKind):
         return str(self._spec.find(text, self._known))
 
 
-class PythonKind(NumberedKind):
+class PythonValues(NumberedValues):
+    kind = "python"
+
     def at(self, draft: Draft, value: str) -> Draft:
         if value not in draft.pythons:
             return replace(draft, excluded=f"the probe or --python rules out Python {value}")
@@ -157,8 +163,10 @@ class PythonKind(NumberedKind):
         return replace(draft, pythons=tuple(inside))
 
 
-class LibraryKind(NumberedKind):
+class LibraryValues(NumberedValues):
     """CUDA, cuDNN or ROCm."""
+
+    kind = "library"
 
     def at(self, draft: Draft, value: str) -> Draft:
         wanted = f"=={value}.*" if self.name == "cuda" else f"=={value}"
@@ -170,7 +178,7 @@ class LibraryKind(NumberedKind):
         return replace(draft, libraries={**draft.libraries, self.name: str(self._spec.range)})
 
 
-class ListedKind(AxisKind):
+class ListedValues(AxisValues):
     """Values that have no order but the one in which they are given."""
 
     is_listed = True
@@ -186,17 +194,22 @@ class ListedKind(AxisKind):
         return self._values
 
 
-class VariableKind(ListedKind):
+class VariableValues(ListedValues):
+    kind = "variable"
+
     def at(self, draft: Draft, value: str) -> Draft:
-        return replace(draft, env={**draft.env, self.name.removeprefix("env:"): value})
+        return replace(draft, env={**draft.env, subject_of(self.name): value})
 
 
-class ImageKind(ListedKind):
+class ImageValues(ListedValues):
+    kind = "image"
+
     def at(self, draft: Draft, value: str) -> Draft:
         return replace(draft, image=value)
 
 
-class DateKind(AxisKind):
+class DateValues(AxisValues):
+    kind = "date"
     name = "date"
 
     def __init__(self, text: str) -> None:

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from packaging.version import Version
 
 from bisect_env.errors import NoSolution
-from bisect_env.model.environment import Cell, PythonOption, Request, System, Target
+from bisect_env.model.axis import Cell
+from bisect_env.model.environment import PythonOption, Request, System, Target
 from bisect_env.resolve import inherit, releases, requirements
 from bisect_env.resolve.builds import BuildChooser, BuildNeeds, Choice
 from bisect_env.resolve.plan.draft import Draft, Drafts

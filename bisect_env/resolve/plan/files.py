@@ -8,7 +8,8 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from bisect_env.errors import UsageError
-from bisect_env.model.environment import Axis, Cell, Gpu, Installation, PythonOption, Request, Target
+from bisect_env.model.axis import Axis, Cell
+from bisect_env.model.environment import Gpu, Installation, PythonOption, Request, Target
 from bisect_env.resolve import freeze, markers, requirements, wheels
 from bisect_env.resolve.freeze import FrozenEnvironment
 from bisect_env.resolve.plan.axes import allowed_pythons
@@ -53,7 +54,7 @@ class FilePlanner:
                 notes.append(f"{path} is for Python {side.python}, which these settings or this probe rule out.")
             options = tuple(map(PythonOption, self._by_preference(stated or allowed, differing)))
             cells.append(Cell(name, value, Request(self._requirements(side), options, gpu=self.gpu, as_found=True)))
-        return Axis(name, tuple(cells), good=0, bad=1, is_package=False, notes=tuple(notes))
+        return Axis(name, "files", tuple(cells), good=0, bad=1, notes=tuple(notes))
 
     def _requirements(self, side: FrozenEnvironment) -> tuple[str, ...]:
         """The file's pins stand wherever they meet what `--with` and the probe's header ask for."""

@@ -1,0 +1,75 @@
+"""Makes result.json from the answer, and the record that a results folder is written from."""
+
+import contextlib
+from dataclasses import fields, replace
+from typing import Any, Literal
+
+from bisect_env.errors import Interrupted
+from bisect_env.investigate.recording import case, reproductions, vendor_reports
+from bisect_env.investigate.running.session import Session
+from bisect_env.investigate.searching.answer import Answer
+from bisect_env.model.finding import Device, Finding
+from bisect_env.model.record import Record, Shown
+from bisect_env.search.subset import cured
+from bisect_env.settings.schema import OPTIONS, OUTPUT, SOURCES, Settings, key_of
+from bisect_env.supply.sources import redact
+from bisect_env.trials import jobs
+
+
+def finding_of(answer: Answer, backend: str, device: Device) -> Finding:
+    """It still lacks the pin, and the cost, which is known only when nothing more will run."""
+    sampler = answer.search.sampler
+    return Finding(
+        outcome=answer.outcome,
+        backend=backend,
+        device=device,
+        boundaries=tuple(each.boundary for each in answer.located),
+        builds=0,
+        runs=0,
+        versions=tuple(
+            replace(each, held=search.held) for search in answer.searches for each in search.verdicts(measured=True)
+        ),
+        axes={search.axis.name: search.axis.kind for search in answer.searches},
+        reason=answer.reason,
+        traceback=answer.traceback,
+        symptom=answer.fault.symptom if answer.fault else None,
+        cured_by=cured(answer.tried),
+        tried=answer.tried,
+        probe=sampler.probe.title,
+        probe_digest=jobs.probe_digest(sampler.probe, sampler.settings),
+        settings=_public(answer.searches[-1].sampler.settings),
+    )
+
+
+def record_of(answer: Answer, finding: Finding, session: Session) -> Record:
+    sampler = answer.searches[-1].sampler
+    shown, kept = reproductions.collect(answer)
+    reports = {}
+    if sampler.budget.allows_more and shown:
+        sampler.watcher.doing("asking for the vendors' environment reports")
+        with contextlib.suppress(Interrupted):
+            reports = vendor_reports.collect(session, kept)
+    sources, wheels = case.of(session, shown, [each.setup.lock for each in kept.values()] if shown else [])
+    sides = {folder: Shown(trial, reports.get(folder, {})) for folder, trial in kept.items()}
+    budget = sampler.budget
+    stopped: Literal["interrupted", "budget"] = "interrupted" if isinstance(budget.stopped, Interrupted) else "budget"
+    finding = replace(
+        finding,
+        builds=budget.builds,
+        runs=sampler.runner.started,
+        notes=tuple(dict.fromkeys([*session.notes, *answer.notes, *budget.unfinished])),
+        caveats=tuple(dict.fromkeys([*budget.unfinished, *answer.caveats])),
+        stopped=stopped if budget.stopped else None,
+        seconds=round(budget.seconds, 1),
+    )
+    return Record(finding, sources, sampler.trials(), sides, wheels)
+
+
+def _public(settings: Settings) -> dict[str, Any]:
+    """What was set, less the sources and the output, which name this machine's places."""
+    usual = Settings()
+    given = {each.name: getattr(settings, each.name) for each in fields(settings)}
+    kept = {name: value for name, value in given.items() if OPTIONS[name].group not in (SOURCES, OUTPUT)}
+    del kept["ray"]
+    kept["with_"] = tuple(map(redact, settings.with_))
+    return {key_of(name): value for name, value in kept.items() if value != getattr(usual, name)}

@@ -1,0 +1,166 @@
+"""The cache, indexes, backend and store of one command. The costly ones are opened when first needed."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from packaging.version import InvalidVersion, Version
+
+from bisect_env import backends
+from bisect_env.backends import inherit, workspace
+from bisect_env.backends.base import Backend, Supplies
+from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.host import hardware
+from bisect_env.host.cache import Cache
+from bisect_env.investigate import question as questions
+from bisect_env.investigate.question import Question, device
+from bisect_env.investigate.running import fetching
+from bisect_env.model.axis import Cell
+from bisect_env.model.environment import Installation, Target
+from bisect_env.model.finding import Device
+from bisect_env.model.probe import Probe
+from bisect_env.resolve.plan import Planner
+from bisect_env.resolve.plan.files import FilePlanner
+from bisect_env.resolve.resolver import Resolver
+from bisect_env.resolve.solver import Solver
+from bisect_env.settings.schema import Settings
+from bisect_env.store import Store
+from bisect_env.supply import sources
+from bisect_env.supply.index import Index
+from bisect_env.supply.uv import Uv
+from bisect_env.trials.locks import Locks
+from bisect_env.trials.runner import Runner
+
+if TYPE_CHECKING:
+    from bisect_env.backends.cluster.nodes import Cluster
+
+
+@contextlib.contextmanager
+def open_session(question: Question, tell: Callable[[str], None], *, planning: bool = False) -> Iterator["Session"]:
+    """`planning`: nothing will run, so the GPU need not be here."""
+    with contextlib.ExitStack() as cleanup:
+        yield Session(question, tell, planning, cleanup)
+
+
+class Session:
+    def __init__(self, question: Question, tell: Callable[[str], None], planning: bool, cleanup: contextlib.ExitStack):
+        self.notes: list[str] = []
+        self._tell = tell
+        self._cleanup = cleanup
+        self.cache = cleanup.enter_context(Cache())
+        self.sources = sources.configure(question.settings, self.cache.downloads)
+        self.index = Index(self.sources, self.cache)
+        self._uv = Uv(self.sources, self.cache)
+        self._cluster = self._join(question.settings, planning)
+        self.inherited = self._inherited(question.settings)
+        self.question = questions.complete(question, self._exists, self.note)
+        self.settings = self.question.settings
+        if self._cluster:
+            self.gpu = device.of_a_cluster(self.question, self._cluster, tell)
+            self.inherited = self._inherited(self.settings)  # as the nodes that were chosen have it
+        else:
+            self.gpu = (device.to_plan_for if planning else device.to_run_on)(self.question, tell)
+        self.supplies = Supplies.create(
+            self.settings, question.catalog, self.cache, self.sources, self.inherited, self.gpu, self.note
+        )
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+            self._tell(text)
+
+    @property
+    def device(self) -> Device:
+        if self.gpu:
+            return Device(self.gpu.kind, self.gpu.name)
+        return Device("cpu", self._cluster.usual.cpu_name if self._cluster else hardware.cpu_name())
+
+    @cached_property
+    def backend(self) -> Backend:
+        cluster = self._cluster
+        started = backends.start_on(cluster, self.supplies, self._tell) if cluster else backends.start(self.supplies)
+        return self._cleanup.enter_context(contextlib.closing(started))
+
+    @cached_property
+    def store(self) -> Store:
+        return self._cleanup.enter_context(contextlib.closing(Store(self.cache.store)))
+
+    @cached_property
+    def locks(self) -> Locks:
+        return Locks(self.resolver(self.backend.target), self.backend, self.store, self.supplies)
+
+    @cached_property
+    def runner(self) -> Runner:
+        """It has a copy of the probe, so that an edit in mid-search cannot pass for a change in a version."""
+        folder = self._cleanup.enter_context(self.cache.scratch())
+        self.question = replace(self.question, probe=workspace.snapshot(self.question.probe, folder))
+        probe, started = self.with_downloads()
+        self.question = replace(self.question, probe=probe)
+        runner = Runner(probe, self.backend, self.store, self.supplies)
+        runner.started += started
+        return runner
+
+    def with_downloads(self) -> tuple[Probe, int]:
+        """The probe with what `--fetch` got for it, and the number of runs that this took."""
+        if not self.settings.fetch or self.question.probe.fetched:
+            return self.question.probe, 0
+        planner = self.planner(self.backend.target)
+        fetch = fetching.Fetch(self.question.probe, self.supplies, self.backend, self.locks)
+        return fetch.probe_with_downloads(lambda: planner.axis(planner.names[0])), fetch.started
+
+    def planner(self, target: Target) -> Planner | FilePlanner:
+        question = self.question
+        kind = FilePlanner if question.compares_files else Planner
+        return kind(
+            self.settings, question.catalog, self.index, target, question.probe.oldest_python, self.gpu, self.inherited
+        )
+
+    def cell_at(self, target: Target, value: str) -> Cell:
+        """The cell that `--at` names on the first axis."""
+        planner = self.planner(target)
+        axis = planner.axis(planner.names[0])
+        cell = next((cell for cell in axis.cells if cell.value == value), None)
+        cell = cell or next((cell for cell in axis.cells if _same_version(cell.value, value)), None)
+        if cell is None:
+            hint = did_you_mean(value, [cell.value for cell in axis.cells])
+            raise UsageError(f"--at: {axis.name} {value} is not on the axis", hint)
+        if cell.excluded:
+            raise UsageError(f"--at: {axis.name} {cell.value} is excluded: {cell.excluded}")
+        return cell
+
+    def resolver(self, target: Target) -> Resolver:
+        return Resolver(Solver(self._uv, self.cache, target), self.index, self.question.catalog, target)
+
+    def likely_target(self, *, in_image: bool) -> Target:
+        """The backend's target, as far as it can be told with no engine."""
+        host = self._cluster.usual.target if self._cluster else hardware.target()
+        images = self.question.catalog.images
+        base = backends.base_image(self.settings, self.question.catalog)
+        if self.inherited:
+            return self.inherited.target
+        if in_image or self.settings.backend == "docker" or (self.settings.backend == "auto" and base in images.glibc):
+            return replace(host, glibc=images.glibc_of(base))
+        return host
+
+    def _join(self, settings: Settings, planning: bool) -> "Cluster | None":
+        if settings.ray is None or device.is_elsewhere(settings, planning):
+            return None
+        return self._cleanup.enter_context(backends.joined(settings, self.cache, self.note))
+
+    def _inherited(self, settings: Settings) -> Installation | None:
+        if self._cluster:
+            return self._cluster.usual.inherited
+        return inherit.describe(settings.inherit) if settings.inherit else None
+
+    def _exists(self, name: str) -> bool:
+        installed = self.inherited and any(each.name == name for each in self.inherited.distributions)
+        return bool(installed or self.index.has(name))
+
+
+def _same_version(one: str, other: str) -> bool:
+    try:
+        return Version(other) in (Version(one), Version(Version(one).public))
+    except InvalidVersion:
+        return False

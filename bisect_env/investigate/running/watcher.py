@@ -1,0 +1,25 @@
+"""Who is told how a search is getting on."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from bisect_env.model.finding import Verdict
+
+
+class Watcher:
+    """Gives each event to `say` as a line of text, which suits a log or a notebook. A terminal has its own kind."""
+
+    def __init__(self, say: Callable[[str], object]) -> None:
+        self._say = say
+
+    def say(self, text: str) -> None:
+        """One line, to keep."""
+        self._say(text)
+
+    def show(self, versions: Sequence[Verdict], running: Collection[str], seconds_left: float | None) -> None:
+        """The state of the axis that is being searched."""
+        for verdict in versions:
+            if verdict.value in running and verdict.runs:
+                self.say(f"{verdict.axis} {verdict.value}: run {verdict.runs + 1}")
+
+    def doing(self, text: str) -> None:
+        """What is going on, until the next call of this or of `show`. It changes too often for a log."""

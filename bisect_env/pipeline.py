@@ -1,0 +1,39 @@
+"""The main path, from a question to its results folder. Read this first: each line names the package to open next."""
+
+from pathlib import Path
+
+from bisect_env.investigate import cures
+from bisect_env.investigate.culprits import blame
+from bisect_env.investigate.culprits.releases import Releases
+from bisect_env.investigate.culprits.swaps import Swaps
+from bisect_env.investigate.proving import pins
+from bisect_env.investigate.question import Question
+from bisect_env.investigate.recording import record
+from bisect_env.investigate.running.sampler import Sampler
+from bisect_env.investigate.running.session import open_session
+from bisect_env.investigate.running.watcher import Watcher
+from bisect_env.investigate.searching import axes
+from bisect_env.model.finding import Finding
+from bisect_env.report import folder
+from bisect_env.report.privacy.scrubbing import scrubber
+
+
+def investigate(question: Question, out: Path, watcher: Watcher, *, every: bool) -> tuple[Finding, str]:
+    """Gives the finding, and the text of its result.json, from which secrets have been taken out.
+
+    A stage that runs out of budget or is interrupted hands on what it has, so the folder is written all the same.
+    """
+    folder.check(out)
+    with open_session(question, watcher.say) as session:
+        sampler = Sampler(session.runner, session.locks, watcher)
+        releases = Releases(question.catalog, session.index, question.settings.pre)
+        swaps = Swaps(session.locks, releases, on_a_gpu=session.gpu is not None)
+
+        answer = axes.search(session.planner(session.backend.target), sampler, every=every)
+        answer = blame.with_culprits(answer, swaps)
+        answer = cures.with_cures(answer, session.device)
+        finding = record.finding_of(answer, session.backend.name, session.device)
+        finding = pins.with_proved_pins(finding, answer.searches, swaps)
+
+        kept = record.record_of(answer, finding, session)
+        return kept.finding, folder.write(out, kept, session.store, scrubber(session.settings))
