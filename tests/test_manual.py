@@ -73,7 +73,7 @@ def test_a_recipe_finds_the_planted_change(desk, title):
 def test_commands_parse_and_links_lead_somewhere(page):
     text = page.read_text()
     for line in filter(lambda each: each.startswith("bisect-env "), commands(text.replace("\\\n", ""))):
-        assert parse(shlex.split(line.partition(" > ")[0], comments=True)[1:]).func
+        assert callable(parse(shlex.split(line.partition(" > ")[0], comments=True)[1:]))
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`\n]*`", "", text)):
         target = page.parent / path if path else page
         assert target.exists(), path

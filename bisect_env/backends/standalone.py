@@ -9,7 +9,7 @@ from bisect_env.backends import templates, wheelhouse, workspace
 from bisect_env.backends.base import Job, Supplies, base_image
 from bisect_env.host import files
 from bisect_env.model.environment import Lock
-from bisect_env.settings.facts import Images
+from bisect_env.settings.facts import ImageFacts
 from bisect_env.supply import conda, pythons
 from bisect_env.supply.packages import site_packages
 from bisect_env.supply.sources import Sources, local_path, redact
@@ -40,7 +40,7 @@ class Recipe:
     """For search paths such as PYTHONPATH, the folders that go in front."""
 
 
-def dockerfile(recipe: Recipe, tools: Images) -> str:
+def dockerfile(recipe: Recipe, tools: ImageFacts) -> str:
     lock = recipe.lock
     derived = {
         "base": lock.system.image or recipe.base,

@@ -16,7 +16,7 @@ from bisect_env.investigate.question import Question
 from bisect_env.investigate.running.session import Session, open_session
 from bisect_env.model.axis import Cell
 from bisect_env.model.environment import Lock, Target
-from bisect_env.model.run import Leg, Setup
+from bisect_env.model.run import Mode, Setup
 from bisect_env.report.folder import file_name
 from bisect_env.trials.jobs import job_for
 
@@ -31,7 +31,7 @@ def main(question: Question, values: Sequence[str], *, render_only: bool) -> int
         target = bases.target() if bases else session.likely_target(in_image=True)
         for cell in [session.cell_at(target, value) for value in values]:
             lock, folder = _lock(session, target, cell, bases), out / file_name(cell.value)
-            job = job_for(session.question.probe, Setup(lock, cell.env), Leg(session.device.kind), session.supplies)
+            job = job_for(session.question.probe, Setup(lock, cell.env), Mode(session.device.kind), session.supplies)
             standalone.write(folder, f"{cell.axis} {cell.value}", lock, job, session.supplies)
             tag = None
             if engine:

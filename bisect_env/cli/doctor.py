@@ -26,7 +26,7 @@ _ESSENTIAL = ("uv", "index", "cluster")  # without an engine or a GPU, a search 
 
 
 @dataclass(frozen=True)
-class Check:
+class Diagnosis:
     name: str
     ok: bool
     detail: str
@@ -59,7 +59,7 @@ class _Doctor:
         self._index = Index(self._sources, cache)
         self._engine: Engine | None = None
 
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[Diagnosis]:
         found = [
             _checked("uv", self._uv),
             _checked("index", self._indexes),
@@ -125,12 +125,12 @@ class _Doctor:
         return ", ".join(found) or "none: searches use the CPU"
 
 
-def _checked(name: str, check: Callable[[], str]) -> Check:
+def _checked(name: str, check: Callable[[], str]) -> Diagnosis:
     try:
-        return Check(name, True, check())
+        return Diagnosis(name, True, check())
     except Interrupted:
         raise
     except BisectEnvError as failure:
-        return Check(name, False, str(failure), failure.hint)
+        return Diagnosis(name, False, str(failure), failure.hint)
     except OSError as failure:
-        return Check(name, False, str(failure))
+        return Diagnosis(name, False, str(failure))

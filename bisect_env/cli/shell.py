@@ -6,7 +6,7 @@ from dataclasses import replace
 from bisect_env.cli import terminal
 from bisect_env.investigate.question import Question
 from bisect_env.investigate.running.session import open_session
-from bisect_env.model.run import Leg, Setup
+from bisect_env.model.run import Mode, Setup
 from bisect_env.trials.jobs import job_for
 
 
@@ -20,7 +20,7 @@ def main(question: Question, value: str) -> int:
         probe, _ = session.with_downloads()
         session.backend.runtime(setup.lock)
         variant = {name: values[0] for name, values in session.settings.variants.items()}
-        job = job_for(probe, setup, Leg(session.device.kind, variant), session.supplies)
+        job = job_for(probe, setup, Mode(session.device.kind, variant), session.supplies)
         copied = "the project" if probe.import_paths else f"{probe.script or 'the command'} and its data"
         terminal.err(
             f"{cell.axis} {cell.value} on Python {setup.lock.python} ({session.backend.name}),"

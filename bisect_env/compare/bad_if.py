@@ -14,7 +14,7 @@ _LOG_TAIL = 4 << 20
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Ruling:
     """One of these is set, and says why."""
 
     bad: str = ""
@@ -22,7 +22,7 @@ class Verdict:
     unknown: str = ""
 
 
-def check(run: Run, criteria: Criteria, read: Read) -> Verdict:
+def check(run: Run, criteria: Criteria, read: Read) -> Ruling:
     """One threshold that is met is enough. To be good, a run must give every number."""
     seen, unknown = [], ""
     for threshold in criteria.bad_if:
@@ -32,9 +32,9 @@ def check(run: Run, criteria: Criteria, read: Read) -> Verdict:
             continue
         value, evidence = found
         if threshold.is_met(value):
-            return Verdict(bad=f"{evidence} (bad if {threshold.condition.replace('is ', 'it is ')})")
+            return Ruling(bad=f"{evidence} (bad if {threshold.condition.replace('is ', 'it is ')})")
         seen.append(evidence)
-    return Verdict(unknown=unknown) if unknown else Verdict(good="; ".join(seen))
+    return Ruling(unknown=unknown) if unknown else Ruling(good="; ".join(seen))
 
 
 def _last_number(run: Run, threshold: Threshold, read: Read) -> tuple[float, str] | None:

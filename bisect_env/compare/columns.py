@@ -13,8 +13,8 @@ from typing import Literal
 
 from bisect_env.compare import looks, numbers, slots, text
 from bisect_env.compare.criteria import Criteria, Read
-from bisect_env.compare.leg_text import LegText
 from bisect_env.compare.looks import Look
+from bisect_env.compare.mode_text import ModeText
 from bisect_env.compare.text import Line, Stream, Values
 from bisect_env.model.run import Output, Run
 
@@ -74,15 +74,15 @@ class Row:
     """For each text, the first words of its lines."""
     unread: list[str] = field(default_factory=list)
     """In words, what it showed only in part."""
-    tells_its_leg: bool = False
+    tells_its_mode: bool = False
 
     def array_in(self, cell: str) -> Values | None:
         at = cell.strip(text.ARRAY) if cell.startswith(text.ARRAY) else ""
         return self.arrays[int(at)] if at.isdecimal() and int(at) < len(self.arrays) else None
 
 
-def of(run: Run, criteria: Criteria, read: Read, hidden: LegText | None = None) -> Row:
-    """`hidden` is what a leg says about itself, where the row is to be compared with another leg's."""
+def of(run: Run, criteria: Criteria, read: Read, hidden: ModeText | None = None) -> Row:
+    """`hidden` is what a mode says about itself, where the row is to be compared with another mode's."""
     objects = read(run.objects) if run.objects else b""
     reader = text.Reader(criteria, objects)
     builder = _Builder(Row(arrays=reader.arrays), hidden)
@@ -97,7 +97,7 @@ def of(run: Run, criteria: Criteria, read: Read, hidden: LegText | None = None) 
 
 
 def _printed(
-    run: Run, said: Iterable[text.Record], reader: text.Reader, read: Read
+    run: Run, said: Iterable[text.Printed], reader: text.Reader, read: Read
 ) -> Iterator[tuple[str, Iterable[Line], bool]]:
     """Each text, with whether its foreign lines count. They do on a script's stdout, which is all that it has."""
     streams = {name: Stream(_decoded(run, blob, read)) for name, blob in ((STDOUT, run.stdout), (STDERR, run.stderr))}
@@ -119,7 +119,7 @@ def _decoded(run: Run, blob: str, read: Read) -> str:
 
 
 class _Builder:
-    def __init__(self, row: Row, hidden: LegText | None) -> None:
+    def __init__(self, row: Row, hidden: ModeText | None) -> None:
         self.row = row
         self._hidden = hidden
 
@@ -127,7 +127,7 @@ class _Builder:
         name, is_text = output.name, output.dtype == "text"
         content = bytes(values).decode(errors=_UNDECODED) if is_text else values
         if self._hidden and (is_text or not output.shape) and self._hidden.covers(name, content):
-            self.row.tells_its_leg = True
+            self.row.tells_its_mode = True
             return
         self.row.columns[name] = Column(Heading(name, name, look=looks.of(name)), output=output)
         if output.unread:
@@ -143,7 +143,7 @@ class _Builder:
             is_a_pair = is_optional and bool(_NAME_AND_NUMBER.fullmatch(line.text))
             if is_optional and not is_a_pair and (looks.of(line.text) == "unknown" or "Warning" in line.text):
                 continue
-            shown = self._without_the_leg(line.text) if self._hidden else line.text
+            shown = self._without_the_mode(line.text) if self._hidden else line.text
             layout, cells = slots.split(shown)
             if not (layout.wording or cells):
                 continue
@@ -158,10 +158,10 @@ class _Builder:
             is_a_heading = not cells and shown.strip() not in ("True", "False", "None")
             heading = shown if is_a_heading else "" if layout.first_word else heading
 
-    def _without_the_leg(self, line: str) -> str:
+    def _without_the_mode(self, line: str) -> str:
         assert self._hidden
         line = line.replace(text.EXACT, "")
-        self.row.tells_its_leg |= any(len(phrase) > 1 for phrase in self._hidden.pattern.findall(line))
+        self.row.tells_its_mode |= any(len(phrase) > 1 for phrase in self._hidden.pattern.findall(line))
         return self._hidden.pattern.sub(" ", line)
 
     def _add_wording(self, output: str, line: Line, layout: slots.Layout, cells: list[str]) -> None:
@@ -231,7 +231,7 @@ def _look(slot: slots.Slot, name: str) -> Look:
 
 def _returned(content: str, reader: text.Reader) -> Iterator[Line]:
     """The user's patterns do not apply. A single line is a sentence of the probe's own."""
-    record = text.Record("returned", "", 0, content, None, ())
+    record = text.Printed("returned", "", 0, content, None, ())
     own = text.Reader(Criteria(), b"")
     own.arrays = reader.arrays
     return own.lines(Stream(content, [(0, record)]))

@@ -12,8 +12,8 @@ from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.reading import Reading
 from bisect_env.model.run import Output, Run, Sample
 
-LegCosts = Mapping[str, float]
-"""One sample's cost for each leg, by the leg's label."""
+ModeCosts = Mapping[str, float]
+"""One sample's cost for each mode, by the mode's label."""
 _UNITS = {"time": " s", "memory": " MiB"}
 
 
@@ -35,9 +35,9 @@ def cost(run: Run, criteria: Criteria, read: Read) -> float:
     raise NoCost(f"--metric: there is no output '{criteria.metric}' (the probe returned {returned})")
 
 
-def of_legs(sample: Sample, criteria: Criteria, read: Read) -> LegCosts:
+def of_modes(sample: Sample, criteria: Criteria, read: Read) -> ModeCosts:
     """Raises NoCost."""
-    return {leg.label: cost(run, criteria, read) for leg, run in zip(sample.legs, sample.runs, strict=True)}
+    return {mode.label: cost(run, criteria, read) for mode, run in zip(sample.modes, sample.runs, strict=True)}
 
 
 def _returned(run: Run, output: Output, read: Read) -> float:
@@ -67,15 +67,15 @@ def _checked(value: float, smallest: float) -> float:
 
 
 class Metric:
-    """Follows each leg's cost along the axis by itself, so that a slow CPU cannot hide a change on the GPU."""
+    """Follows each mode's cost along the axis by itself, so that a slow CPU cannot hide a change on the GPU."""
 
-    def __init__(self, samples: Sequence[tuple[int, LegCosts]], criteria: Criteria) -> None:
+    def __init__(self, samples: Sequence[tuple[int, ModeCosts]], criteria: Criteria) -> None:
         """`samples` pairs each sample's costs with its position."""
-        by_leg: dict[str, dict[int, list[float]]] = {}
+        by_mode: dict[str, dict[int, list[float]]] = {}
         for at, costs in samples:
-            for leg, amount in costs.items():
-                by_leg.setdefault(leg, {}).setdefault(at, []).append(amount)
-        self._steps = {leg: cost_steps.find(costs, criteria.ratio) for leg, costs in by_leg.items()}
+            for mode, amount in costs.items():
+                by_mode.setdefault(mode, {}).setdefault(at, []).append(amount)
+        self._steps = {mode: cost_steps.find(costs, criteria.ratio) for mode, costs in by_mode.items()}
         self._ratio = criteria.ratio
         self._unit = _UNITS.get(criteria.metric or "", "")
 
@@ -86,9 +86,9 @@ class Metric:
     @property
     def notes(self) -> tuple[str, ...]:
         return tuple(
-            f"The metric ranges from {self._amount(each.drift[0])} to {self._amount(each.drift[1])}{self._on(leg)}, "
+            f"The metric ranges from {self._amount(each.drift[0])} to {self._amount(each.drift[1])}{self._on(mode)}, "
             f"but in no step of {self._ratio:g} times. A lower --ratio finds the smaller steps."
-            for leg, each in self._steps.items()
+            for mode, each in self._steps.items()
             if each.drift
         )
 
@@ -98,11 +98,11 @@ class Metric:
         return self.notes[0].removesuffix(".") if self.notes else None
 
     def marked(self, at: int, reading: Reading) -> Reading:
-        slow = {leg: each.slow[at] for leg, each in self._steps.items() if at in each.slow}
+        slow = {mode: each.slow[at] for mode, each in self._steps.items() if at in each.slow}
         if not slow or not reading.finished:
             return reading
-        evidence = "; ".join(self._evidence(each) + self._on(leg) for leg, each in slow.items())
-        levels = tuple(slow[leg].level if leg in slow else 0 for leg in self._steps)
+        evidence = "; ".join(self._evidence(each) + self._on(mode) for mode, each in slow.items())
+        levels = tuple(slow[mode].level if mode in slow else 0 for mode in self._steps)
         return replace(
             reading, symptoms={**reading.symptoms, "metric": evidence}, severity={**reading.severity, "metric": levels}
         )
@@ -115,5 +115,5 @@ class Metric:
     def _amount(self, cost: float) -> str:
         return (f"{cost:.0f}" if 100 <= cost < 1e12 else f"{cost:.3g}") + self._unit
 
-    def _on(self, leg: str) -> str:
-        return f" ({leg})" if len(self._steps) > 1 else ""
+    def _on(self, mode: str) -> str:
+        return f" ({mode})" if len(self._steps) > 1 else ""

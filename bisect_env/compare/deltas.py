@@ -49,12 +49,12 @@ class Delta:
 
 
 @dataclass(frozen=True)
-class Side:
+class RunRow:
     run: Run
     row: Row
 
 
-def between(expected: Side, actual: Side, criteria: Criteria, read: Read) -> Iterator[Delta]:
+def between(expected: RunRow, actual: RunRow, criteria: Criteria, read: Read) -> Iterator[Delta]:
     """One for each column that is not identical, in the order of the run."""
     left, right = _paired(expected, actual)
     for key, column in (left | right).items():
@@ -72,10 +72,10 @@ def between(expected: Side, actual: Side, criteria: Criteria, read: Read) -> Ite
     yield from _other_lines(expected, actual, left.keys() ^ right.keys())
 
 
-def _paired(expected: Side, actual: Side) -> tuple[dict[str, Column], dict[str, Column]]:
+def _paired(expected: RunRow, actual: RunRow) -> tuple[dict[str, Column], dict[str, Column]]:
     """A file whose name holds the version of a package is the same file in every run."""
 
-    def renamed(side: Side, other: Side) -> dict[str, Column]:
+    def renamed(side: RunRow, other: RunRow) -> dict[str, Column]:
         columns, files = side.row.columns, {each.name for each in side.run.outputs if each.file}
         names = {name: versions.hidden_in(name, side.run) for name in files - other.row.columns.keys()}
         outputs = ((key, each.heading.output, each) for key, each in columns.items())
@@ -96,7 +96,9 @@ def _with_keys_of(left: dict[str, Column], right: dict[str, Column]) -> dict[str
     }
 
 
-def _compare(left: Column, right: Column, expected: Side, actual: Side, criteria: Criteria, read: Read) -> Step | None:
+def _compare(
+    left: Column, right: Column, expected: RunRow, actual: RunRow, criteria: Criteria, read: Read
+) -> Step | None:
     heading = left.heading
     if left.output and right.output:
         values = array(expected.run, left.output, read), array(actual.run, right.output, read)
@@ -118,7 +120,7 @@ def _compare_wording(left: Column, right: Column, count: int) -> Step | None:
     return Step(_lines_at(left, first, right, first), rows_of(differing))
 
 
-def _other_lines(expected: Side, actual: Side, missing: Container[str]) -> Iterator[Delta]:
+def _other_lines(expected: RunRow, actual: RunRow, missing: Container[str]) -> Iterator[Delta]:
     """Lines whose first word only one of the runs has, or else lines that have changed places."""
     orders = [
         {versions.hidden_in(name, each.run): order for name, order in each.row.order.items()}

@@ -1,4 +1,4 @@
-"""Decides how large an error must be to count as a symptom, where it is measured against a twin (see `twins`).
+"""Decides how large an error must be to count as a symptom, where a run is held to its `counterparts`.
 
 Usually the limit is the tolerance. But where even the best version is beyond it, as with TF32, that error is a
 floor, and only a jump well above the floor counts.

@@ -10,13 +10,13 @@ from typing import TypeVar
 
 from bisect_env.compare import doubts, floors, groups, non_finite
 from bisect_env.compare.costs import Metric
+from bisect_env.compare.counterparts import Counterparts, ErrorsBySymptom
 from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.noise import Learner, Noise, Runs
 from bisect_env.compare.reading import ErrorRule, Judgement, Labels, Reading
 from bisect_env.compare.samples import SampleReader
 from bisect_env.compare.suite import Suite
 from bisect_env.compare.table import Table
-from bisect_env.compare.twins import ErrorsBySymptom, Twins
 from bisect_env.compare.wording import describe
 from bisect_env.model.finding import SYMPTOMS, Difference, Symptom
 from bisect_env.model.run import Run, Sample
@@ -34,7 +34,7 @@ class Judge:
         self.controls: dict[int, list[Run]] = {}
         """Runs with another clock, by the id of the run that they are compared with."""
         self.table = Table(criteria, read)
-        self.twins = Twins(criteria, self.table, read, self.controls)
+        self.counterparts = Counterparts(criteria, self.table, read, self.controls)
         self._read = read
         self._samples = SampleReader(criteria, self.table, read)
         self._given: Noise | None = None
@@ -48,7 +48,7 @@ class Judge:
         Such samples teach nothing about what varies, and their values are not compared between versions.
         """
         other = Judge(self.criteria, self._read)
-        other._given, other.twins.noise = Noise(noise.columns, noise.tiny), dict(self.twins.noise)
+        other._given, other.counterparts.noise = Noise(noise.columns, noise.tiny), dict(self.counterparts.noise)
         return other
 
     def judge(self, samples: Mapping[int, Sequence[Sample]], errors: ErrorRule, labels: Labels) -> Judgement:
@@ -63,16 +63,16 @@ class Judge:
         finished = _by_position((at, each.reading.sample) for at, each in with_results)
         runs = self._runs_to_learn_from(zip(positions, readings, strict=True))
         noise = self._given or self._learner.learn(runs if self._compares_runs else {})
-        all_noise = [noise, *(() if self._given else self.twins.learn(finished, runs))]
+        all_noise = [noise, *(() if self._given else self.counterparts.learn(finished, runs))]
         metric = Metric([(at, each.costs) for at, each in with_results], self.criteria)
 
-        unclear = self.twins.excuse_unclear_lines([each for some in finished.values() for each in some])
-        readings, limits = self._with_twin_errors(readings)
+        unclear = self.counterparts.excuse_unclear_lines([each for some in finished.values() for each in some])
+        readings, limits = self._with_counterpart_errors(readings)
         readings = self._with_non_finite(list(zip(positions, readings, strict=True)), labels)
         readings = [self._with_instability(reading, noise) for reading in readings]
         readings = list(map(metric.marked, positions, readings))
 
-        # Not `devices`: its floor is the GPU's, and versions are compared by their first leg.
+        # Not `devices`: its floor is the GPU's, and versions are compared by their first mode.
         allowance = max(limit.noise for kind, limit in limits.items() if kind != "devices")
         readings = self._grouped(readings, noise, allowance)
         wanted = {*metric.wanted, *_ends_to_repeat(readings, finished), *(at for e in all_noise for at in e.wanted)}
@@ -83,7 +83,7 @@ class Judge:
             allowance=allowance,
             wanted=tuple(at for at in sorted(wanted) if len(samples[at]) < MOST_SAMPLES_WANTED),
             control=next((each.control for each in all_noise if each.control), None),
-            left_out=frozenset(doubts.left_out(noise) | self.twins.left_out),
+            left_out=frozenset(doubts.left_out(noise) | self.counterparts.left_out),
             notes=(*metric.notes, *(limit.note for limit in limits.values() if limit.note), *suite.notes),
             doubt=metric.doubt or suite.doubt or unclear,
         )
@@ -108,9 +108,11 @@ class Judge:
         kept = {at: some for at, some in chosen.items() if some[0].finished or "exit" not in some[0].symptoms}
         return {at: [each.sample.base for each in some] for at, some in kept.items()}
 
-    def _with_twin_errors(self, readings: Sequence[Reading]) -> tuple[list[Reading], dict[Symptom, floors.Limit]]:
+    def _with_counterpart_errors(
+        self, readings: Sequence[Reading]
+    ) -> tuple[list[Reading], dict[Symptom, floors.Limit]]:
         """Adds the symptoms that show inside one environment. How large an error counts depends on all versions."""
-        errors = [self.twins.measure(each.sample) if each.finished else {} for each in readings]
+        errors = [self.counterparts.measure(each.sample) if each.finished else {} for each in readings]
         limits = {
             kind: floors.find_limit([each[kind] for each in errors if kind in each], strict=self.criteria.strict)
             for kind in SYMPTOMS
@@ -154,7 +156,11 @@ class Judge:
     def _agree(self, one: Run, other: Run, noise: Noise, allowance: float) -> bool:
         """Outputs that are near their reference are each judged by that, and not by the other."""
         found = [each for each in self.differences(one, other, noise) if each.exceeds(allowance)]
-        near = self.twins.near_reference(one) & self.twins.near_reference(other) if found and one.reference else ()
+        near = (
+            self.counterparts.near_reference(one) & self.counterparts.near_reference(other)
+            if found and one.reference
+            else ()
+        )
         return all(each.kind == "numbers" and each.output in near for each in found)
 
 
@@ -182,12 +188,12 @@ def _with_symptoms(reading: Reading, errors: ErrorsBySymptom, limits: Mapping[Sy
 
 
 def _ends_to_repeat(readings: Sequence[Reading], finished: Mapping[int, Sequence[Sample]]) -> list[int]:
-    """Twins that differ on every version may differ by a timing, which only a second run can show."""
-    if finished and all(_differs_from_a_twin(each) for each in readings if each.finished):
+    """Counterparts that differ on every version may differ by a timing, which only a second run can show."""
+    if finished and all(_differs_from_a_counterpart(each) for each in readings if each.finished):
         return [at for at in (min(finished), max(finished)) if len(finished[at]) < 2]
     return []
 
 
-def _differs_from_a_twin(reading: Reading) -> bool:
+def _differs_from_a_counterpart(reading: Reading) -> bool:
     from_baseline = bool(reading.sample.baseline) and "values" in reading.symptoms
     return from_baseline or "devices" in reading.symptoms or "variants" in reading.symptoms

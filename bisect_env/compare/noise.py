@@ -128,14 +128,14 @@ class Learner:
         self._repeats: dict[tuple[int, ...], _Repeats] = {}
         self._packages: dict[int, tuple[Run, Mapping[str, set[str]]]] = {}
 
-    def learn(self, runs: Runs, twins: Sequence[tuple[Run, Run]] = ()) -> Noise:
-        """`runs` is by position. `twins` are other runs that should agree, such as a version's on two devices."""
+    def learn(self, runs: Runs, counterparts: Sequence[tuple[Run, Run]] = ()) -> Noise:
+        """`runs` is by position. `counterparts` also should agree, such as a version's runs on two devices."""
         if not runs:
             return Noise()
         repeats = {at: self._repeats_of(some) for at, some in runs.items()}
-        pairs = [*pairwise(some[0] for some in runs.values()), *twins]
+        pairs = [*pairwise(some[0] for some in runs.values()), *counterparts]
         steps = [each for pair in pairs for each in self.table.between(*pair) if each.difference.exceeds()]
-        known = self._versions([*(some[0] for some in runs.values()), *(one for one, _ in twins)], steps)
+        known = self._versions([*(some[0] for some in runs.values()), *(one for one, _ in counterparts)], steps)
         noise = Noise(known, self._tiny(steps))
         if self._criteria.check == "unstable":
             repeats = {at: replace(each, moved=_incidental(each.moved)) for at, each in repeats.items()}
@@ -201,10 +201,10 @@ class Learner:
     def _with_varying(self, noise: Noise, runs: Runs, repeats: Mapping[int, _Repeats]) -> Noise:
         suspects = _merged(moved for each in repeats.values() for moved in each.moved.values())
         ends = min(runs), max(runs)
-        witnesses = {at: each for at, each in repeats.items() if each.count > 1 or at in ends}
+        repeated = {at: each for at, each in repeats.items() if each.count > 1 or at in ends}
         known, wanted, patchy = {**_incidental(suspects), **noise.columns}, set[int](), {}
         for key, moved in suspects.items():
-            steady = [at for at, each in witnesses.items() if key in each.steady]
+            steady = [at for at, each in repeated.items() if key in each.steady]
             if key in known:
                 continue
             if not steady:

@@ -17,7 +17,7 @@ def disproof(run: Run) -> str | None:
     if run.intended.get("device", "cpu") == "cpu":
         if run.facts.get("gpu_used") == "true":
             return "the run was meant for the CPU and used a GPU: does the probe set CUDA_VISIBLE_DEVICES itself?"
-        # It may be the CPU leg of a GPU search, which has no need of the library.
+        # It may be the CPU mode of a GPU search, which has no need of the library.
         return _wrong_library(run, varied) if varied in _SIGNIFICANT else None
     wrong = next(filter(None, (_wrong_library(run, library) for library in _SIGNIFICANT)), None)
     return wrong or _not_exercised(run, varied)

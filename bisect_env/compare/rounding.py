@@ -12,7 +12,7 @@ from bisect_env.compare import looks
 from bisect_env.compare.criteria import FLOAT32_RTOL
 from bisect_env.compare.numbers import Array
 
-Verdict = Literal["yes", "maybe", "no"]
+IsRounding = Literal["yes", "maybe", "no"]
 
 TINY = FLOAT32_RTOL
 """Nothing larger is taken for a rounding error."""
@@ -22,7 +22,7 @@ _CANCELLED = 3e-7
 _SAME_SIZE = 30
 
 
-def of_step(label: str, left: Array, right: Array, units: Array | float, *, is_an_array: bool) -> Verdict:
+def of_step(label: str, left: Array, right: Array, units: Array | float, *, is_an_array: bool) -> IsRounding:
     """`left` and `right` are the elements that are out of tolerance, known to within `units`."""
     if looks.is_small_by_nature(label):
         return "no"
@@ -47,7 +47,7 @@ def of_step(label: str, left: Array, right: Array, units: Array | float, *, is_a
     return "maybe" if is_named or (is_alike and looks_computed) else "no"
 
 
-def _of_scatter(left: Array, right: Array, size: float) -> Verdict:
+def _of_scatter(left: Array, right: Array, size: float) -> IsRounding:
     """The errors of two sums are unrelated, whereas a result that has changed still resembles itself."""
     resemblance = float(abs(np.vdot(left, right))) / max(float(np.linalg.norm(left) * np.linalg.norm(right)), 1e-300)
     if resemblance > 0.99 or size >= _FLOAT32_ERRORS:

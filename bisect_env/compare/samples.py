@@ -5,13 +5,13 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from bisect_env.compare import bad_if, costs, endings, suite
-from bisect_env.compare.costs import LegCosts
+from bisect_env.compare.costs import ModeCosts
 from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.proof import disproof
 from bisect_env.compare.reading import ErrorRule, Reading
 from bisect_env.compare.table import Table
 from bisect_env.model.finding import Symptom
-from bisect_env.model.run import Leg, Raised, Run, Sample
+from bisect_env.model.run import Mode, Raised, Run, Sample
 
 _STDERR_TAIL = 4000
 
@@ -21,7 +21,7 @@ class FirstReading:
     """A reading so far, with the facts that only mean something beside those of other versions."""
 
     reading: Reading
-    costs: LegCosts
+    costs: ModeCosts
     tests: suite.Outcomes | None = None
 
 
@@ -45,24 +45,24 @@ class SampleReader:
         if not reading.finished:
             return FirstReading(reading, {})
         try:
-            leg_costs = costs.of_legs(sample, self._criteria, self._read) if self._criteria.watches("metric") else {}
+            mode_costs = costs.of_modes(sample, self._criteria, self._read) if self._criteria.watches("metric") else {}
         except costs.NoCost as missing:
             raised = reading.raised or endings.nothing_to_judge(str(missing))
             return FirstReading(Reading(sample, untestable=str(missing), raised=raised), {})
         if not any(run.sessions for run in sample.runs):
-            return FirstReading(reading, leg_costs)
+            return FirstReading(reading, mode_costs)
         tests = suite.outcomes(sample, self._criteria, lambda raised: self._is_symptom(raised, errors))
-        return FirstReading(reading, leg_costs, tests)
+        return FirstReading(reading, mode_costs, tests)
 
     def _from_endings(self, sample: Sample, errors: ErrorRule) -> Reading:
         symptoms: dict[Symptom, str] = {}
         raised, untestable = None, None
-        for leg, run in zip(sample.legs, sample.runs, strict=True):
+        for mode, run in zip(sample.modes, sample.runs, strict=True):
             end = self._ending(run)
             if end.kind == "clean":
                 continue
             raised = raised or (run.raised if end.kind == "error" else endings.lack_of_tests(run, end))
-            detail = _naming_the_leg(end.detail, leg, sample)
+            detail = _naming_the_mode(end.detail, mode, sample)
             if end.kind != "untestable" and self._is_watched(end.kind, run, errors):
                 symptoms.setdefault(end.kind, detail)
             elif end.kind != "exit" or not self._has_result_despite_exit(run):
@@ -76,9 +76,9 @@ class SampleReader:
     def _with_bad_if(self, reading: Reading) -> Reading:
         sample = reading.sample
         verdicts = [bad_if.check(run, self._criteria, self._read) for run in sample.runs]
-        for leg, verdict in zip(sample.legs, verdicts, strict=True):
+        for mode, verdict in zip(sample.modes, verdicts, strict=True):
             if verdict.bad:
-                return replace(reading, symptoms={"values": _naming_the_leg(verdict.bad, leg, sample)})
+                return replace(reading, symptoms={"values": _naming_the_mode(verdict.bad, mode, sample)})
         if unknown := next((each.unknown for each in verdicts if each.unknown), None):
             return Reading(sample, untestable=unknown, raised=endings.nothing_to_judge(unknown))
         return replace(reading, vouched=verdicts[-1].good)
@@ -109,5 +109,5 @@ class SampleReader:
         return run.raised is None and bool(self._table.outline(run).columns)
 
 
-def _naming_the_leg(detail: str, leg: Leg, sample: Sample) -> str:
-    return f"{detail} ({leg.label})" if len(sample.legs) > 1 else detail
+def _naming_the_mode(detail: str, mode: Mode, sample: Sample) -> str:
+    return f"{detail} ({mode.label})" if len(sample.modes) > 1 else detail

@@ -18,7 +18,7 @@ class Step:
     """A bit for each line of the column that is out of tolerance."""
     size: float = np.inf
     """The largest of the numbers that are."""
-    is_rounding: rounding.Verdict = "no"
+    is_rounding: rounding.IsRounding = "no"
     is_an_array: bool = False
     is_a_count: bool = False
     """The column has more lines in one run, so its values were not compared."""

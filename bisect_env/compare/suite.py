@@ -17,7 +17,7 @@ from bisect_env.model.run import Raised, Sample, Tested
 
 @dataclass(frozen=True)
 class Outcomes:
-    """How the tests of one sample ended. With several legs, a test has one entry for each."""
+    """How the tests of one sample ended. With several modes, a test has one entry for each."""
 
     passed: frozenset[str]
     failing: Mapping[str, Failure]
@@ -73,8 +73,8 @@ def _fails_again(failure: Failure, key: str, tests: Mapping[str, Tested]) -> boo
 
 def _by_key(sample: Sample) -> dict[str, Tested]:
     return {
-        f"{test.name} ({leg.label})" if len(sample.legs) > 1 else test.name: test
-        for leg, run in zip(sample.legs, sample.runs, strict=True)
+        f"{test.name} ({mode.label})" if len(sample.modes) > 1 else test.name: test
+        for mode, run in zip(sample.modes, sample.runs, strict=True)
         for test in run.tests
     }
 

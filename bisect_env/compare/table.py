@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from bisect_env.compare import arrays, columns, deltas, numbers, text, versions
 from bisect_env.compare.columns import Column, Heading, Row
 from bisect_env.compare.criteria import Criteria, Read
-from bisect_env.compare.deltas import Delta, Side
-from bisect_env.compare.leg_text import LegText
+from bisect_env.compare.deltas import Delta, RunRow
+from bisect_env.compare.mode_text import ModeText
 from bisect_env.compare.step import ALL_ROWS
 from bisect_env.model.run import Output, Run
 
@@ -40,12 +40,12 @@ class Facts:
 class Outline:
     columns: Mapping[str, Facts]
     unread: Sequence[str]
-    tells_its_leg: bool
+    tells_its_mode: bool
 
 
 class Table:
-    def __init__(self, criteria: Criteria, read: Read, hidden: LegText | None = None) -> None:
-        """With `hidden`, it is for comparing two legs, and lacks what each says about itself."""
+    def __init__(self, criteria: Criteria, read: Read, hidden: ModeText | None = None) -> None:
+        """With `hidden`, it is for comparing two modes, and lacks what each says about itself."""
         self._criteria, self._hidden = criteria, hidden
         self._read = functools.lru_cache(4)(read)  # one blob holds all of a run's outputs
         self._identities: dict[Hashable, int] = {}
@@ -66,7 +66,7 @@ class Table:
         if (key := self.identity(run)) not in self._outlines:
             row = self._row(run)
             facts = {name: self._facts(column, run, row) for name, column in row.columns.items()}
-            self._outlines[key] = Outline(facts, row.unread, row.tells_its_leg)
+            self._outlines[key] = Outline(facts, row.unread, row.tells_its_mode)
         return self._outlines[key]
 
     def between(self, expected: Run, actual: Run) -> list[Delta]:
@@ -74,7 +74,7 @@ class Table:
         if key[0] == key[1]:
             return []
         if key not in self._deltas:
-            sides = Side(expected, self._row(expected)), Side(actual, self._row(actual))
+            sides = RunRow(expected, self._row(expected)), RunRow(actual, self._row(actual))
             self._deltas[key] = _worth_keeping(deltas.between(*sides, self._criteria, self._read))
         return self._deltas[key]
 
@@ -91,7 +91,7 @@ class Table:
                 Run(0, None, False, 0, 0, 0, "", "", run.arrays, outputs=(each,), sessions=(0,))
                 for each in (wanted, got)
             )
-            sides = [Side(each, columns.of(each, Criteria(), self._read)) for each in alone]
+            sides = [RunRow(each, columns.of(each, Criteria(), self._read)) for each in alone]
             yield from deltas.between(sides[0], sides[1], self._criteria, self._read)
             return
         values = [numbers.array(run, each, self._read) for each in (wanted, got)]

@@ -41,7 +41,7 @@ def _nest(depth: int) -> str:
 _BRACKETS = re.compile(_nest(5))
 
 
-class Record(NamedTuple):
+class Printed(NamedTuple):
     kind: str
     """`stdout`, `stderr`, `log`, or `script` for a bare expression."""
     source: str
@@ -67,11 +67,11 @@ class Values:
 class Line(NamedTuple):
     number: int
     text: str
-    record: Record | None
+    record: Printed | None
     """None if it is foreign."""
 
 
-def records(said: bytes, objects_size: int) -> Iterator[Record]:
+def records(said: bytes, objects_size: int) -> Iterator[Printed]:
     """The probe could write to that file, and may have died in the middle of a line."""
     for line in said.split(b"\n"):
         with contextlib.suppress(ValueError, TypeError, RecursionError):
@@ -81,7 +81,7 @@ def records(said: bytes, objects_size: int) -> Iterator[Record]:
                 for dtype, storage, shape, offset, size in described
             ]
             is_sound = isinstance(spelling, str) and all(each.fits(objects_size) for each in arrays)
-            yield Record(str(kind), str(source), int(number), str(text), spelling if is_sound else None, arrays)
+            yield Printed(str(kind), str(source), int(number), str(text), spelling if is_sound else None, arrays)
 
 
 def is_integer(word: str) -> bool:
@@ -112,11 +112,11 @@ class Stream:
     """One text, and where in it the records were found."""
 
     text: str
-    found: list[tuple[int, Record]] = field(default_factory=list)
+    found: list[tuple[int, Printed]] = field(default_factory=list)
     _end: int = 0
     _misses: int = 0
 
-    def find(self, record: Record) -> bool:
+    def find(self, record: Printed) -> bool:
         """A text may have gone elsewhere. After many misses only what is near is searched, to keep the time linear."""
         limit = len(self.text) if self._misses < _MOST_MISSES else self._end + len(record.text) + _NEARBY
         at = self.text.find(record.text, self._end, limit)
@@ -151,7 +151,7 @@ class Reader:
             yield from (Line(number, part, record) for part in line.split(BREAK) if part.strip())
             number += 1 + spanned
 
-    def lines_of(self, record: Record) -> Iterator[Line]:
+    def lines_of(self, record: Printed) -> Iterator[Line]:
         """For a record that is in no output."""
         text = record.text or " "
         found = self.lines(Stream(text, [(0, record._replace(text=text))]))
@@ -176,7 +176,7 @@ class Reader:
                 last, end = f"{_SOURCE}{index}{_SOURCE}", at + len(record.text)
                 raw, spelt = raw + begun + record.text, spelt + begun + _marked(self._spelling(record), last)
 
-    def _spelling(self, record: Record) -> str:
+    def _spelling(self, record: Printed) -> str:
         """It has as many newlines as the text, or marks for them, so that later lines keep their numbers."""
         if record.spelling is None:
             return record.text

@@ -75,18 +75,20 @@ def split_options(words):
     return options, rest
 
 
-def run_child(words, folder, witness):
+def run_child(words, folder, inspector):
     # type: (list, str, int) -> int
     """Its exit status or, below zero, its signal."""
     import shlex
     import subprocess
 
     os.mkdir(PYTHONS)
-    again = [sys.executable, os.path.join(GUEST, "execute.py"), folder, str(witness), "--started"]
+    again = [sys.executable, os.path.join(GUEST, "execute.py"), folder, str(inspector), "--started"]
     for name in ["python", "python3"] + ["python3.%d" % minor for minor in range(5, 20)]:
         write_program(os.path.join(PYTHONS, name), '#!/bin/sh\nexec %s "$@"\n' % " ".join(map(shlex.quote, again)))
-    env = dict(os.environ, PATH=PYTHONS + ":" + os.environ["PATH"], BISECT_ENV_WITNESS=str(os.fstat(witness).st_ino))
-    status = subprocess.call(["sh"] + words if needs_a_shell(words[0]) else words, env=env, pass_fds=[witness])
+    env = dict(
+        os.environ, PATH=PYTHONS + ":" + os.environ["PATH"], BISECT_ENV_INSPECTOR=str(os.fstat(inspector).st_ino)
+    )
+    status = subprocess.call(["sh"] + words if needs_a_shell(words[0]) else words, env=env, pass_fds=[inspector])
     return true_status(status, words, os.path.join(folder, "out", "raised.json"))
 
 
@@ -114,9 +116,9 @@ def true_status(status, words, raised):
     return 128 - status if status - 128 in FATAL and status not in ends else status
 
 
-def watched(witness):
+def watched(inspector):
     # type: (int) -> int
-    """For a Python that the command started. Returns in a child, with the witness's pipe if that has come this far."""
+    """For a Python that the command started. Returns in a child, with the inspector's pipe if it got this far."""
     os.environ["PATH"] = ":".join(folder for folder in os.environ.get("PATH", "").split(":") if folder != PYTHONS)
     child = os.fork()
     if child:
@@ -128,8 +130,8 @@ def watched(witness):
             stream.write("%d\n" % ended)
         end_with(ended)
     with contextlib.suppress(OSError):
-        if str(os.fstat(witness).st_ino) == os.environ.get("BISECT_ENV_WITNESS"):
-            return witness
+        if str(os.fstat(inspector).st_ino) == os.environ.get("BISECT_ENV_INSPECTOR"):
+            return inspector
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.set_inheritable(nowhere, True)
     return nowhere

@@ -1,4 +1,4 @@
-"""Turns what the witness saw into a run's facts, after the probe has ended."""
+"""Turns what the inspector saw into a run's facts, after the probe has ended."""
 
 import collections
 import glob
@@ -11,7 +11,7 @@ import subprocess
 import sys
 
 import _bisect_env_ask as ask
-from _bisect_env_witness import LIBRARY, library_kind
+from _bisect_env_inspector import LIBRARY, library_kind
 
 UNKNOWN = "unknown"
 PATIENCE_SECONDS = 60
@@ -19,14 +19,14 @@ KFD_NODES = "/sys/class/kfd/kfd/topology/nodes"
 WHEELS = {"cudnn": "nvidia_cudnn", "cuda": "nvidia_cuda_runtime", "cublas": "nvidia_cublas"}
 
 
-def gather(witness, env):
+def gather(inspector, env):
     # type: (object, dict) -> dict
     """`env` is the probe's."""
     loaded = collections.defaultdict(list)
-    for path in sorted(set().union(*witness.libraries)):
+    for path in sorted(set().union(*inspector.libraries)):
         loaded[library_kind(path)].append(path)
     facts = machine()
-    facts.update(device(witness, loaded.pop("driver", []), env))
+    facts.update(device(inspector, loaded.pop("driver", []), env))
     versions = Versions([path for paths in loaded.values() for path in paths], env)
     for kind, paths in loaded.items():
         # A copy that auditwheel renamed serves only the package that carries it.
@@ -34,7 +34,7 @@ def gather(witness, env):
         found = {path: versions.of(kind, path) for path in paths}
         facts[kind] = ", ".join(sorted(set(found.values())))
         facts[kind + "_path"] = ", ".join(representatives(found))
-        if kind == "cudnn" and any(len(releases(found, together)) > 1 for together in witness.libraries):
+        if kind == "cudnn" and any(len(releases(found, together)) > 1 for together in inspector.libraries):
             facts["cudnn_mixed"] = "true"
     return facts
 
@@ -62,18 +62,18 @@ def machine():
     return facts
 
 
-def device(witness, drivers, env):
+def device(inspector, drivers, env):
     # type: (object, list, dict) -> dict
-    facts = {"gpu_used": "true" if witness.used else "false"}
+    facts = {"gpu_used": "true" if inspector.used else "false"}
     if drivers:
         # A compatibility libcuda is newer than the kernel's module, and it is the one that computes.
         facts["driver"] = named_version(drivers[0], 2) or ask.driver_version()
         facts["driver_path"] = ", ".join(drivers)
-        if witness.used:
-            facts["gpu"] = witness.gpu or only_gpu(drivers[0], env)
-    elif witness.used:
+        if inspector.used:
+            facts["gpu"] = inspector.gpu or only_gpu(drivers[0], env)
+    elif inspector.used:
         facts["driver"] = read("/sys/module/amdgpu/version").strip()
-        facts["gpu"] = amd_gpu(witness.render_nodes)
+        facts["gpu"] = amd_gpu(inspector.render_nodes)
     return {name: value for name, value in facts.items() if value}
 
 

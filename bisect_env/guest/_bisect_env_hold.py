@@ -1,4 +1,4 @@
-"""The probe's side of the witness: keeps its process alive at the end until the supervisor has looked at it."""
+"""The probe's side of the inspector: keeps its process alive at the end until the supervisor has looked at it."""
 
 import atexit
 import contextlib

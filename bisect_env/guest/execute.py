@@ -1,6 +1,6 @@
 """The probe's own process: runs the script, or calls its `probe()`, and records what it returned or raised.
 
-usage: execute.py FOLDER DESCRIPTOR [--started|--again WORD...], the second being the witness's pipe. The words are
+usage: execute.py FOLDER DESCRIPTOR [--started|--again WORD...], the second being the inspector's pipe. The words are
 those of a Python that a command has started, or of one that needed interpreter options.
 """
 
@@ -70,7 +70,7 @@ def add_search_paths(job, work):
             sys.path[:0] = front
 
 
-def start(job, folder, witness):
+def start(job, folder, inspector):
     # type: (dict, str, int) -> list
     """The arguments that this Python is to run. Another program runs as a child, and this process ends as it did."""
     work = os.path.join(folder, "work")
@@ -82,34 +82,34 @@ def start(job, folder, witness):
         command.set_path()
         own = command.for_python(words)
         if own is None:
-            command.end_with(command.run_child(words, folder, witness))
+            command.end_with(command.run_child(words, folder, inspector))
         return own
     except (command.NoProgram, OSError) as error:
         sys.stderr.write(exceptions.record(error, work, os.path.join(folder, "out"), "environment"))
         sys.exit(1)
 
 
-def main(folder, witness, stage="", *given):
+def main(folder, inspector, stage="", *given):
     # type: (str, int, str, *str) -> None
     with open(os.path.join(folder, "job.json"), encoding="utf-8") as stream:
         job = json.load(stream)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if stage == "--started":
-        witness = command.watched(witness)
-    options, words = command.split_options(given if stage else start(job, folder, witness))
+        inspector = command.watched(inspector)
+    options, words = command.split_options(given if stage else start(job, folder, inspector))
     if not interpreter.is_usual(options, words):
         os.execv(sys.executable, [sys.executable] + options + words)
     if set(options) - {"-u", "-B"}:
-        again = [os.path.join(GUEST, "execute.py"), folder, str(witness), "--again"]
+        again = [os.path.join(GUEST, "execute.py"), folder, str(inspector), "--again"]
         os.execv(sys.executable, [sys.executable] + options + again + words)
-    run(job, words, folder, witness)
+    run(job, words, folder, inspector)
 
 
-def run(job, words, folder, witness):
+def run(job, words, folder, inspector):
     # type: (dict, list, str, int) -> None
     work, out = os.path.join(folder, "work"), os.path.join(folder, "out")
-    is_one_of_several = os.environ.pop("BISECT_ENV_WITNESS", None) is not None
-    show = hold.install(witness, job.get("device", "cpu"))
+    is_one_of_several = os.environ.pop("BISECT_ENV_INSPECTOR", None) is not None
+    show = hold.install(inspector, job.get("device", "cpu"))
     if job.get("after_import"):
         hooks.install(job["after_import"])
     said.install(work, out, not job["is_function"])

@@ -19,10 +19,10 @@ def install():
     import _bisect_env_draws as draws
 
     draws.install()
-    if os.environ.get("BISECT_ENV_SHAKE"):
-        import _bisect_env_shake as shake
+    if os.environ.get("BISECT_ENV_REDRAW"):
+        import _bisect_env_redraw as redraw
 
-        shake.install(os.environ["BISECT_ENV_SHAKE"].split(","))
+        redraw.install(os.environ["BISECT_ENV_REDRAW"].split(","))
     if os.environ.get("BISECT_ENV_CLOCK"):
         import _bisect_env_clock as clock
 

@@ -3,9 +3,9 @@
 Everything in this folder runs inside an environment: standard library only, Python 3.5 and later. Modules are named
 _bisect_env_NAME so that they hide none of the probe's. By the process that loads them:
 
-supervise.py        processes; witness, facts and ask (the GPU and its libraries); extras (the rest of the record)
+supervise.py        processes; inspector, facts and ask (the GPU and its libraries); extras (the rest of the record)
 execute.py          the probe's own: main, rewrite, command, said, spell, outputs, parts, exceptions, hold
-sitecustomize.py    every Python of a run: hooks, seeds, draws, shake, clock, origins, outside, pytest, journal
+sitecustomize.py    every Python of a run: hooks, seeds, draws, redraw, clock, origins, outside, pytest, journal
 describe.py and compile_tree.py are run on their own, outside any probe.
 
 usage: supervise.py FOLDER, which holds job.json, guest/, work/, home/, tmp/ and out/.
@@ -33,7 +33,7 @@ sys.path.insert(0, GUEST)  # not left to Python: PYTHONSAFEPATH turns it off
 import _bisect_env_extras as extras  # noqa: E402
 import _bisect_env_facts as facts  # noqa: E402
 import _bisect_env_processes as processes  # noqa: E402
-from _bisect_env_witness import Witness, open_pipe  # noqa: E402
+from _bisect_env_inspector import Inspector, open_pipe  # noqa: E402
 
 KEPT_BYTES = 16 << 20  # of each end of stdout and stderr
 GAP = b"\n[bisect-env: the middle of this output was dropped]\n"
@@ -106,8 +106,8 @@ def pump(sinks, seconds, lifeline=()):
     return bool(ready)
 
 
-def watch(child, job, sinks, witness):
-    # type: (subprocess.Popen, dict, dict, Witness) -> dict
+def watch(child, job, sinks, inspector):
+    # type: (subprocess.Popen, dict, dict, Inspector) -> dict
     began = time.monotonic()
     lifeline = (0,) if job["lifeline"] else ()
     timed_out = False
@@ -117,9 +117,9 @@ def watch(child, job, sinks, witness):
             break
         if not timed_out and time.monotonic() - began > job["timeout"]:
             timed_out = True
-            witness.look()
+            inspector.look()
             processes.kill_descendants()
-        witness.glance()
+        inspector.glance()
         pump(sinks, 0.05 if sinks else 0.002, lifeline)
     child.returncode = status
     return {
@@ -141,20 +141,20 @@ def probe_environment(folder, job):
     return env
 
 
-def start(folder, env, witness_pipe):
+def start(folder, env, inspector_pipe):
     # type: (str, dict, int) -> subprocess.Popen
     child = subprocess.Popen(
-        [sys.executable, os.path.join(GUEST, "execute.py"), folder, str(witness_pipe)],
+        [sys.executable, os.path.join(GUEST, "execute.py"), folder, str(inspector_pipe)],
         cwd=os.path.join(folder, "work"),
         env=facts.encoded(env),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        pass_fds=[witness_pipe],
+        pass_fds=[inspector_pipe],
         start_new_session=True,
         preexec_fn=lambda: (processes.die_with_parent(), processes.go_first_when_memory_runs_out()),
     )
-    os.close(witness_pipe)
+    os.close(inspector_pipe)
     return child
 
 
@@ -183,21 +183,21 @@ def main(folder):
     processes.adopt_orphans()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that the probe goes too
     env = probe_environment(folder, job)
-    witness, (reader, writer) = Witness(job.get("device", "cpu")), open_pipe()
+    inspector, (reader, writer) = Inspector(job.get("device", "cpu")), open_pipe()
     stdout, stderr = Capture(), Capture()
     patterns = job.get("keep", [])
     given = extras.age(folder, extras.matches(folder, patterns))
     try:
         child = start(folder, env, writer)
         sinks = collections.OrderedDict([(child.stdout.fileno(), stdout.add), (child.stderr.fileno(), stderr.add)])
-        sinks[reader] = lambda packet: stderr.add(witness.hear(packet))
-        status = watch(child, job, sinks, witness)
+        sinks[reader] = lambda packet: stderr.add(inspector.hear(packet))
+        status = watch(child, job, sinks, inspector)
     finally:
         processes.clear_strays()
     while sinks and pump(sinks, 0):
         pass
     extras.save(folder, patterns, given)
-    save(folder, dict(status, facts=facts.gather(witness, env)), stdout, stderr)
+    save(folder, dict(status, facts=facts.gather(inspector, env)), stdout, stderr)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from bisect_env.model.run import Trial
 
 @dataclass(frozen=True)
 class Launch:
-    """How the process of one leg is started."""
+    """How the process of one mode is started."""
 
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
@@ -29,11 +29,11 @@ class Side:
     python_specs: tuple[str, ...] = ()
     """conda-forge's build of its Python."""
     costs: tuple[float, ...] = ()
-    """Under --metric: each leg's median."""
+    """Under --metric: each mode's median."""
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class Reproduction:
     """The two environments that were run and differ least, of which one shows a symptom and one does not."""
 
     symptom: Symptom
@@ -50,8 +50,8 @@ class Case:
     """case.json: what it takes, beyond the finding, to show it again somewhere else."""
 
     probe: Probe
-    exhibits: tuple[Exhibit, ...] = ()
-    """One for each boundary, or one for `everywhere`."""
+    exhibits: tuple[Reproduction, ...] = ()
+    """One for each boundary, or one for `everywhere`. The name is that of format 1."""
     sizes: Mapping[str, int] = field(default_factory=dict)
     """Of the probe's shared files."""
     repositories: Mapping[str, str] = field(default_factory=dict)

@@ -149,14 +149,14 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Leg:
+class Mode:
     """One process of a sample: a device and a variant. `--check unstable` runs two copies of each."""
 
     device: str = "cpu"
     variant: Mapping[str, Any] = field(default_factory=dict)
     copy: int = 0
     seed: int = 0
-    """For the generators that the probe leaves unseeded. All legs of a sample have the same."""
+    """For the generators that the probe leaves unseeded. All modes of a sample have the same."""
 
     @property
     def label(self) -> str:
@@ -165,7 +165,7 @@ class Leg:
 
 @dataclass(frozen=True)
 class Expected:
-    """What another machine gave in one environment: a run for each leg."""
+    """What another machine gave in one environment: a run for each mode."""
 
     label: str
     runs: tuple[Run, ...]
@@ -173,9 +173,9 @@ class Expected:
 
 @dataclass(frozen=True)
 class Sample:
-    """One run of every leg: the unit that the search counts. The others are compared with the first leg."""
+    """One run of every mode: the unit that the search counts. The others are compared with the first mode."""
 
-    legs: tuple[Leg, ...]
+    modes: tuple[Mode, ...]
     runs: tuple[Run, ...]
     baseline: tuple[Expected, ...] = ()
     """It is right if it agrees with any of these."""
@@ -186,7 +186,7 @@ class Sample:
 
     @property
     def seed(self) -> int:
-        return self.legs[0].seed
+        return self.modes[0].seed
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from bisect_env.errors import UsageError
+from bisect_env.host.textfile import skim
 from bisect_env.model.probe import PROGRAMS, Probe
 from bisect_env.probe import command as commands
-from bisect_env.probe import data, fields, generated, load, needs
+from bisect_env.probe import data, fields, generated, load
 from bisect_env.probe.project import Project
 from bisect_env.probe.source import Import, Source
 
@@ -118,7 +119,7 @@ class Gathering:
             self._add_tests()
 
     def _add_shell_script(self, name: str) -> None:
-        text = needs.read(self.files[name])
+        text = skim(self.files[name])
         commands.check_keeps_to_the_environment(text, name)
         new = [word for word in commands.shell_words(text) if word not in self.words and not word.startswith("/")]
         self.words += map(self._add_word, new)
@@ -197,4 +198,4 @@ def _shebang(path: Path) -> bytes:
 def _concerns_pytest(path: Path) -> bool:
     if not path.is_file():
         return False
-    return path.suffix == ".py" or "pytest" in path.name or bool(re.search(r"(?m)^\[(tool.)?pytest", needs.read(path)))
+    return path.suffix == ".py" or "pytest" in path.name or bool(re.search(r"(?m)^\[(tool.)?pytest", skim(path)))

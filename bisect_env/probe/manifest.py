@@ -14,6 +14,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from bisect_env.errors import UsageError
+from bisect_env.host.textfile import skim
 from bisect_env.probe import needs, setup_script
 from bisect_env.probe.needs import Needs
 
@@ -46,7 +47,7 @@ def read(root: Path) -> Manifest:
     for name, reader in (("setup.cfg", _setup_cfg), ("setup.py", _setup_py), ("pyproject.toml", _pyproject)):
         try:
             if (root / name).is_file():
-                reader(found, needs.read(root / name), root)
+                reader(found, skim(root / name), root)
         except (ValueError, SyntaxError, configparser.Error) as error:
             raise UsageError(f"cannot read {root / name}: {error}") from None
         except (TypeError, AttributeError, KeyError, RecursionError) as error:
@@ -172,12 +173,12 @@ def _setuptools(found: Manifest, given: dict[str, Any], root: Path) -> None:
 def _built_metadata(found: Manifest, root: Path) -> None:
     """An sdist, or a checkout that was once installed, has what the build worked out."""
     for path in [*root.glob("PKG-INFO"), *root.glob("*.egg-info/PKG-INFO"), *root.glob("src/*.egg-info/PKG-INFO")]:
-        built = email.message_from_string(needs.read(path))
+        built = email.message_from_string(skim(path))
         found.name = found.name or built.get("Name", "")
         found.version = found.version if found.version[:1].isdigit() else built.get("Version", "")
         listed = [line for line in built.get_all("Requires-Dist", ()) if "extra ==" not in line]
         if path.with_name("requires.txt").is_file():
-            listed = listed or re.split(r"(?m)^\[", needs.read(path.with_name("requires.txt")))[0].splitlines()
+            listed = listed or re.split(r"(?m)^\[", skim(path.with_name("requires.txt")))[0].splitlines()
         if found.is_computed and listed:
             found.needs.add_lines(listed, root)
             found.is_computed = False

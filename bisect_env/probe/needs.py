@@ -8,7 +8,7 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from bisect_env.errors import UsageError
+from bisect_env.host.textfile import skim
 
 _ITSELF = re.compile(r"\./?(?:\[(.*)\])?")
 
@@ -45,21 +45,12 @@ class Needs:
 
     def add_file(self, path: Path, within: tuple[Path, ...] = ()) -> None:
         if path.resolve() not in within:
-            self.add_lines(read(path).replace("\\\n", " ").splitlines(), path.parent, (*within, path.resolve()))
+            self.add_lines(skim(path).replace("\\\n", " ").splitlines(), path.parent, (*within, path.resolve()))
 
     def add_poetry(self, table: Mapping[str, Any]) -> None:
         for name, entries in table.items():
             for entry in entries if isinstance(entries, list) else [entries]:
                 self.add(_from_poetry(name, entry if isinstance(entry, dict) else {"version": entry}))
-
-
-def read(path: Path) -> str:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"  # as PowerShell's > writes
-    return content.decode(encoding, errors="replace").replace("\r\n", "\n")
 
 
 def _from_poetry(name: str, entry: Mapping[str, Any]) -> str:

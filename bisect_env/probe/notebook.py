@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bisect_env.errors import UsageError
+from bisect_env.host.textfile import skim
 from bisect_env.probe import needs
 from bisect_env.probe.magics import CannotRun, Translator
 from bisect_env.probe.source import imports_in
@@ -68,7 +69,7 @@ def read(path: Path) -> Notebook:
 def _code_cells(path: Path) -> Iterator[tuple[int, str]]:
     """Numbered from 1, among all of its cells."""
     try:
-        document = json.loads(needs.read(path))
+        document = json.loads(skim(path))
         about = document.get("metadata", {})
         language = about.get("kernelspec", {}).get("language") or about.get("language_info", {}).get("name", "python")
         cells: list[Any] = document["cells"] if "cells" in document else document["worksheets"][0]["cells"]

@@ -9,8 +9,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.host.textfile import skim
 from bisect_env.model.probe import METADATA, PROGRAMS
-from bisect_env.probe import generated, manifest, needs, project_files
+from bisect_env.probe import generated, manifest, project_files
 from bisect_env.probe.data import Files
 from bisect_env.probe.manifest import Manifest
 
@@ -68,7 +69,7 @@ def _version(declared: Manifest, files: Files, folders: Collection[str]) -> str:
     package = re.sub(r"[-.]", "_", declared.name)
     endings = (".py", *(f"/{name}.py" for name in ("__init__", "_version", "version", "__about__", "__version__")))
     usual = [str(Path(folder, package + ending)) for folder in folders for ending in endings]
-    found = (_VERSION.search(needs.read(files[name])) for name in [declared.version_from, *usual] if name in files)
+    found = (_VERSION.search(skim(files[name])) for name in [declared.version_from, *usual] if name in files)
     return next((each[1] for each in found if each), "0")
 
 

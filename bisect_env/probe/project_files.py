@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bisect_env.host import processes
+from bisect_env.host.textfile import skim
 from bisect_env.probe.data import Files, is_left_by_a_tool
 
 _Rules = tuple[tuple[Path, Any], ...]
@@ -78,7 +79,7 @@ def _read_gitignore(path: Path) -> Any:
     from pathspec import GitIgnoreSpec
 
     patterns: list[Any] = []
-    for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+    for line in skim(path).splitlines():
         with contextlib.suppress(ValueError):  # git passes over a pattern that it cannot read
             patterns += GitIgnoreSpec.from_lines([line]).patterns
     return GitIgnoreSpec(patterns)

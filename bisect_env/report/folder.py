@@ -78,7 +78,7 @@ def write_arrays(path: Path, named: Iterable[tuple[str, Array]]) -> None:
 
 
 def _worth_keeping(record: Record) -> Iterator[Run]:
-    """The runs that a bundle reads, and then for each leg of each version the one that --baseline does."""
+    """The runs that a bundle reads, and then for each mode of each version the one that --baseline does."""
     for shown in record.shown.values():
         yield from (run for sample in shown.trial.samples[:2] for run in sample.runs)
     for trial in record.trials:
@@ -106,8 +106,8 @@ class _Writer:
         (place / "requirements.txt").write_text(self._scrub(trial.setup.lock.requirements_text), encoding="utf-8")
         (place / "setup.json").write_text(self._scrub.json(saved.SetupFile(trial.label, trial.setup)))
         for number, sample in enumerate(trial.samples, 1):
-            for index, (leg, run) in enumerate(zip(sample.legs, sample.runs, strict=True), 1):
-                (place / f"{number}-{index}.json").write_text(self._scrub.json(saved.RunFile(leg, run)))
+            for index, (mode, run) in enumerate(zip(sample.modes, sample.runs, strict=True), 1):
+                (place / f"{number}-{index}.json").write_text(self._scrub.json(saved.RunFile(mode, run)))
                 for stream, blob in (("stdout", run.stdout), ("stderr", run.stderr)):
                     (place / f"{number}-{index}.{stream}").write_bytes(self._log(blob))
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from bisect_env.compare import versions
 from bisect_env.compare.numbers import Array
-from bisect_env.compare.text import Record, records
-from bisect_env.model.run import Leg, Output, Run
+from bisect_env.compare.text import Printed, records
+from bisect_env.model.run import Mode, Output, Run
 from bisect_env.store import read_buffer
 from bisect_env.trials import saved
 
@@ -24,10 +24,10 @@ VERSION = "<version>"
 class SavedRun:
     results: Path
     stem: str
-    """Such as boundaries/1/after/2-1, for the second run of the first leg."""
+    """Such as boundaries/1/after/2-1, for the second run of the first mode."""
     first_stem: str
-    """That of the leg's first run. A later run's arrays and files are stored only if they differ from the first's."""
-    leg: Leg
+    """That of the mode's first run. A later run's arrays and files are stored only if they differ from the first's."""
+    mode: Mode
     record: Run
 
     def text(self, stream: str) -> str:
@@ -38,7 +38,7 @@ class SavedRun:
         return saved.has_said(self.results, self.record)
 
     @cached_property
-    def said(self) -> list[Record]:
+    def said(self) -> list[Printed]:
         """What the probe's own code printed, if the folder has kept that."""
         return list(records(saved.said(self.results, self.record), len(self.objects))) if self.has_said else []
 
@@ -85,11 +85,11 @@ class SavedRun:
         return _text(path) if path else ""
 
 
-def load(results: Path, folder: str, number: int, leg: int) -> SavedRun:
-    """`number` and `leg` count from 1."""
-    stem = f"{folder}/{number}-{leg}"
+def load(results: Path, folder: str, number: int, mode: int) -> SavedRun:
+    """`number` and `mode` count from 1."""
+    stem = f"{folder}/{number}-{mode}"
     stored = saved.load(saved.RunFile, results, f"{stem}.json")
-    return SavedRun(results, stem, f"{folder}/1-{leg}", stored.leg, stored.run)
+    return SavedRun(results, stem, f"{folder}/1-{mode}", stored.leg, stored.run)
 
 
 def _text(path: Path) -> str:

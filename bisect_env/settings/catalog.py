@@ -22,7 +22,7 @@ from bisect_env.settings.facts import (
     Entry,
     Framework,
     GpuRange,
-    Images,
+    ImageFacts,
     Many,
     Name,
     Stack,
@@ -57,7 +57,7 @@ class Catalog(Entry):
     companions: Mapping[Name, Many[Name]]
     pythons: Mapping[Annotated[str, AfterValidator(values.matching(r"3\.\d+", "3.N"))], datetime.date]
     """With the day from which compiled packages had wheels for each."""
-    images: Images
+    images: ImageFacts
     frameworks: Mapping[Name, Framework]
     cuda: Cuda
     cudnn: Cudnn

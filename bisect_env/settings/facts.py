@@ -68,7 +68,7 @@ class Stack(Entry):
     settings: Mapping[str, Any] = Field(default_factory=dict)
 
 
-class Images(Entry):
+class ImageFacts(Entry):
     base: Annotated[str, AfterValidator(values.image)]
     glibc: Mapping[str, str]
     micromamba: Annotated[str, AfterValidator(values.matching(r"[\w.-]+", "a version and build"))]

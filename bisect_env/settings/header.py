@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from bisect_env.errors import UsageError, did_you_mean
+from bisect_env.host.textfile import line_of
 from bisect_env.settings import layers, tomlfile, values
 from bisect_env.settings.schema import ATTRIBUTES
-from bisect_env.settings.textfile import line_of
 
 MAX_KIB = 256
 _BLOCK = re.compile(r"(?m)^# /// script[ \t]*\n((?:#(?:[ \t].*)?\n)*?)# ///[ \t]*$")

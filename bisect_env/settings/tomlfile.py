@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bisect_env.errors import UsageError
-from bisect_env.settings.textfile import line_of, pasting_hint
+from bisect_env.host.textfile import line_of, pasting_hint
 
 MAX_KEY_PARTS = 100
 # tomllib takes time and memory by the square of a dotted key's length.

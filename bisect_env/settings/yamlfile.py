@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from bisect_env.errors import UsageError
-from bisect_env.settings.textfile import line_of, pasting_hint, read_text
+from bisect_env.host.textfile import line_of, pasting_hint, read_text
 from bisect_env.settings.values import Quoted
 
 MAX_VALUES = 100_000
@@ -35,14 +35,13 @@ def load(path: Path) -> Document:
     try:
         _check_depth(path, text)
         root = yaml.compose(text, _LOADER)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{path}{line}: not valid YAML: {error.problem}", pasting_hint(text) or _SYNTAX_HINT) from None
     except yaml.YAMLError as error:
-        found = yaml.reader.Reader.NON_PRINTABLE.search(text)
-        line = f", line {line_of(text, found.start())}" if found else ""
-        raise UsageError(f"{path}{line}: not valid YAML: {str(error).splitlines()[0]}") from None
-    reader = _Reader(path)
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", str(error).splitlines()[0])
+        line = mark.line + 1 if mark else line_of(text, getattr(error, "position", 0))
+        raise UsageError(
+            f"{path}, line {line}: not valid YAML: {problem}", pasting_hint(text) or _SYNTAX_HINT
+        ) from None
+    reader = _NodeReader(path)
     content = None if root is None else reader.value(root, ())
     if not isinstance(content, dict | None):
         raise UsageError(f"{path}: expected keys and values, such as 'axis: keras'")
@@ -59,7 +58,7 @@ def _check_depth(path: Path, text: str) -> None:
             raise UsageError(f"{path}, line {line}: nested deeper than the limit of {MAX_DEPTH}")
 
 
-class _Reader:
+class _NodeReader:
     """Turns nodes into dicts, lists and text, and notes each key's line."""
 
     def __init__(self, path: Path) -> None:

@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import quote
 
 from bisect_env.errors import UsageError
+from bisect_env.host.textfile import read_text
 from bisect_env.settings import tomlfile
-from bisect_env.settings.textfile import read_text
 
 Options = Mapping[str, list[str]]
 _UV_VARIABLES = {

@@ -9,7 +9,7 @@ from bisect_env.backends.base import Job, Supplies
 from bisect_env.host import bundled, files
 from bisect_env.model.codec import digest
 from bisect_env.model.probe import Probe
-from bisect_env.model.run import Leg, Setup
+from bisect_env.model.run import Mode, Setup
 from bisect_env.probe import fields
 from bisect_env.settings import values
 from bisect_env.settings.schema import Settings
@@ -19,17 +19,17 @@ OTHER_SEED = "BISECT_ENV_OTHER_SEED"
 _NOT_IN_A_RUN = ("compile_tree.py", "describe.py")
 
 
-def job_for(probe: Probe, setup: Setup, leg: Leg, supplies: Supplies) -> Job:
+def job_for(probe: Probe, setup: Setup, mode: Mode, supplies: Supplies) -> Job:
     settings = supplies.settings
-    needed = supplies.catalog.environment(setup.lock.versions, leg.device)
-    seed = {OTHER_SEED: str(leg.seed)} if leg.seed else {}
+    needed = supplies.catalog.environment(setup.lock.versions, mode.device)
+    seed = {OTHER_SEED: str(mode.seed)} if mode.seed else {}
     return Job(
-        fields.filled(probe, {**settings.param, **leg.variant, **_as_spelt(setup, settings)}),
+        fields.filled(probe, {**settings.param, **mode.variant, **_as_spelt(setup, settings)}),
         settings.timeout,
-        gpu=None if leg.device == "cpu" else supplies.gpu,
+        gpu=None if mode.device == "cpu" else supplies.gpu,
         # Frameworks call AMD's GPUs "cuda" too.
-        offered={"device": "cpu" if leg.device == "cpu" else "cuda", "gpu": supplies.gpu is not None},
-        params={**settings.param, **leg.variant, **setup.params},
+        offered={"device": "cpu" if mode.device == "cpu" else "cuda", "gpu": supplies.gpu is not None},
+        params={**settings.param, **mode.variant, **setup.params},
         env={**needed, **settings.env, **seed, **setup.env},
         after_import=setup.after_import,
         seed=not settings.no_seed,

@@ -15,11 +15,11 @@ from bisect_env.errors import Crowded
 from bisect_env.host.room import translating_full_disk
 from bisect_env.model.codec import digest
 from bisect_env.model.probe import Probe
-from bisect_env.model.run import Leg, Run, Sample, Setup
+from bisect_env.model.run import Mode, Run, Sample, Setup
 from bisect_env.settings.layers import axis_names
 from bisect_env.store import Store
 from bisect_env.trials import jobs, records
-from bisect_env.trials.slots import Slot, Slots
+from bisect_env.trials.turns import Turn, Turns
 
 _PORT_TAKEN = re.compile(rb"EADDRINUSE|[Aa]ddress already in use")
 _HOST_ERRORS = re.compile(r"NoProgram|gaierror|(?:URL|HTTP|Proxy|SSL|Connect(?:ion\w*)?)Error|(?:Read|Connect)Timeout")
@@ -31,7 +31,7 @@ class Runner:
         """Probe processes, by this call."""
         settings = supplies.settings
         width = (settings.jobs or backend.width) if settings.metric is None else 1
-        self._slots = Slots(width, backend.gpus, share_gpus=settings.share_gpus)
+        self._turns = Turns(width, backend.gpus, share_gpus=settings.share_gpus)
         self._starved_even_alone: set[str] = set()
         """Keys whose timeout or port clash is their own, so that no further run of them is repeated."""
         self.probe = probe
@@ -56,7 +56,7 @@ class Runner:
     @property
     def width(self) -> int:
         """How many run at once. Nothing runs beside a run whose cost is measured."""
-        return self._slots.width
+        return self._turns.width
 
     def measuring(self, metric: str) -> "Runner":
         """One that runs as if `--metric` had been given. Its runs are others, as each has the machine to itself."""
@@ -65,20 +65,22 @@ class Runner:
         other.started = self.started
         return other
 
-    def samples_at_once(self, legs: Sequence[Leg]) -> int:
-        return self._slots.at_once(len(legs), sum(leg.device != "cpu" for leg in legs))
+    def samples_at_once(self, modes: Sequence[Mode]) -> int:
+        return self._turns.at_once(len(modes), sum(mode.device != "cpu" for mode in modes))
 
-    def stored(self, setup: Setup, legs: Sequence[Leg]) -> list[Sample]:
-        by_leg = [self._runs_of(setup, leg) for leg in legs]
-        return [Sample(tuple(legs), runs) for runs in zip(*by_leg, strict=False)]
+    def stored(self, setup: Setup, modes: Sequence[Mode]) -> list[Sample]:
+        by_mode = [self._runs_of(setup, mode) for mode in modes]
+        return [Sample(tuple(modes), runs) for runs in zip(*by_mode, strict=False)]
 
-    def add(self, setup: Setup, legs: Sequence[Leg], count: int = 1) -> None:
+    def add(self, setup: Setup, modes: Sequence[Mode], count: int = 1) -> None:
         """Add `count` samples to those that `stored` gives."""
-        complete = len(self.stored(setup, legs))
-        missing = [leg for index in range(count) for leg in legs if len(self._runs_of(setup, leg)) <= complete + index]
+        complete = len(self.stored(setup, modes))
+        missing = [
+            mode for index in range(count) for mode in modes if len(self._runs_of(setup, mode)) <= complete + index
+        ]
         runtime = self.backend.runtime(setup.lock)
         with ThreadPoolExecutor(self.width) as pool:
-            list(pool.map(lambda leg: self._add_run(setup, leg, runtime), missing))
+            list(pool.map(lambda mode: self._add_run(setup, mode, runtime), missing))
 
     def forget_earlier_runs(self) -> None:
         """Something that no key covers has changed since they were made."""
@@ -88,24 +90,24 @@ class Runner:
                 self.store.forget_runs(key, before=self.opened)
                 self._runs[key] = [run for run in self._runs[key] if run.started >= self.opened]
 
-    def _add_run(self, setup: Setup, leg: Leg, runtime: str) -> None:
+    def _add_run(self, setup: Setup, mode: Mode, runtime: str) -> None:
         """A failure that other runs may have caused does not count, and the run is made again alone."""
-        key, on_gpu = self._key(setup, leg), leg.device != "cpu"
-        with self._slots.take(with_gpu=on_gpu, alone=self.width == 1) as slot, contextlib.suppress(Crowded):
-            run = self._run(setup, leg, slot)
-            suspect = slot.overlapped and key not in self._starved_even_alone and self._is_starved(run)
+        key, on_gpu = self._key(setup, mode), mode.device != "cpu"
+        with self._turns.take(with_gpu=on_gpu, alone=self.width == 1) as turn, contextlib.suppress(Crowded):
+            run = self._run(setup, mode, turn)
+            suspect = turn.overlapped and key not in self._starved_even_alone and self._is_starved(run)
             if any(map(os.path.lexists, run.wrote_outside)) and self.width > 1:
-                self._slots.width = 1
+                self._turns.width = 1
                 self.supplies.note("The probe writes outside its own folder, so it ran one at a time.")
-            suspect |= slot.overlapped and self.width == 1 and bool(run.wrote_outside or run.read_outside)
+            suspect |= turn.overlapped and self.width == 1 and bool(run.wrote_outside or run.read_outside)
             if not (suspect or self._was_killed(run)):
                 return self._save(key, runtime, run)
-        with self._slots.take(with_gpu=on_gpu, alone=True) as own:
-            run = self._run(setup, leg, own)
+        with self._turns.take(with_gpu=on_gpu, alone=True) as own:
+            run = self._run(setup, mode, own)
             if self._is_starved(run):
                 self._starved_even_alone.add(key)
-            elif slot.overlapped and self.width > 1 and not self._was_killed(run):
-                self._slots.width = 1
+            elif turn.overlapped and self.width > 1 and not self._was_killed(run):
+                self._turns.width = 1
                 self.supplies.note("Probes got in each other's way, so the rest ran one at a time.")
             return self._save(key, runtime, run)
 
@@ -124,12 +126,12 @@ class Runner:
         stderr = bytes(self.store.read(run.stderr)).decode(errors="replace") if run.signal else ""
         return endings.ending(run, stderr).kind == "untestable" and run.exit_code != endings.SKIP_EXIT_CODE
 
-    def _key(self, setup: Setup, leg: Leg) -> str:
-        job = jobs.job_for(self.probe, setup, leg, self.supplies)
-        return digest(self._context, setup.lock.key, jobs.key(job), leg.copy)
+    def _key(self, setup: Setup, mode: Mode) -> str:
+        job = jobs.job_for(self.probe, setup, mode, self.supplies)
+        return digest(self._context, setup.lock.key, jobs.key(job), mode.copy)
 
-    def _runs_of(self, setup: Setup, leg: Leg) -> list[Run]:
-        key, settings = self._key(setup, leg), self.supplies.settings
+    def _runs_of(self, setup: Setup, mode: Mode) -> list[Run]:
+        key, settings = self._key(setup, mode), self.supplies.settings
         with self._mutex:  # two cells may have one lock, and the second must not forget the runs of the first
             if (settings.fresh or self._distrusts_earlier_runs) and key not in self._runs:
                 self.store.forget_runs(key)
@@ -137,26 +139,26 @@ class Runner:
         if key not in self._runs:
             found = self.store.runs(key, self.backend.runtime(setup.lock)) if self.store.has_runs(key) else []
             usable = [run for run in found if _valid_with_timeout(run, settings.timeout)]
-            self._runs.setdefault(key, [replace(run, intended=self._intended(setup, leg)) for run in usable])
+            self._runs.setdefault(key, [replace(run, intended=self._intended(setup, mode)) for run in usable])
         return self._runs[key]
 
-    def _run(self, setup: Setup, leg: Leg, slot: Slot) -> Run:
-        job = jobs.job_for(self.probe, setup, leg, self.supplies)
-        job = replace(job, gpu=slot.gpu or job.gpu, alone=slot.alone)
+    def _run(self, setup: Setup, mode: Mode, turn: Turn) -> Run:
+        job = jobs.job_for(self.probe, setup, mode, self.supplies)
+        job = replace(job, gpu=turn.gpu or job.gpu, alone=turn.alone)
         with translating_full_disk(), self.supplies.cache.scratch() as folder:
             started = time.time()
             self.backend.run(setup.lock, job, folder)
             with self._mutex:
                 self.started += 1
-            intended = self._intended(setup, leg)
+            intended = self._intended(setup, mode)
             run = records.collect(folder / "out", self.store, job.timeout, setup.lock.versions, intended)
             return replace(run, started=started)
 
-    def _intended(self, setup: Setup, leg: Leg) -> dict[str, str]:
-        if leg.device == "cpu":
-            return {"device": leg.device}
+    def _intended(self, setup: Setup, mode: Mode) -> dict[str, str]:
+        if mode.device == "cpu":
+            return {"device": mode.device}
         varied = setup.lock.libraries.keys() & axis_names(self.supplies.settings)
-        intended = {"device": leg.device, **setup.lock.libraries}
+        intended = {"device": mode.device, **setup.lock.libraries}
         return intended | {"varied": max(varied)} if varied else intended
 
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 from bisect_env.errors import UsageError
 from bisect_env.model import codec
 from bisect_env.model.finding import Finding
-from bisect_env.model.run import Leg, Run, Setup
+from bisect_env.model.run import Mode, Run, Setup
 
 T = TypeVar("T")
 RESULT, CASE = "result.json", "case.json"
@@ -33,9 +33,10 @@ class SetupFile:
 
 @dataclass(frozen=True)
 class RunFile:
-    """R-L.json, for run R of leg L."""
+    """R-L.json, for run R of mode L."""
 
-    leg: Leg
+    leg: Mode
+    """The name is that of format 1."""
     run: Run
 
 

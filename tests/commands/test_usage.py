@@ -51,13 +51,14 @@ def test_a_module_beside_the_probe_may_not_hide_the_axis(desk):
 
 
 def test_the_last_lines_give_the_answer_the_pin_and_the_next_command(desk):
-    lines = desk.ask("run").out.splitlines()
+    lines = desk.ask("run", "--env", "MY_PWD=hunter2").out.splitlines()
     assert lines[0].startswith("lib 1.1 -> 1.2: values changed")
-    assert "Pin: lib<=1.1 (to keep the older behaviour: nothing says which side is right)" in lines
-    assert lines[-1].startswith("Next: bisect-env shell probe.py --axis lib")
-    out = lines[-5].removeprefix("Results: ")
-    assert lines[-4:-2] == [f"Report: {out}/report.html", f"Next: bisect-env pin {out}"]
-    assert lines[-2].startswith(f"Next: bisect-env report {out} --out ")
+    assert "Pin: lib<=1.1 (proved), to keep the older behaviour: nothing says which side is right" in lines
+    out = lines[-3].removeprefix("Results: ")
+    assert lines[-2:] == [f"Report: {out}/report.html", f"Next: bisect-env report {out}"]
+    assert (len(lines) <= 10, "hunter2" in "".join(lines)) == (True, False)
+    comment, pin = (desk.folder / out / "constraints.txt").read_text().splitlines()
+    assert ("lib 1.2 changed the values" in comment, pin) == (True, "lib<=1.1")
     assert (desk.folder / out / "result.json").is_file()
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from bisect_env.compare import doubts
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import ErrorRule, Judge, Judgement, Labels
-from bisect_env.model.run import Leg, Output, Run, Sample
+from bisect_env.model.run import Mode, Output, Run, Sample
 from bisect_env.search import Conclusion, Goal, History, Seen, conclude, plan
 
 BLOBS: dict[str, bytes] = {}
@@ -45,11 +45,11 @@ def _outputs(values: dict, data: bytearray) -> tuple[Output, ...]:
 def sample(result) -> Sample:
     if isinstance(result, Sample):
         return result
-    return Sample((Leg(),), (result if isinstance(result, Run) else run(result),))
+    return Sample((Mode(),), (result if isinstance(result, Run) else run(result),))
 
 
 def on_both(cpu, gpu) -> Sample:
-    return Sample((Leg("cpu"), Leg("cuda")), (sample(cpu).base, sample(gpu).base))
+    return Sample((Mode("cpu"), Mode("cuda")), (sample(cpu).base, sample(gpu).base))
 
 
 def judge(*versions, errors: ErrorRule | None = None, **criteria) -> Judgement:

@@ -64,7 +64,7 @@ def test_failures_of_one_kind_are_one_group_whatever_they_printed():
     assert not differ(run("0.5", exit_code=1), run("0.9", exit_code=1))
 
 
-def test_a_symptom_names_the_leg_that_shows_it():
+def test_a_symptom_names_the_mode_that_shows_it():
     [reading] = firsts(judge(on_both("1", run(exit_code=None, signal=signal.SIGSEGV))))
     assert reading.symptoms == {"crash": "dies of SIGSEGV (cuda)"}
 

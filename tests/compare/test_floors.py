@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from compare.bench import firsts, groups, judge, on_both, run, search, symptoms
 
-from bisect_env.model.run import Leg, Sample
+from bisect_env.model.run import Mode, Sample
 from bisect_env.search import Goal
 
 EXACT = np.linspace(-1, 1, 50, dtype="float32")
@@ -84,11 +84,11 @@ def test_a_floor_against_the_reference_is_no_boundary_between_versions():
     assert [reading.bad for reading in firsts(judge(*results))] == [False, False, True]
 
 
-def test_each_leg_is_held_to_its_twin():
-    legs = tuple(Leg(device, {"mode": mode}) for device in ("cpu", "cuda") for mode in ("eager", "graph"))
+def test_each_mode_is_held_to_its_counterpart():
+    modes = tuple(Mode(device, {"mode": mode}) for device in ("cpu", "cuda") for mode in ("eager", "graph"))
 
     def version(*values):
-        return Sample(legs, tuple(run({"y": value}) for value in values))
+        return Sample(modes, tuple(run({"y": value}) for value in values))
 
     readings = firsts(judge(version(1, 1, 1, 1), version(1, 2, 1, 2), version(1, 1, 2, 2)))
     assert [list(reading.symptoms) for reading in readings] == [[], ["variants"], ["devices"]]

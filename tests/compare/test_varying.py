@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from compare.bench import groups, judge, on_both, run, search, symptoms
 
-from bisect_env.model.run import Leg, Sample
+from bisect_env.model.run import Mode, Sample
 
 seeds = pytest.mark.parametrize("seed", range(4))
 
@@ -118,7 +118,7 @@ def test_jitter_on_every_version_does_not_hide_a_large_change(seed):
 
 def test_checking_for_instability_compares_copies_and_not_versions():
     def copies(*texts):
-        return Sample((Leg(), Leg(copy=1)), tuple(map(run, texts)))
+        return Sample((Mode(), Mode(copy=1)), tuple(map(run, texts)))
 
     versions = copies("1.00", "1.00"), copies("2.00", "2.00"), copies("2.00", "3.00")
     assert symptoms(*versions, check="unstable") == [None, None, "unstable"]

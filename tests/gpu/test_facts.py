@@ -162,9 +162,9 @@ def test_an_amd_gpu_is_in_use_once_it_has_a_doorbell(run, offset, used):
     line = f"7f00-7f02 rw-s {offset} 00:05 512    /dev/kfd".encode()
     source = f"""
 sys.path.append("../guest")
-from _bisect_env_witness import Witness
-witness = Witness("rocm")
-witness.read_maps({line!r})
-print(witness.used)
+from _bisect_env_inspector import Inspector
+inspector = Inspector("rocm")
+inspector.read_maps({line!r})
+print(inspector.used)
 """
     assert run(source).text("stdout") == f"{used}\n"

@@ -14,6 +14,10 @@ def question(tmp_path, source, **flags):
     return ask(str(tmp_path / "probe.py"), (), layers.parse({"axis": "lib", **flags}, str), None)
 
 
+def too_few(asked):
+    return inconclusive.why_one_gpu_is_too_few(asked.probe, asked.settings, asked.catalog)
+
+
 @pytest.mark.parametrize(
     ("source", "needs_several"),
     [
@@ -30,9 +34,9 @@ def question(tmp_path, source, **flags):
     ],
 )
 def test_signs(tmp_path, source, needs_several):
-    assert bool(inconclusive.why_one_gpu_is_too_few(question(tmp_path, source))) == needs_several
+    assert bool(too_few(question(tmp_path, source))) == needs_several
     for flags in ({"gpus": "1"}, {"device": "cpu"}):
-        assert inconclusive.why_one_gpu_is_too_few(question(tmp_path, source, **flags)) is None
+        assert too_few(question(tmp_path, source, **flags)) is None
 
 
 @pytest.mark.parametrize("flags", [{}, {"device": "cpu"}])

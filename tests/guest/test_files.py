@@ -17,7 +17,7 @@ from bisect_env.compare.judge import ErrorRule, Judge, Labels
 from bisect_env.compare.noise import Noise
 from bisect_env.compare.numbers import array
 from bisect_env.errors import Untestable
-from bisect_env.model.run import Leg, Sample
+from bisect_env.model.run import Mode, Sample
 from bisect_env.store import Store
 from bisect_env.trials import records
 
@@ -185,7 +185,7 @@ def test_a_timing_in_a_file_hides_nothing_beside_it(wrote, store):
     def sample(at, repeat):
         clock = 3 + at + repeat / 7
         run = wrote({"m.csv": f"clock,y\n{clock},1.5\n", "log.txt": f"clock {clock} y {1.5 + (at == 2)}"})
-        return Sample((Leg(),), (run,))
+        return Sample((Mode(),), (run,))
 
     samples = {at: [sample(at, repeat) for repeat in range(2)] for at in range(3)}
     readings = Judge(Criteria(), store.read).judge(samples, ErrorRule(), Labels()).readings
@@ -235,6 +235,6 @@ def test_damaged_results_are_read_and_judged_or_called_untestable(tmp_path, stor
             outcomes.append(False)
             continue
         assert all(not each.name.startswith(("/", "..")) for each in run.kept)
-        judge.judge({at: [Sample((Leg(),), (each,))] for at, each in enumerate((sound, run))}, ErrorRule(), Labels())
+        judge.judge({at: [Sample((Mode(),), (each,))] for at, each in enumerate((sound, run))}, ErrorRule(), Labels())
         outcomes.append(True)
     assert 50 < sum(outcomes) < 275

@@ -8,7 +8,7 @@ from guest import jobs
 
 from bisect_env.compare.criteria import Criteria
 from bisect_env.compare.judge import ErrorRule, Judge, Labels
-from bisect_env.model.run import Leg, Sample
+from bisect_env.model.run import Mode, Sample
 from bisect_env.store import Store
 from bisect_env.trials import records
 
@@ -71,6 +71,6 @@ def test_pytest_without_a_verdict_is_untestable(tmp_path, files, words, reason):
     env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     result = jobs.run(tmp_path, "", files, command=["python", "-m", "pytest", *words], env=env)
     with contextlib.closing(Store(tmp_path / "store")) as store:
-        sample = Sample((Leg(),), (records.collect(result.out, store, 60, {}, {}),))
+        sample = Sample((Mode(),), (records.collect(result.out, store, 60, {}, {}),))
         (reading,) = Judge(Criteria(), store.read).judge({0: [sample]}, ErrorRule(), Labels()).readings[0]
     assert reading.untestable.startswith(reason)

@@ -87,9 +87,9 @@ def test_the_probes_own_generators_are_seeded_and_a_librarys_are_not(tmp_path):
     assert len({*one, other[2]}) == 4
 
 
-def test_shaking_moves_only_the_generator_that_is_named_whoever_seeds_it(tmp_path):
+def test_redrawing_moves_only_the_generator_that_is_named_whoever_seeds_it(tmp_path):
     source = "import random, numpy as np; random.seed(3); np.random.seed(3); print(random.random(), np.random.rand())"
-    words, _ = printed(tmp_path, source, env={"BISECT_ENV_SHAKE": "numpy"})
+    words, _ = printed(tmp_path, source, env={"BISECT_ENV_REDRAW": "numpy"})
     assert words[0] == str(random.Random(3).random())
     assert words[1] != str(np.random.RandomState(3).rand())
 

@@ -12,7 +12,7 @@ from bisect_env.model import codec
 from bisect_env.model.environment import Lock, Target
 from bisect_env.model.finding import Device, Finding, Verdict
 from bisect_env.model.probe import Probe
-from bisect_env.model.run import Expected, Leg, Sample, Setup
+from bisect_env.model.run import Expected, Mode, Sample, Setup
 from bisect_env.settings.schema import Settings
 from bisect_env.trials import jobs, saved
 
@@ -30,7 +30,7 @@ def folder(tmp_path):
         place.mkdir(parents=True)
         (place / "setup.json").write_text(codec.dumps(saved.SetupFile(f"lib {value}", SETUP)))
         for index, device in enumerate(("cpu", "cuda"), 1):
-            (place / f"1-{index}.json").write_text(codec.dumps({"leg": Leg(device), "run": bench.run()}))
+            (place / f"1-{index}.json").write_text(codec.dumps({"leg": Mode(device), "run": bench.run()}))
             (place / f"1-{index}.stdout").write_text(f"{value} {device}")
             (place / f"1-{index}.stderr").write_text("its own")
     finding = Finding("none", "venv", Device("cuda", "A100"), (), 0, 0, versions)
@@ -41,7 +41,7 @@ def folder(tmp_path):
 
 
 def held_to(folder, label, **settings):
-    baseline = Baseline(Settings(baseline=str(folder), **settings), PROBE, [Leg("rocm")])
+    baseline = Baseline(Settings(baseline=str(folder), **settings), PROBE, [Mode("rocm")])
     return [baseline.read(each.runs[0].stdout).decode() for each in baseline.for_version(label)]
 
 
@@ -79,11 +79,11 @@ def test_other_questions_are_refused(folder, settings, words):
 
 def stored(folder, run):
     """`run` as the baseline of lib 1.3 gives it back, and what reads its blobs."""
-    (folder / "runs/1.3/1-2.json").write_text(codec.dumps({"leg": Leg("cuda"), "run": run}))
+    (folder / "runs/1.3/1-2.json").write_text(codec.dumps({"leg": Mode("cuda"), "run": run}))
     (folder / "arrays").mkdir(exist_ok=True)
     for blob in {run.arrays, run.objects} & bench.BLOBS.keys():
         (folder / "arrays" / blob).write_bytes(bench.BLOBS[blob])
-    baseline = Baseline(Settings(baseline=str(folder)), PROBE, [Leg("rocm")])
+    baseline = Baseline(Settings(baseline=str(folder)), PROBE, [Mode("rocm")])
     return baseline.for_version("lib 1.3")[0].runs[0], baseline.read
 
 
@@ -121,7 +121,7 @@ def test_a_run_of_format_1_with_nothing_left_to_compare_is_not_used(folder):
 def test_what_format_1_never_recorded_is_no_difference(value, symptom):
     old = bench.run({"y": 1.0, "m": [1.0, 2.0]})
     new = bench.run({"y": value, "y.index": "['a']", "m": [1.0, 0.0], "m.mask": [False, True]}, said=bench.blob(b""))
-    assert bench.symptoms(Sample((Leg(),), (new,), (Expected("the baseline's", (old,)),)), baseline=True) == [symptom]
+    assert bench.symptoms(Sample((Mode(),), (new,), (Expected("the baseline's", (old,)),)), baseline=True) == [symptom]
 
 
 def test_the_baseline_is_not_overwritten(folder):

@@ -5,14 +5,14 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from guest import jobs
 
-from bisect_env.cli import commands
+from bisect_env.cli import commands, search
 from bisect_env.errors import UsageError
 from bisect_env.host import files
-from bisect_env.investigate.question import ask
 from bisect_env.probe import big, fields
 
 
@@ -29,13 +29,13 @@ def write(texts):
         Path(name).write_text(text)
 
 
-def parse(words):
-    return commands.parse(words).args[0]
+def question_of(*words):
+    with patch.object(search, "main", lambda question, **_: question):
+        return commands.parse(["run", *words])()
 
 
 def asked(*words):
-    call = parse(["run", *([] if "--axis" in words else ["--axis", "lib"]), *words])
-    return ask(call.probe, call.args, call.flags, None)
+    return question_of(*([] if "--axis" in words else ["--axis", "lib"]), *words)
 
 
 def own_files(question):
@@ -91,8 +91,7 @@ def test_a_projects_dependencies_with_those_for_tests_and_without_its_pin(manife
 
 def test_the_pin_on_a_stacks_axis_goes_with_that_of_its_companion():
     write({"requirements.txt": "jax==0.4.30\njaxlib==0.4.30\nscipy==1.13.1", "src/app.py": "import jax"})
-    call = parse(["run", "--cmd", "python -m app", "--project", "."])
-    question = ask("", (), call.flags, None)
+    question = question_of("--cmd", "python -m app", "--project", ".")
     assert (question.stack, {"jaxlib", "scipy==1.13.1"} <= {*question.settings.with_}) == ("jax", True)
 
 
@@ -129,11 +128,11 @@ def test_a_command_alone_brings_what_it_names():
 def test_a_project_may_not_hide_a_package_in_which_two_files_differ():
     write({"old.txt": "lib==1\napp==1", "new.txt": "lib==2\napp==1", "app.py": "", "image.py": ""})
     assert asked("--cmd", "make", "--project", ".", "--axis", "image=a,b")
-    flags = parse(["run", "--cmd", "make", "--project", ".", "--good", "old.txt", "--bad", "new.txt"]).flags
-    assert ask("", (), flags, None)
+    words = "--cmd", "make", "--project", ".", "--good", "old.txt", "--bad", "new.txt"
+    assert question_of(*words)
     write({"lib.py": ""})
     with pytest.raises(UsageError, match="would hide"):
-        ask("", (), flags, None)
+        question_of(*words)
 
 
 def test_commands_as_people_write_them(tmp_path):
@@ -150,8 +149,8 @@ def test_a_named_scripts_header_counts_and_files_of_packages_override_every_pin(
     write({"a.py": '# /// script\n# dependencies = ["b>1"]\n# ///', "requirements.txt": "Lib[x]==1\nc==2"})
     assert asked("--cmd", "python a.py").settings.with_ == ("b>1",)
     write({"old.txt": "lib==1", "new.txt": "lib==2"})
-    call = parse(["run", "--cmd", "make", "--project", ".", "--good", "old.txt", "--bad", "new.txt"])
-    assert ask("", (), call.flags, None).settings.with_ == ("lib", "c")
+    question = question_of("--cmd", "make", "--project", ".", "--good", "old.txt", "--bad", "new.txt")
+    assert question.settings.with_ == ("lib", "c")
 
 
 def test_a_script_gets_fields_in_its_arguments_and_the_files_that_they_name():

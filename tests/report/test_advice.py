@@ -1,6 +1,7 @@
 import itertools
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from packaging.specifiers import SpecifierSet
@@ -12,6 +13,10 @@ from bisect_env.model.finding import Change, Difference, Listing
 from bisect_env.report import summary
 from bisect_env.report.pinning import formats
 from bisect_env.report.pinning.advice import advise
+
+
+def terminal(found):
+    return summary.lines(found, Path("out"))
 
 
 @pytest.mark.parametrize(
@@ -31,7 +36,7 @@ from bisect_env.report.pinning.advice import advise
 def test_the_pin_and_the_terminal_agree(strip, expected):
     assert advise(finding(strip)).line == expected
     assert formats.text(advise(finding(strip))).splitlines()[-1] == expected
-    assert [line.split()[1] for line in summary.lines(finding(strip)) if line.startswith("Pin:")] == [expected]
+    assert [line.split()[1] for line in terminal(finding(strip)) if line.startswith("Pin:")] == [expected]
 
 
 def test_every_short_history_lets_in_the_good_and_shuts_out_the_bad_and_the_doubtful():
@@ -101,16 +106,16 @@ def test_the_culprit_is_pinned(strip, culprits, more, expected):
 def test_each_side_has_its_pin_where_nothing_says_which_is_right():
     advice = advise(finding("AABCC"))
     assert (advice.line, advice.newer.pins[0].requirement) == ("lib<=1", "lib>=3")
-    assert "# To keep the newer behaviour instead: lib>=3. Not proved" in formats.text(advice)
-    assert "To keep the newer behaviour instead: lib>=3" in summary.lines(finding("AABCC"))
+    assert "To keep the newer behaviour instead: lib>=3. Not proved" in " ".join(formats.remarks(advice))
+    assert "To keep the newer behaviour instead: lib>=3 (not proved" in " ".join(terminal(finding("AABCC")))
     assert advise(finding("+x")).newer is None
 
 
 def test_the_terminal_names_what_moved_and_the_warnings_that_went():
     moved = tuple(Difference(f"y{at}", "text", "a", "b") for at in range(7))
-    for symptom, shown in [("values", moved[1:5]), ("exit", moved[:5])]:
+    for symptom, shown in [("values", moved[1:4]), ("exit", moved[:4])]:
         found = amended(finding("+x"), symptom=symptom, differences=moved, gone_warnings=("FutureWarning: n_init",))
-        lines = [line.strip() for line in summary.lines(found)]
+        lines = [line.strip() for line in terminal(found)]
         assert [line for line in lines if "'a' -> 'b'" in line] == list(map(describe, shown))
         assert "Only on the good side: FutureWarning: n_init" in lines
 
@@ -128,9 +133,10 @@ def test_a_later_crash_does_not_vouch_for_changed_values():
 )
 def test_an_unknown_culprit_is_owned_up_to(more, why):
     found = amended(finding("+x", **more), changes=changes("lib 0 1, dep 1 2"))
-    for text in (" ".join(advise(found).cautions), "".join(summary.lines(found))):
-        assert ("The culprit is unknown" in text, why in text) == (True, True)
-    assert "The culprit is unknown" in formats.text(advise(found))
+    cautions = " ".join(advise(found).cautions)
+    assert ("The culprit is unknown" in cautions, why in cautions) == (True, True)
+    assert "  Also different there, and not ruled out: dep 1 -> 2" in terminal(found)
+    assert "lib 1, or what came with it," in formats.text(advise(found))
     assert not advise(amended(found, changes=changes("lib 0 1"))).cautions
 
 

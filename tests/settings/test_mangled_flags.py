@@ -6,20 +6,22 @@ import pytest
 from support.mangle import mangled
 from support.shop import shop as shop
 
-from bisect_env.cli import commands
+from bisect_env.cli import commands, search
 from bisect_env.errors import UsageError
 from bisect_env.settings import layers
 
 WORDS = "run p.py --axis lib>=1 --with A[b]==1 --python 3.10 --env A=1 --param k=[1] --variants m=1,2 --match (a) -- x"
 
 
-def test_any_flags(capsys):
+def test_any_flags(capsys, monkeypatch):
+    monkeypatch.setattr(commands, "_ask", lambda context, probe, flags, matrix: flags)
+    monkeypatch.setattr(search, "main", lambda flags, **_: layers.merge(flags))
     for text in mangled(WORDS, 150):
         try:
-            layers.merge(commands.parse(text.replace("\0", "").split(" ")[:40]).args[0].flags)
+            commands.parse(text.replace("\0", "").split(" ")[:40])()
         except UsageError as error:
             assert str(error)
-    assert layers.merge(commands.parse(shlex.split(WORDS)).args[0].flags).python == "==3.10.*"
+    assert commands.parse(shlex.split(WORDS))().python == "==3.10.*"
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ class ClusterBackend:
             out.mkdir()
             while batch := worker.call("next_results"):
                 transfer.write_batch(batch, out)
-            status = _Status.read(out / "status.json")
+            status = _Ending.read(out / "status.json")
             self._pool.record(worker, time.monotonic() - began, status.seconds)
             self._check_alive(worker, after=status.grace_seconds)
 
@@ -198,7 +198,7 @@ class ClusterBackend:
 
 
 @dataclass(frozen=True)
-class _Status:
+class _Ending:
     """How a probe ended. One that left no readable status counts as killed."""
 
     exit_code: int | None = None
@@ -206,7 +206,7 @@ class _Status:
     seconds: float = 0.0
 
     @classmethod
-    def read(cls, path: Path) -> "_Status":
+    def read(cls, path: Path) -> "_Ending":
         try:
             with path.open("rb") as stream:
                 return codec.loads(cls, stream.read(transfer.BATCH_BYTES))

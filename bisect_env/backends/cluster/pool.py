@@ -31,7 +31,7 @@ class Worker(Place):
     """The keys of the runtimes that are known to be the same here as on the other workers."""
 
     def call(self, method: str, *arguments: Any) -> Any:
-        """Call that method of its `worker.Session`."""
+        """Call that method of its `worker.NodeBackend`."""
         return decode_reply(self.cluster.link.ask("call", self.number, encode_call(method, *arguments)))
 
 

@@ -27,7 +27,7 @@ from bisect_env.supply.sources import Sources, local_path, redact
 
 _busy = threading.Lock()
 _held = contextlib.ExitStack()
-_session: "Session | None" = None
+_session: "NodeBackend | None" = None
 
 
 def serve(code: str, payload: bytes) -> bytes | str:
@@ -80,11 +80,11 @@ def _has_engine(cache: Cache, needed: bool) -> bool:
 
 def _begin(config: WorkerConfig) -> Platform:
     global _session
-    _session = Session(config, _held)
+    _session = NodeBackend(config, _held)
     return Platform(_session.backend.name, _session.backend.target, _session.backend.hardware)
 
 
-class Session:
+class NodeBackend:
     """The methods that the driver calls. A run is `missing`, perhaps `receive` and `accept`, `run`, `next_results`."""
 
     def __init__(self, config: WorkerConfig, held: contextlib.ExitStack) -> None:

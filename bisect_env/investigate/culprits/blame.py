@@ -90,7 +90,7 @@ def _blame(search: AxisSearch, fault: Fault, boundary: Boundary, swaps: Swaps) -
     cells, bad_is_newer = {cell.value for cell in search.axis.cells}, fault.bad > fault.sides[0]
     sides = _Sides(good, search.labelled(fault.bad), bad_is_newer, boundary.axis, cells, boundary.untestable)
     experiment = Experiment(search, fault, new_environments=True)
-    groups, cures = _CulpritSearch(swaps, search.sampler.watcher, sides, experiment).run()
+    groups, cures = _Blaming(swaps, search.sampler.watcher, sides, experiment).run()
     return replace(
         boundary,
         culprits=tuple(dict.fromkeys(each for group in groups for each in group)),
@@ -105,11 +105,11 @@ def to_take_back(
     """The guilty packages of one cure, for any two environments."""
     if not changes(good.lock, bad[1].lock):
         return []
-    _, cures = _CulpritSearch(swaps, watcher, _Sides(good, bad, True, lead), judging).run(most_cures=1)
+    _, cures = _Blaming(swaps, watcher, _Sides(good, bad, True, lead), judging).run(most_cures=1)
     return cures[0]
 
 
-class _CulpritSearch:
+class _Blaming:
     def __init__(self, swaps: Swaps, watcher: Watcher, sides: _Sides, judging: Judging) -> None:
         self._swaps, self._watcher, self._sides, self._judging = swaps, watcher, sides, judging
         self._label, self._bad = sides.bad

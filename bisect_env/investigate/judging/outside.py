@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from bisect_env.host.textfile import skim
 from bisect_env.model.probe import Probe
 from bisect_env.model.run import Run
 
@@ -24,7 +25,7 @@ def saved_result(runs: Sequence[Run], probe: Probe) -> str | None:
     """Why finding no change says nothing: the probe seems to load a result that it saved before the search."""
     if not (path := next((path for run in runs for path in run.read_outside), None)):
         return None
-    code = (file.read_text(errors="replace") for name, file in probe.files.items() if name.endswith(".py"))
+    code = (skim(file) for name, file in probe.files.items() if name.endswith(".py"))
     if not any(map(_CACHING.search, code)):
         return None
     return (

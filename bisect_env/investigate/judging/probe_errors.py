@@ -47,8 +47,8 @@ def only_errors_differ(evidence: Evidence, conclusion: Conclusion) -> bool:
 def needs_the_gpu(samples: Mapping[int, Sequence[Sample]], size: int) -> bool:
     """On every version tried, the probe fails wherever the GPU is hidden from it, and on some not otherwise."""
     pairs = [
-        pair for some in samples.values() for sample in some for pair in zip(sample.legs, sample.runs, strict=True)
+        pair for some in samples.values() for sample in some for pair in zip(sample.modes, sample.runs, strict=True)
     ]
-    on_cpu = [run.exit_code for leg, run in pairs if leg.device == "cpu"]
-    on_gpu = [run.exit_code for leg, run in pairs if leg.device != "cpu"]
+    on_cpu = [run.exit_code for mode, run in pairs if mode.device == "cpu"]
+    on_gpu = [run.exit_code for mode, run in pairs if mode.device != "cpu"]
     return len(samples) >= min(size, 2) and bool(on_cpu) and 0 not in on_cpu and 0 in on_gpu

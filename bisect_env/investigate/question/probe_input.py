@@ -11,8 +11,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from bisect_env.errors import UsageError
+from bisect_env.host.textfile import skim
 from bisect_env.model.probe import Probe
-from bisect_env.probe import big, command, data, fields, gather, generated, load, needs, notebook, project
+from bisect_env.probe import big, command, data, fields, gather, generated, load, notebook, project
 from bisect_env.probe.notebook import Notebook
 from bisect_env.probe.project import Project
 from bisect_env.probe.source import Source
@@ -158,7 +159,7 @@ def _with_its_file(probe: Probe, script: _Script) -> Probe:
 def _headers(probe: Probe, words: Sequence[str]) -> Iterator[Layer]:
     """The dependencies of the scripts that a command names."""
     for path in (probe.files[word] for word in words if word.endswith(".py") and word in probe.files):
-        yield {"with_": header.read(needs.read(path), path).get("with_", ())}
+        yield {"with_": header.read(skim(path), path).get("with_", ())}
 
 
 def _values(settings: Settings) -> gather.Values:

@@ -11,7 +11,7 @@ from bisect_env.backends import standalone
 from bisect_env.host import hardware
 from bisect_env.investigate.running.session import Session
 from bisect_env.model.environment import Lock
-from bisect_env.model.record import Case, Exhibit
+from bisect_env.model.record import Case, Reproduction
 from bisect_env.supply.sources import local_path, redact
 
 _ADDRESS = re.compile(
@@ -19,7 +19,7 @@ _ADDRESS = re.compile(
 )
 
 
-def of(session: Session, exhibits: Sequence[Exhibit], locks: Sequence[Lock]) -> tuple[Case, tuple[Path, ...]]:
+def of(session: Session, reproductions: Sequence[Reproduction], locks: Sequence[Lock]) -> tuple[Case, tuple[Path, ...]]:
     """Also the files of those packages that no index has."""
     probe, sources = session.question.probe, session.sources
     wheels = tuple(dict.fromkeys(path for lock in locks for path in standalone.local_wheels(lock, sources)))
@@ -29,7 +29,7 @@ def of(session: Session, exhibits: Sequence[Exhibit], locks: Sequence[Lock]) -> 
     indexes = tuple(url for url in named if urlsplit(url).hostname in public)
     found = Case(
         probe,
-        tuple(exhibits),
+        tuple(reproductions),
         sizes={name: probe.files[name].stat().st_size for name in probe.shared},
         repositories=_repositories(session, locks),
         base_image=_base_image(session, locks),

@@ -1,4 +1,4 @@
-"""Picks what a bundle reproduces: the two environments that differ least, and a run of each (an `Exhibit`)."""
+"""Picks what a bundle reproduces: the two environments that differ least, and a run of each (a `Reproduction`)."""
 
 import statistics
 from collections.abc import Sequence
@@ -12,14 +12,14 @@ from bisect_env.investigate.judging.faults import Fault
 from bisect_env.investigate.searching.answer import Answer, Pair
 from bisect_env.investigate.searching.axis_search import AxisSearch
 from bisect_env.model.finding import Difference
-from bisect_env.model.record import Exhibit, Launch, Side
+from bisect_env.model.record import Launch, Reproduction, Side
 from bisect_env.model.run import Labelled, Trial
 from bisect_env.trials import jobs
 
 _SAMPLES_KEPT = 3
 
 
-def collect(answer: Answer) -> tuple[list[Exhibit], dict[str, Trial]]:
+def collect(answer: Answer) -> tuple[list[Reproduction], dict[str, Trial]]:
     """Also the runs to keep with their arrays, by their path in the results folder."""
     collector = _Collector()
     for each in answer.located:
@@ -28,18 +28,18 @@ def collect(answer: Answer) -> tuple[list[Exhibit], dict[str, Trial]]:
         collector.add_everywhere(answer.search, answer.fault)
     elif not answer.located and answer.search.evidence.tested:
         collector.add_newest(answer.search)
-    return collector.exhibits, collector.trials
+    return collector.reproductions, collector.trials
 
 
 class _Collector:
     def __init__(self) -> None:
-        self.exhibits: list[Exhibit] = []
+        self.reproductions: list[Reproduction] = []
         self.trials: dict[str, Trial] = {}
         """By their path in the results folder."""
 
     def add_boundary(self, search: AxisSearch, fault: Fault, pair: Pair | None) -> None:
-        """Both sides of the boundary are kept, and so are those of a narrower `pair`, which the exhibit then names."""
-        place, evidence = f"boundaries/{len(self.exhibits) + 1}", search.evidence
+        """Both sides of the boundary are kept, and those of a closer `pair`, which is then the one to reproduce."""
+        place, evidence = f"boundaries/{len(self.reproductions) + 1}", search.evidence
         folders = {min(fault.sides): f"{place}/before", max(fault.sides): f"{place}/after"}
         setups = {at: search.labelled(at) for at in fault.sides}
         shown = list(fault.sides)
@@ -62,22 +62,22 @@ class _Collector:
         chosen[good] = _same_seed_first(chosen[good], chosen[bad][0])
         sides = {at: self._side(search, folders[at], setups[at], readings) for at, readings in chosen.items()}
         difference = _difference(evidence, fault, chosen[good][0], chosen[bad])
-        self.exhibits.append(Exhibit(fault.symptom, sides[bad], sides[good], difference, fault.rate))
+        self.reproductions.append(Reproduction(fault.symptom, sides[bad], sides[good], difference, fault.rate))
 
     def add_everywhere(self, search: AxisSearch, fault: Fault) -> None:
         readings = _led_by(fault.shown, search.evidence.tested[fault.bad])
         side = self._side(search, "everywhere", search.labelled(fault.bad), readings)
         difference = _difference(search.evidence, fault, None, readings)
-        self.exhibits.append(Exhibit(fault.symptom, side, None, difference, fault.rate))
+        self.reproductions.append(Reproduction(fault.symptom, side, None, difference, fault.rate))
 
     def add_newest(self, search: AxisSearch) -> None:
         at = max(search.evidence.tested)
         self.trials["newest"] = Trial(*search.labelled(at), (search.evidence.usual(at).sample,))
 
     def _side(self, search: AxisSearch, folder: str, named: Labelled, readings: Sequence[Reading]) -> Side:
-        runner, (label, setup), legs = search.sampler.runner, named, readings[0].sample.legs
+        runner, (label, setup), modes = search.sampler.runner, named, readings[0].sample.modes
         self.trials[folder] = Trial(label, setup, tuple(each.sample for each in readings[:_SAMPLES_KEPT]))
-        started = [jobs.job_for(runner.probe, setup, leg, runner.supplies) for leg in legs]
+        started = [jobs.job_for(runner.probe, setup, mode, runner.supplies) for mode in modes]
         launches = tuple(Launch(job.probe.command, job.probe.args, job.offered, job.params, job.env) for job in started)
         specs = standalone.python_specs(setup.lock, runner.supplies.conda)
         return Side(folder, launches, tuple(specs), _medians(search, readings))
@@ -120,5 +120,5 @@ def _medians(search: AxisSearch, readings: Sequence[Reading]) -> tuple[float, ..
     criteria, read = search.sampler.judge.criteria, search.sampler.read
     if not criteria.watches("metric"):
         return ()
-    by_leg = zip(*(each.sample.runs for each in readings if each.finished), strict=True)
-    return tuple(statistics.median(costs.cost(run, criteria, read) for run in runs) for runs in by_leg)
+    by_mode = zip(*(each.sample.runs for each in readings if each.finished), strict=True)
+    return tuple(statistics.median(costs.cost(run, criteria, read) for run in runs) for runs in by_mode)

@@ -9,7 +9,7 @@ from bisect_env.errors import InfrastructureError, Untestable
 from bisect_env.investigate.running.session import Session
 from bisect_env.model.environment import Lock
 from bisect_env.model.probe import Probe
-from bisect_env.model.run import Leg, Setup, Trial
+from bisect_env.model.run import Mode, Setup, Trial
 from bisect_env.settings import vendors
 from bisect_env.settings.schema import Settings
 from bisect_env.trials.runner import Runner
@@ -31,7 +31,7 @@ def collect(session: Session, trials: Mapping[str, Trial]) -> dict[str, dict[str
     settings = Settings(
         env=own.env, jobs=own.jobs, gpus=own.gpus, fresh=own.fresh, no_seed=True, timeout=_REPORT_SECONDS
     )
-    legs = (Leg(session.device.kind),)
+    modes = (Mode(session.device.kind),)
     with session.cache.scratch() as folder:
         (folder / _SCRIPT).write_text(vendors.report_script(makers))
         probe = Probe(_SCRIPT, {_SCRIPT: folder / _SCRIPT})
@@ -39,9 +39,9 @@ def collect(session: Session, trials: Mapping[str, Trial]) -> dict[str, dict[str
 
         def ask(setup: Setup) -> dict[str, str]:
             with contextlib.suppress(Untestable, InfrastructureError):  # the answer stands without them
-                if not runner.stored(setup, legs):
-                    runner.add(setup, legs)
-                printed = session.store.read(runner.stored(setup, legs)[0].base.stdout)
+                if not runner.stored(setup, modes):
+                    runner.add(setup, modes)
+                printed = session.store.read(runner.stored(setup, modes)[0].base.stdout)
                 return vendors.reports_in(bytes(printed).decode(errors="replace"))
             return {}
 

@@ -15,7 +15,7 @@ from bisect_env.compare.wording import some_of
 from bisect_env.errors import UsageError
 from bisect_env.model.finding import Finding
 from bisect_env.model.probe import Probe
-from bisect_env.model.run import Expected, Leg, Output, Run, label_of
+from bisect_env.model.run import Expected, Mode, Output, Run, label_of
 from bisect_env.settings.schema import Settings
 from bisect_env.store import read_buffer
 from bisect_env.trials import jobs, records, saved
@@ -31,12 +31,12 @@ _RAN = ("good", "bad", "tested")
 
 
 class Baseline:
-    def __init__(self, settings: Settings, probe: Probe, legs: Sequence[Leg]) -> None:
+    def __init__(self, settings: Settings, probe: Probe, modes: Sequence[Mode]) -> None:
         self._folder = Path(settings.baseline or "")
         self._blobs: dict[str, Callable[[], Any]] = {}
         self._finding = self._checked(settings, probe)
         self._verdicts = {label_of(each.axis, each.value, each.held): each for each in self._finding.versions}
-        self._known = dict(self._versions(legs))
+        self._known = dict(self._versions(modes))
         if not self._known:
             hint = "It needs a run that reached its end, with the same variants. Run that search again with --out."
             raise UsageError(f"--baseline: {self._folder} holds no outputs to compare with", hint)
@@ -90,28 +90,28 @@ class Baseline:
             raise UsageError("--out would replace the --baseline", "Name another folder.")
         return finding
 
-    def _versions(self, legs: Sequence[Leg]) -> Iterator[tuple[str, Expected]]:
+    def _versions(self, modes: Sequence[Mode]) -> Iterator[tuple[str, Expected]]:
         for place in sorted(self._folder.glob("runs/*/")):
             with contextlib.suppress(UsageError, OSError):  # what is damaged counts as not run
                 label = saved.load(saved.SetupFile, self._folder, f"runs/{place.name}/setup.json", _LARGEST_JSON).label
                 if label in self._verdicts and self._verdicts[label].status in _RAN:
-                    runs = [self._first_run(place, leg) for leg in legs]
+                    runs = [self._first_run(place, mode) for mode in modes]
                     if all(runs):
                         yield label, Expected(f"the baseline's {label}", tuple(filter(None, runs)))
 
-    def _first_run(self, place: Path, leg: Leg) -> Run | None:
+    def _first_run(self, place: Path, mode: Mode) -> Run | None:
         for path in sorted(place.glob("[0-9]*-[0-9]*.json"), key=lambda each: (len(each.name), each.name)):
             with contextlib.suppress(UsageError, OSError):
-                if run := self._usable_run(f"runs/{place.name}/{path.stem}", leg):
+                if run := self._usable_run(f"runs/{place.name}/{path.stem}", mode):
                     return run
         return None
 
-    def _usable_run(self, stem: str, leg: Leg) -> Run | None:
-        """It reached its end with seed 0, on that machine's own device and not as its CPU leg."""
+    def _usable_run(self, stem: str, mode: Mode) -> Run | None:
+        """It reached its end with seed 0, on that machine's own device and not as its CPU mode."""
         found = saved.load(saved.RunFile, self._folder, f"{stem}.json", _LARGEST_JSON)
         run, theirs = found.run, found.leg
         ended = run.exit_code == 0 or (run.exit_code == 1 and run.tests and not run.raised)
-        if not ended or (theirs.device, theirs.variant, theirs.seed) != (self._finding.device.kind, leg.variant, 0):
+        if not ended or (theirs.device, theirs.variant, theirs.seed) != (self._finding.device.kind, mode.variant, 0):
             return None
         stdout, stderr = (self._file(f"{stem}.{stream}", _LARGEST_LOG) for stream in ("stdout", "stderr"))
         arrays = self._file(saved.arrays_path(run.arrays or "none")) if run.outputs else None

@@ -15,12 +15,12 @@ from bisect_env.host import files
 from bisect_env.model import codec
 from bisect_env.model.axis import Axis, Cell
 from bisect_env.model.probe import HOME, Probe
-from bisect_env.model.run import Leg, Setup
+from bisect_env.model.run import Mode, Setup
 from bisect_env.probe import big
 from bisect_env.settings import values
 from bisect_env.settings.layers import axis_names
 from bisect_env.supply.sources import redact
-from bisect_env.trials import jobs, legs, records
+from bisect_env.trials import jobs, modes, records
 from bisect_env.trials.locks import Locks
 
 _MANIFEST = "manifest.json"
@@ -90,17 +90,17 @@ class Fetch:
         self._backend.runtime(setup.lock)
         return next(filter(None, [self._once(*each) for each in self._ways(setup)]), "")
 
-    def _ways(self, setup: Setup) -> Iterator[tuple[Setup, Leg]]:
+    def _ways(self, setup: Setup) -> Iterator[tuple[Setup, Mode]]:
         """Each value of a parameter may name another model."""
-        planned = legs.plan(self._settings, self._probe, self._supplies.gpu)
-        own = [leg for leg in planned if leg.device == planned[-1].device and not leg.copy]
-        yield from ((setup, leg) for leg in own)
+        planned = modes.plan(self._settings, self._probe, self._supplies.gpu)
+        own = [mode for mode in planned if mode.device == planned[-1].device and not mode.copy]
+        yield from ((setup, mode) for mode in own)
         for name, _, value in (text.partition("=") for text in self._settings.try_):
             if not name.isupper():
                 yield replace(setup, params={name: values.literal(value)}), own[0]
 
-    def _once(self, setup: Setup, leg: Leg) -> str:
-        job = jobs.job_for(_given(self._probe, self._entry, self._hashes), setup, leg, self._supplies)
+    def _once(self, setup: Setup, mode: Mode) -> str:
+        job = jobs.job_for(_given(self._probe, self._entry, self._hashes), setup, mode, self._supplies)
         hub = {name: value for name, value in os.environ.items() if _OF_THE_HUB.fullmatch(name)}
         hub = {name: value for name, value in hub.items() if not _OF_THIS_HOST.fullmatch(name)}
         tokens = {name: hub.pop(name) for name in list(hub) if "TOKEN" in name}

@@ -17,8 +17,8 @@ from bisect_env.investigate.running.random_streams import RandomStreams
 from bisect_env.investigate.running.watcher import Watcher
 from bisect_env.model.axis import Cell
 from bisect_env.model.codec import digest
-from bisect_env.model.run import Leg, Run, Sample, Setup, Trial
-from bisect_env.trials import legs
+from bisect_env.model.run import Mode, Run, Sample, Setup, Trial
+from bisect_env.trials import modes
 from bisect_env.trials.locks import Locks
 from bisect_env.trials.runner import Runner
 
@@ -45,8 +45,8 @@ class Sampler:
     def _start_with(self, runner: Runner) -> None:
         self.runner = runner
         self.settings = settings = runner.supplies.settings
-        self.legs = legs.plan(settings, self.probe, runner.supplies.gpu)
-        self.baseline = Baseline(settings, self.probe, self.legs) if settings.baseline else None
+        self.modes = modes.plan(settings, self.probe, runner.supplies.gpu)
+        self.baseline = Baseline(settings, self.probe, self.modes) if settings.baseline else None
         self.seed: Seed = 0 if settings.no_seed or self.baseline else "auto"  # a baseline has the outputs of seed 0
         self.judge = Judge(Criteria.of(settings, self.probe), self.read)
         self.streams = RandomStreams(self.judge, self._run_once)
@@ -57,7 +57,7 @@ class Sampler:
 
     @property
     def samples_at_once(self) -> int:
-        return self.runner.samples_at_once(self.legs)
+        return self.runner.samples_at_once(self.modes)
 
     def with_seed(self, seed: Seed, judge: Judge) -> "Sampler":
         """It shares this one's budget and trials."""
@@ -107,42 +107,42 @@ class Sampler:
                 if (count := samples - len(self._stored(setup))) > 0:
                     self.run(setup, count, new_environment=False)
 
-        if self.width > len(self.legs):
+        if self.width > len(self.modes):
             with ThreadPoolExecutor(self.width) as pool:
                 list(pool.map(top_up, setups))
 
     def run_control(self, setup: Setup, run: Run) -> None:
         """Make `run` again with another clock. One that fails has observed what came before, or at worst nothing."""
         known = self.judge.controls.setdefault(id(run), [])
-        leg = self._legs_with(self._fixed_seed(setup) or 0)[0]
+        mode = self._modes_with(self._fixed_seed(setup) or 0)[0]
         try:
-            known.append(self._run_once(replace(setup, env={**setup.env, CLOCK: str(len(known) + 1)}), leg).base)
+            known.append(self._run_once(replace(setup, env={**setup.env, CLOCK: str(len(known) + 1)}), mode).base)
         except Untestable:
             known.append(run)
 
-    def _legs_with(self, seed: int) -> list[Leg]:
-        return [replace(leg, seed=seed) for leg in self.legs]
+    def _modes_with(self, seed: int) -> list[Mode]:
+        return [replace(mode, seed=seed) for mode in self.modes]
 
     def _fixed_seed(self, setup: Setup) -> int | None:
         """None: each of its samples has its own."""
         if self.seed == "auto":
-            first = self.runner.stored(setup, self.legs)[:1]
+            first = self.runner.stored(setup, self.modes)[:1]
             return None if any(run.seeded for sample in first for run in sample.runs) else 0
         return None if self.seed == "varied" else self.seed
 
     def _stored(self, setup: Setup) -> list[Sample]:
         if (seed := self._fixed_seed(setup)) is not None:
-            return self.runner.stored(setup, self._legs_with(seed))
-        by_seed = (self.runner.stored(setup, self._legs_with(seed)) for seed in itertools.count())
+            return self.runner.stored(setup, self._modes_with(seed))
+        by_seed = (self.runner.stored(setup, self._modes_with(seed)) for seed in itertools.count())
         return [samples[0] for samples in itertools.takewhile(bool, by_seed)]
 
     def _add(self, setup: Setup, count: int) -> None:
         if (seed := self._fixed_seed(setup)) is not None:
-            self.runner.add(setup, self._legs_with(seed), count)
+            self.runner.add(setup, self._modes_with(seed), count)
             return
         first = len(self._stored(setup))
-        legs = [leg for seed in range(first, first + count) for leg in self._legs_with(seed)]
-        self.runner.add(setup, legs)  # one run of each, unless it has one
+        modes = [mode for seed in range(first, first + count) for mode in self._modes_with(seed)]
+        self.runner.add(setup, modes)  # one run of each, unless it has one
 
     def _remember(self, label: str, setup: Setup, samples: Sequence[Sample]) -> None:
         suffix = {0: "", "auto": "", "varied": " (other seeds)"}.get(self.seed, f" (seed {self.seed})")
@@ -151,19 +151,19 @@ class Sampler:
             self._trials[key].label if key in self._trials else label + suffix, setup, tuple(samples)
         )
 
-    def _run_once(self, setup: Setup, leg: Leg) -> Sample:
+    def _run_once(self, setup: Setup, mode: Mode) -> Sample:
         """An extra run, which is no sample, in an environment that is counted already."""
-        if not self.runner.stored(setup, [leg]):
+        if not self.runner.stored(setup, [mode]):
             self.budget.check_time()
-            self.runner.add(setup, [leg])
-        return self.runner.stored(setup, [leg])[0]
+            self.runner.add(setup, [mode])
+        return self.runner.stored(setup, [mode])[0]
 
     def read(self, blob: str) -> Any:
         source = self.baseline if self.baseline and self.baseline.has(blob) else self.runner.store
         return source.read(blob)
 
-    def drop_cpu_legs(self) -> None:
-        self.legs = tuple(leg for leg in self.legs if leg.device != "cpu")
+    def drop_cpu_modes(self) -> None:
+        self.modes = tuple(mode for mode in self.modes if mode.device != "cpu")
         self.note("The probe fails without a GPU, so the GPU was not compared with the CPU.")
 
     def trials(self) -> tuple[Trial, ...]:

@@ -167,7 +167,7 @@ class AxisSearch:
 
     def _judge(self) -> Evidence:
         if self.sampler.judge.criteria.check is None and probe_errors.needs_the_gpu(self._samples, len(self.cells)):
-            self.sampler.drop_cpu_legs()
+            self.sampler.drop_cpu_modes()
             for at in self._samples:
                 self._load(at, self.setups[at])
         rule = ErrorRule(probe_errors.stated_errors(self._samples, self.goal), self._any_error)
@@ -227,7 +227,7 @@ class AxisSearch:
 
     def _worth_prefetching(self, evidence: Evidence, under_way: Counter[int]) -> Sequence[int]:
         """Only with a core to spare, a probe known to work, and no run being measured."""
-        spare = hardware.usable_cores() > min(self.sampler.width, under_way.total() * len(self.sampler.legs))
+        spare = hardware.usable_cores() > min(self.sampler.width, under_way.total() * len(self.sampler.modes))
         if not spare or self.sampler.settings.metric is not None or self._width > _MOST_WORKERS_TO_PREFETCH_FOR:
             return ()
         return likely_next(evidence.history, self.goal, under_way, self._width) if evidence.tested else ()

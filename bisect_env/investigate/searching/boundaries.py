@@ -95,7 +95,7 @@ def _checked_for_a_new_stream(search: AxisSearch, boundary: Boundary, fault: Fau
     for at, sample in zip(fault.sides, (clean.sample, fault.shown.sample), strict=True):
         try:
             drawn = search.sampler.streams.following(
-                search.setups[at], sample.legs[0], sample.base, generators, judge.table
+                search.setups[at], sample.modes[0], sample.base, generators, judge.table
             )
         except (OutOfBudget, Interrupted):
             drawn = None

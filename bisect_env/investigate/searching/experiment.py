@@ -112,7 +112,7 @@ class Experiment:
         shown = self._fault.shown.differences.get(symptom)
         if not (shown and shown.rel_error and shown.excess and symptom in reading.differences):
             return reading
-        errors = evidence.judge.twins.measure(reading.sample).get(symptom)
+        errors = evidence.judge.counterparts.measure(reading.sample).get(symptom)
         if errors is None or errors.relative > shown.rel_error / shown.excess:
             return reading
         others = {kind: detail for kind, detail in reading.symptoms.items() if kind != symptom}

@@ -5,6 +5,7 @@ from collections import Counter
 
 from bisect_env.compare import doubts, endings
 from bisect_env.compare.wording import describe
+from bisect_env.host.textfile import skim
 from bisect_env.investigate.judging import outside
 from bisect_env.investigate.judging.evidence import Evidence
 from bisect_env.investigate.searching.axis_search import AxisSearch
@@ -52,7 +53,7 @@ def why_not_none(search: AxisSearch, probe: Probe) -> str | None:
     oldest, newest = first.base, last.base
     criteria, can_fail = judge.criteria, probe.can_fail or bool(newest.tests)
     judges_itself = can_fail or newest.reference or criteria.bad_if or criteria.baseline
-    if len(evidence.tested) == 1 and not (judges_itself or len(last.legs) > 1):
+    if len(evidence.tested) == 1 and not (judges_itself or len(last.modes) > 1):
         return "only one version was tested, and there is nothing to compare it with"
     if (
         doubt := _judges_doubt(search)
@@ -89,7 +90,7 @@ def _judges_doubt(search: AxisSearch) -> str | None:
 def _not_compared(evidence: Evidence, newest: Run) -> str | None:
     """Something that the user asked to have compared, and that was not."""
     criteria = evidence.judge.criteria
-    if evidence.judge.twins.drawn and (criteria.check == "devices" or criteria.baseline):
+    if evidence.judge.counterparts.drawn and (criteria.check == "devices" or criteria.baseline):
         return "the random stream differs between the devices or machines, so what follows from it cannot be compared"
     if criteria.keeps_files and criteria.watches("values") and not criteria.bad_if:
         if newest.not_kept:
@@ -110,7 +111,7 @@ def why_one_gpu_is_too_few(probe: Probe, settings: Settings, catalog: Catalog) -
         return None
     words = " ".join([*probe.command, *probe.args, *(f"{name}={value}" for name, value in settings.env.items())])
     own = [name for name in probe.files if name.endswith((".py", ".sh")) and (name == probe.script or name in words)]
-    text = "\n".join([words, *(probe.files[name].read_text(errors="replace") for name in own)])
+    text = "\n".join([words, *(skim(probe.files[name]) for name in own)])
     for pattern in catalog.several_gpus:
         if sign := re.search(pattern, re.sub(r"(?m)^\s*#.*", "", text)):
             remedy = "say how many with --gpus, or pass --device cpu"

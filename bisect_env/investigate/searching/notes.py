@@ -75,7 +75,7 @@ def _about_outputs(search: AxisSearch) -> Iterator[str]:
 
 
 def _about_draws(search: AxisSearch) -> Iterator[str]:
-    if drawn := search.evidence.judge.twins.drawn:
+    if drawn := search.evidence.judge.counterparts.drawn:
         generators = ", ".join(sorted({name for each in drawn for name in each.generators}))
         parts = {name for each in drawn for name in each.columns.values()}
         between = "from the baseline's" if search.sampler.baseline else "between the CPU and the GPU"

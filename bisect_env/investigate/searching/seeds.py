@@ -155,13 +155,13 @@ def _first_disagreement(seeded: AxisSearch, varied: AxisSearch) -> _Disagreement
         if {at, anchor} <= known.tested.keys() and known.usual(at).group != known.usual(anchor).group:
             continue
         for sample in (each.sample for each in tested[at] if each.finished):
-            twin = expected.get(sample.seed)
+            counterpart = expected.get(sample.seed)
             if (
-                twin
-                and _values_differ(known, twin, sample.base)
+                counterpart
+                and _values_differ(known, counterpart, sample.base)
                 and _differ_when_repeated(varied, (anchor, at), sample.seed, known)
             ):
-                draws_differ = bool(streams.differing(twin, sample.base))
+                draws_differ = bool(streams.differing(counterpart, sample.base))
                 return _Disagreement(min(anchor, at), max(anchor, at), sample.seed, draws_differ)
     return None
 

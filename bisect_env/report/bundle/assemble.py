@@ -105,7 +105,7 @@ def _manifest(bundle: Bundle, verification: Verification | None) -> dict[str, An
         "schema": 1,
         "vendor": bundle.vendor,
         "title": description.title(fault),
-        "symptom": fault.exhibit.symptom,
+        "symptom": fault.reproduction.symptom,
         "direction": fault.boundary and fault.boundary.direction,
         "sides": {side.name: description.release(fault, side) for side in fault.sides},
         "differences": [

@@ -45,14 +45,14 @@ def write(folder: Path, fault: SavedFault, vendor: str | None, catalog: Catalog)
             (place / "data").mkdir(exist_ok=True)
     reports = {}
     for side in fault.sides:
-        _write_environment(folder / side.name, fault, side, repro.check.leg, catalog)
+        _write_environment(folder / side.name, fault, side, repro.check.mode, catalog)
         for run in side.runs:
             _write_run(folder / side.name, run)
         reports[side.name] = {name: text for name in catalog.vendors if (text := side.environment_report(name))}
     return Bundle(folder, fault, vendor, repro, inputs, reports)
 
 
-def _write_environment(place: Path, fault: SavedFault, side: SavedSide, leg: int, catalog: Catalog) -> None:
+def _write_environment(place: Path, fault: SavedFault, side: SavedSide, mode: int, catalog: Catalog) -> None:
     (place / "requirements.txt").write_text("".join(f"{line}\n" for line in side.requirements), encoding="utf-8")
     if side.local_packages:
         (place / "wheels").mkdir()
@@ -74,14 +74,14 @@ def _write_environment(place: Path, fault: SavedFault, side: SavedSide, leg: int
             "UV_INDEX": " ".join(side.indexes),
             "UV_FIND_LINKS": ",".join(side.lock.vendor.find_links),
         },
-        env=fault.differing_variables(side, leg),
+        env=fault.differing_variables(side, mode),
     )
     (place / "Dockerfile").write_text(standalone.dockerfile(recipe, catalog.images), encoding="utf-8")
 
 
 def _write_run(place: Path, run: SavedRun) -> None:
-    """Its logs, files and arrays, named after its leg."""
-    stem = file_name(run.leg.label) + (f"-{run.leg.copy + 1}" if run.leg.copy else "")
+    """Its logs, files and arrays, named after its mode."""
+    stem = file_name(run.mode.label) + (f"-{run.mode.copy + 1}" if run.mode.copy else "")
     (place / "logs").mkdir(exist_ok=True)
     for stream in ("stdout", "stderr"):
         (place / "logs" / f"{stem}.{stream}.txt").write_text(run.text(stream), encoding="utf-8")

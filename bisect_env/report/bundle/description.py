@@ -22,11 +22,11 @@ def symptom(fault: SavedFault) -> str:
     boundary = fault.boundary
     if boundary and boundary.stream_changed:
         return "other random numbers"
-    if fault.exhibit.symptom == "values" and boundary and boundary.direction == "changed":
+    if fault.reproduction.symptom == "values" and boundary and boundary.direction == "changed":
         return "different values"
-    if fault.exhibit.symptom == "exit":  # the reader knows of no probe
+    if fault.reproduction.symptom == "exit":  # the reader knows of no probe
         return "a failing test" if boundary and boundary.tests else "a failing check"
-    return phrases.symptom(fault.finding, fault.exhibit.symptom)
+    return phrases.symptom(fault.finding, fault.reproduction.symptom)
 
 
 def release(fault: SavedFault, side: SavedSide) -> str:
@@ -56,7 +56,7 @@ def _subject(fault: SavedFault) -> str | None:
     """The exception, or the output that differs if the probe named it."""
     if raised := next(filter(None, (run.record.raised for run in fault.bad.runs)), None):
         return raised.type
-    difference = fault.exhibit.difference
+    difference = fault.reproduction.difference
     name = (difference.name or difference.output) if difference else None
     return None if name in ("stdout", "stderr", "script", "result") else name
 
@@ -87,8 +87,8 @@ def _ingredients(side: SavedSide) -> dict[str, str]:
 
 def current(fault: SavedFault) -> str:
     """The form's "current behaviour"."""
-    if fault.exhibit.difference:
-        seen = describe(fault.exhibit.difference)
+    if fault.reproduction.difference:
+        seen = describe(fault.reproduction.difference)
     else:
         seen = fault.boundary.detail if fault.boundary else str(fault.finding.reason)
     return markdown.paragraphs([f"With {word(release(fault, fault.bad))}:", markdown.log(seen, 1000), *_moved(fault)])
@@ -97,7 +97,7 @@ def current(fault: SavedFault) -> str:
 def _moved(fault: SavedFault) -> Iterator[str]:
     """They were measured across the boundary, whose ends may lie further out than the two sides."""
     boundary = fault.boundary
-    if boundary and boundary.differences and (fault.exhibit.difference is None or len(boundary.differences) > 1):
+    if boundary and boundary.differences and (fault.reproduction.difference is None or len(boundary.differences) > 1):
         yield f"What moved from {word(boundary.axis)} {word(boundary.before)} to {word(boundary.after)}, largest first:"
         yield markdown.log("\n".join(describe(each)[:300] for each in boundary.differences), 8000)
 
@@ -107,9 +107,9 @@ def expected(fault: SavedFault, check: Check) -> str:
     good = f", as with {word(release(fault, fault.good))}" if fault.good else ""
     if check.against == "reference":
         return f"The result should agree with `reference()` in the script{good}, so the bad side is the wrong one."
-    if check.against == "other leg":
-        one, other = (code(fault.bad.runs[leg].leg.label) for leg in (check.leg, check.other_leg))
-        return f"The results of {one} and {other} should agree{good}. {_which_leg_is_wrong(fault, check)}"
+    if check.against == "other mode":
+        one, other = (code(fault.bad.runs[mode].mode.label) for mode in (check.mode, check.other_mode))
+        return f"The results of {one} and {other} should agree{good}. {_which_mode_is_wrong(fault, check)}"
     if check.against == "repeat":
         return f"Fresh processes should give the same result{good}."
     if check.against == "limit":
@@ -119,18 +119,22 @@ def expected(fault: SavedFault, check: Check) -> str:
     if fault.good is None or fault.settings.get("baseline"):
         return f"The result should agree with what another machine gave{good}."
     labelled = fault.boundary and fault.boundary.direction != "changed"
-    if labelled and fault.exhibit.difference and fault.exhibit.difference.actual.lstrip("+-").lower() in ("nan", "inf"):
+    if (
+        labelled
+        and fault.reproduction.difference
+        and fault.reproduction.difference.actual.lstrip("+-").lower() in ("nan", "inf")
+    ):
         return f"The result should be finite{good}."
     why = "That is right by the reporter's word" if labelled else "Nothing says which side is right"
     return f"The result should stay the same{good}. {why}: there is no independent reference."
 
 
-def _which_leg_is_wrong(fault: SavedFault, check: Check) -> str:
-    runs, name = [fault.bad.runs[leg] for leg in (check.leg, check.other_leg)], check.name
+def _which_mode_is_wrong(fault: SavedFault, check: Check) -> str:
+    runs, name = [fault.bad.runs[mode] for mode in (check.mode, check.other_mode)], check.name
     if check.reader == "whole" and all(run.output(name, "reference") for run in runs):
         wrong = [run for run in runs if check.tolerance.excess(run.value(name), run.value(name, "reference")) > 1]
         if len(wrong) == 1:
-            return f"By `reference()`, {code(wrong[0].leg.label)} is the wrong one."
+            return f"By `reference()`, {code(wrong[0].mode.label)} is the wrong one."
     return "Nothing here says which is right."
 
 
@@ -164,7 +168,7 @@ def _claim(fault: SavedFault) -> str:
 
 
 def _cautions(fault: SavedFault, catalog: Catalog, on_numbers: str) -> Iterator[str]:
-    boundary, difference = fault.boundary, fault.exhibit.difference
+    boundary, difference = fault.boundary, fault.reproduction.difference
     if boundary:
         yield from _deliberate_changes(fault, catalog)
     if boundary and boundary.stream_changed:
@@ -179,7 +183,7 @@ def _deliberate_changes(fault: SavedFault, catalog: Catalog) -> Iterator[str]:
     for change in fault.blamed:
         for known in catalog.deliberate:
             same_package = {change.name, catalog.framework_of(change.name)} & set(known.packages)
-            fits = fault.finding.device.kind in known.devices and fault.exhibit.symptom in known.symptoms
+            fits = fault.finding.device.kind in known.devices and fault.reproduction.symptom in known.symptoms
             if same_package and fits and known.lies_between(change.before, change.after):
                 source = f" (Source: {known.source}.)" if known.source else ""
                 where = f"{word(change.name)} {known.version}"

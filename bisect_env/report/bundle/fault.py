@@ -10,10 +10,10 @@ from urllib.parse import unquote
 from bisect_env.errors import UsageError
 from bisect_env.model.finding import Boundary, Change, Finding
 from bisect_env.model.probe import HOME
-from bisect_env.model.record import Case, Exhibit, Side
+from bisect_env.model.record import Case, Reproduction, Side
 from bisect_env.report import saved_run
 from bisect_env.report.bundle import validation
-from bisect_env.report.bundle.repro.source import Source
+from bisect_env.report.bundle.probe_code import ProbeCode
 from bisect_env.report.privacy.scrubbing import REDACTED
 from bisect_env.supply.pages import name_and_version
 from bisect_env.trials import saved
@@ -30,9 +30,9 @@ class SavedSide:
         if not side.launches:
             raise UsageError(f"{results / saved.CASE} is damaged: it does not say how the probe was started")
         numbers = [1, *(number for number in (2, 3) if self._file(f"{number}-1.json").exists())]
-        legs = range(1, len(side.launches) + 1)
-        self.samples = [[saved_run.load(results, side.folder, number, leg) for leg in legs] for number in numbers]
-        """Up to three, each with one run for each leg."""
+        modes = range(1, len(side.launches) + 1)
+        self.samples = [[saved_run.load(results, side.folder, number, mode) for mode in modes] for number in numbers]
+        """Up to three, each with one run for each mode."""
         self.runs = self.samples[0]
         validation.check_side(side, self.lock, [run.record for sample in self.samples for run in sample])
 
@@ -99,7 +99,7 @@ class SavedFault:
     results: Path
     finding: Finding
     case: Case
-    exhibit: Exhibit
+    reproduction: Reproduction
     boundary: Boundary | None
     bad: SavedSide
     good: SavedSide | None
@@ -140,18 +140,18 @@ class SavedFault:
         redacted = (name for each in self.bad.launches for name, value in each.env.items() if REDACTED in value)
         return sorted({*self.case.probe.secrets, *redacted})
 
-    def differing_variables(self, side: SavedSide, leg: int) -> dict[str, str]:
+    def differing_variables(self, side: SavedSide, mode: int) -> dict[str, str]:
         """Those of `side` that the other side does not share. Its environment sets them, and repro.py does not."""
         return {
             name: value
-            for name, value in side.launches[leg].env.items()
-            if any(other.launches[leg].env.get(name) != value for other in self.sides)
+            for name, value in side.launches[mode].env.items()
+            if any(other.launches[mode].env.get(name) != value for other in self.sides)
         }
 
     @cached_property
-    def source(self) -> Source:
+    def source(self) -> ProbeCode:
         script = self.case.probe.script
-        return Source(self.probe_file(script).read_bytes() if script else b"")
+        return ProbeCode(self.probe_file(script).read_bytes() if script else b"")
 
     def probe_file(self, name: str) -> Path:
         return saved.existing(self.results, f"probe/{name}")
@@ -173,8 +173,8 @@ def load_faults(results: Path) -> list[SavedFault]:
         raise UsageError(f"{results / saved.CASE} does not go with {saved.RESULT}, or is of a later release")
     validation.check_case(case, finding.settings.get("apt", ()))
     faults = []
-    for exhibit, boundary in zip(case.exhibits, boundaries, strict=True):
-        bad = SavedSide("bad", results, case, exhibit.bad)
-        good = SavedSide("good", results, case, exhibit.good) if exhibit.good else None
-        faults.append(SavedFault(results, finding, case, exhibit, boundary, bad, good))
+    for reproduction, boundary in zip(case.exhibits, boundaries, strict=True):
+        bad = SavedSide("bad", results, case, reproduction.bad)
+        good = SavedSide("good", results, case, reproduction.good) if reproduction.good else None
+        faults.append(SavedFault(results, finding, case, reproduction, boundary, bad, good))
     return faults

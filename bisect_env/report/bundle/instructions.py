@@ -23,11 +23,11 @@ def commands(fault: SavedFault, repro: Repro) -> str:
     docker = markdown.block("\n".join(_with_docker(fault)), "sh")
     if any(side.lock.system.image or side.lock.system.conda for side in fault.sides):  # pip cannot give those
         return markdown.paragraphs(["With Docker, in the folder of the attached bundle:", docker])
-    pip = markdown.block("\n".join(_with_pip(fault, repro.check.leg)), "sh")
+    pip = markdown.block("\n".join(_with_pip(fault, repro.check.mode)), "sh")
     return markdown.paragraphs([pip, "Or with Docker, in the folder of the attached bundle:", docker])
 
 
-def _with_pip(fault: SavedFault, leg: int) -> Iterator[str]:
+def _with_pip(fault: SavedFault, mode: int) -> Iterator[str]:
     """The bad side first. Where pip can turn its environment into the good one, only what differs is installed."""
     bad = fault.bad
     for side in reversed(fault.sides):
@@ -39,7 +39,7 @@ def _with_pip(fault: SavedFault, leg: int) -> Iterator[str]:
             yield f"{python} -m venv {side.name}-env && . {side.name}-env/bin/activate"
         if wanted:
             yield _pip_install(side, wanted)
-        variables = [f"{name}={value}" for name, value in fault.differing_variables(side, leg).items()]
+        variables = [f"{name}={value}" for name, value in fault.differing_variables(side, mode).items()]
         prefix = ["env", *variables] if variables else []
         yield f"{shlex.join([*prefix, 'python', 'repro.py'])}  # {_OUTCOMES[side.name]}"
 

@@ -62,7 +62,7 @@ class _Form:
         return markdown.paragraphs([title, *sections]) + "\n"
 
     def _fields(self) -> dict[str, str]:
-        fault, check, difference = self._fault, self._repro.check, self._fault.exhibit.difference
+        fault, check, difference = self._fault, self._repro.check, self._fault.reproduction.difference
         machine, report, packages = self._machine(), self._vendor_report(), self._packages()
         labels = _MACHINE_LABELS | _GPU_LABELS.get(fault.finding.device.kind, {})
         summary = markdown.bullets(f"{label}: {machine[name]}" for name, label in labels.items())
@@ -99,9 +99,9 @@ class _Form:
         return {"os": self._fact("platform"), "python": self._fact("python"), "cpu": cpu, **of_the_gpu}
 
     def _fact(self, name: str) -> str:
-        """From the leg that repro.py checks, or else from any."""
+        """From the mode that repro.py checks, or else from any."""
         runs = self._fault.bad.runs
-        for run in (runs[self._repro.check.leg], *runs):
+        for run in (runs[self._repro.check.mode], *runs):
             if value := run.record.facts.get(name):
                 return word(value)
         return _UNKNOWN
@@ -173,7 +173,7 @@ class _Form:
             if verified and verified.status is not None:
                 what, printed = "`repro.py`", verified.output
             else:
-                run = side.runs[self._repro.check.leg]
+                run = side.runs[self._repro.check.mode]
                 what, printed = "The computation", run.text("stdout") + run.text("stderr")
             heading = f"{what} with {word(description.release(self._fault, side))}"
             parts.append(f"{heading}:\n\n{self._log(printed)}" if printed.strip() else f"{heading} printed nothing.")

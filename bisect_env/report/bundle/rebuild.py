@@ -49,7 +49,7 @@ class Host:
 
 
 @dataclass(frozen=True)
-class Build:
+class BuildFolder:
     folder: Path
     """The side's, in the bundle."""
     side: SavedSide
@@ -82,7 +82,7 @@ class DockerBuilder:
             self._images.pull(image)
 
     @contextlib.contextmanager
-    def built(self, build: Build) -> Iterator[RunPython]:
+    def built(self, build: BuildFolder) -> Iterator[RunPython]:
         from bisect_env.backends.images import variables_of
 
         certificates = templates.network_files(self._host.sources)
@@ -103,7 +103,7 @@ class DockerBuilder:
             with contextlib.suppress(InfrastructureError):
                 self._images.remove(tag)
 
-    def _context(self, build: Build) -> dict[str, Path]:
+    def _context(self, build: BuildFolder) -> dict[str, Path]:
         paths = (build.folder / name for name in ("Dockerfile", "requirements.txt", "probe", "wheels"))
         context = {path.name: path for path in paths if path.exists()}
         if "wheels" in context:
@@ -124,7 +124,7 @@ class DockerBuilder:
             arguments["BASE"] = host.base_image
         return arguments
 
-    def _container_options(self, build: Build, of_the_image: Mapping[str, str]) -> dict[str, Any]:
+    def _container_options(self, build: BuildFolder, of_the_image: Mapping[str, str]) -> dict[str, Any]:
         options: dict[str, Any] = {"shm_size": 8 << 30}
         variables = dict(build.secrets)
         if build.online:
@@ -148,7 +148,7 @@ class VenvBuilder:
         self._conda = conda.Conda(host.sources, host.cache)
 
     @contextlib.contextmanager
-    def built(self, build: Build) -> Iterator[RunPython]:
+    def built(self, build: BuildFolder) -> Iterator[RunPython]:
         if (image := build.side.lock.system.image) and not self._inherited:
             raise Untestable(f"it needs the image {image}, and so Docker")
         with self._host.cache.scratch() as scratch:
@@ -185,7 +185,7 @@ class VenvBuilder:
         if made.returncode:
             raise InfrastructureError(f"cannot make a virtual environment: {made.stderr.strip()[-300:]}")
 
-    def _install(self, build: Build, root: Path, scratch: Path) -> None:
+    def _install(self, build: BuildFolder, root: Path, scratch: Path) -> None:
         side, listing = build.side, scratch / "requirements.txt"
         if requirements := side.own_requirements if self._inherited else side.requirements:
             listing.write_text("".join(f"{line}\n" for line in requirements), encoding="utf-8")

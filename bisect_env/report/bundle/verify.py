@@ -19,7 +19,7 @@ from bisect_env.model.environment import Gpu, Installation
 from bisect_env.report.bundle.contents import Bundle
 from bisect_env.report.bundle.fault import SavedFault, SavedSide
 from bisect_env.report.bundle.markdown import code
-from bisect_env.report.bundle.rebuild import Build, DockerBuilder, Host, RunPython, VenvBuilder
+from bisect_env.report.bundle.rebuild import BuildFolder, DockerBuilder, Host, RunPython, VenvBuilder
 from bisect_env.report.privacy.scrubbing import Scrubber, scrubber
 from bisect_env.settings import vendors
 from bisect_env.settings.catalog import Catalog
@@ -156,10 +156,10 @@ class Verifier:
 
     def _side(self, builder: Builder, bundle: Bundle, side: SavedSide, supplied: Mapping[str, Path]) -> SideResult:
         fault, repro, began = bundle.fault, bundle.repro, time.monotonic()
-        build = Build(
+        build = BuildFolder(
             folder=bundle.folder / side.name,
             side=side,
-            variables=fault.differing_variables(side, repro.check.leg),
+            variables=fault.differing_variables(side, repro.check.mode),
             secrets=self._secrets(fault),
             supplied=supplied,
             online=fault.case.probe.fetched,

@@ -10,17 +10,17 @@ from bisect_env.pinning.timelines import RAN, Timeline, timelines_of
 from bisect_env.report import phrases
 from bisect_env.report.pages import tiles
 
-Answer = Literal["right", "wrong", "unchanged", "changed"]
+Rightness = Literal["right", "wrong", "unchanged", "changed"]
 """The last two are against the oldest result on the same machine, where nothing says which is right."""
 Key = tuple[str, str]
 """An axis with what is held, and a version on it."""
-_ANSWERS: dict[Status, Answer] = {"good": "right", "bad": "wrong"}
+_ANSWERS: dict[Status, Rightness] = {"good": "right", "bad": "wrong"}
 
 
 @dataclass(frozen=True)
-class Cell:
+class MergedCell:
     status: Status
-    answer: Answer | None = None
+    answer: Rightness | None = None
     inferred: bool = False
     """It was not run there, and the versions on both sides of it agree."""
     detail: str | None = None
@@ -30,7 +30,7 @@ class Cell:
         return f"({self.answer})" if self.inferred else self.answer or tiles.WORDS.get(self.status, "ran")
 
 
-def columns_of(findings: Sequence[Finding], names: Sequence[str]) -> tuple[list[dict[Key, Cell]], list[str]]:
+def columns_of(findings: Sequence[Finding], names: Sequence[str]) -> tuple[list[dict[Key, MergedCell]], list[str]]:
     """With a note for each machine whose answers cannot stand beside the others'."""
     # A machine that lacks a crash or the like is right. Values need something to be compared with.
     symptoms = {verdict.symptom for each in findings for verdict in each.versions if verdict.status == "bad"}
@@ -46,7 +46,7 @@ def columns_of(findings: Sequence[Finding], names: Sequence[str]) -> tuple[list[
         trusted = [verdict for key, verdict, cell in own if key in doubted and cell.answer in ("right", "unchanged")]
         baselines = [each.held_to for each in trusted if each.held_to == f"{each.axis} {each.value}"]
         if baselines and not (shows_by_itself or finding.settings.get("bad-if")):
-            column = {key: Cell("tested" if each.status in RAN else each.status) for key, each in column.items()}
+            column = {key: MergedCell("tested" if each.status in RAN else each.status) for key, each in column.items()}
             notes.append(
                 f"{name} was held to its own {baselines[0]}, which is wrong or changed on another machine, so its "
                 "verdicts are left out. Give every machine the same --good, or use --baseline."
@@ -55,7 +55,7 @@ def columns_of(findings: Sequence[Finding], names: Sequence[str]) -> tuple[list[
     return columns, notes
 
 
-def _entries(finding: Finding, unchanged: Answer) -> Iterator[tuple[Key, Verdict, Cell]]:
+def _entries(finding: Finding, unchanged: Rightness) -> Iterator[tuple[Key, Verdict, MergedCell]]:
     """Of a grid, only the timelines of its first axis. `unchanged` is the answer for the oldest result."""
     timelines = timelines_of(finding)
     if tiles.grid(timelines):
@@ -69,7 +69,7 @@ def _entries(finding: Finding, unchanged: Answer) -> Iterator[tuple[Key, Verdict
                 if older and older == newer:
                     answer, inferred = older, True
             key = timeline.axis + phrases.held(timeline.held), row
-            yield key, verdict, Cell(verdict.status, answer, inferred, verdict.detail)
+            yield key, verdict, MergedCell(verdict.status, answer, inferred, verdict.detail)
 
 
 def _row_names(timeline: Timeline) -> list[str]:
@@ -81,7 +81,7 @@ def _row_names(timeline: Timeline) -> list[str]:
     return [each if releases.count(each) == 1 else value for each, value in zip(releases, values, strict=True)]
 
 
-def _answer(timeline: Timeline, verdict: Verdict, unchanged: Answer) -> Answer | None:
+def _answer(timeline: Timeline, verdict: Verdict, unchanged: Rightness) -> Rightness | None:
     if verdict.status != "tested":
         return _ANSWERS.get(verdict.status)
     oldest = next(each for each in timeline.verdicts if each.status in ("good", "tested"))

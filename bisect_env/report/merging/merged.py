@@ -12,7 +12,7 @@ from bisect_env.model.finding import Device, Finding, Outcome
 from bisect_env.pinning.ranges import parse
 from bisect_env.pinning.timelines import RAN, timelines_of
 from bisect_env.report import phrases, replacing
-from bisect_env.report.merging.columns import Answer, Cell, Key, columns_of
+from bisect_env.report.merging.columns import Key, MergedCell, Rightness, columns_of
 from bisect_env.report.pages import markup
 from bisect_env.report.pages.tiles import Grid, Tile
 from bisect_env.report.pinning.advice import advise
@@ -38,10 +38,10 @@ class Machine:
 
 
 @dataclass(frozen=True)
-class Row:
+class MergedRow:
     axis: str
     value: str
-    cells: tuple[Cell | None, ...]
+    cells: tuple[MergedCell | None, ...]
     """One for each machine. None: its search did not have the version."""
 
 
@@ -51,7 +51,7 @@ class Merged:
     probe_digest: str
     summary: tuple[str, ...]
     machines: tuple[Machine, ...]
-    versions: tuple[Row, ...]
+    versions: tuple[MergedRow, ...]
     notes: tuple[str, ...]
     schema: int = 1
 
@@ -74,7 +74,7 @@ def merge(findings: Mapping[str, Finding]) -> Merged:
     )
     columns, doubts = columns_of(list(findings.values()), names)
     keys = _ordered([key for column in columns for key in column])
-    rows = [Row(*key, tuple(column.get(key) for column in columns)) for key in keys]
+    rows = [MergedRow(*key, tuple(column.get(key) for column in columns)) for key in keys]
     summary = tuple(_disagreements(rows, machines)) or (_agreement(rows),)
     notes = (*doubts, *_differing_settings(findings, machines))
     return Merged(first.probe, first.probe_digest, summary, machines, tuple(rows), notes)
@@ -94,7 +94,7 @@ def write(out: Path, merged: Merged) -> None:
         (draft / markup.PAGE).write_text(_page(merged), encoding="utf-8")
 
 
-def shown(merged: Merged) -> dict[str, list[Row]]:
+def shown(merged: Merged) -> dict[str, list[MergedRow]]:
     """By axis, the versions that some machine tried."""
     tried = (row for row in merged.versions if any(each and each.status in (*RAN, "untestable") for each in row.cells))
     return {axis: list(rows) for axis, rows in itertools.groupby(tried, lambda row: row.axis)}
@@ -109,7 +109,7 @@ def _page(merged: Merged) -> str:
     return markup.render("merged", merged=merged, grids=grids)
 
 
-def _tile(cell: Cell) -> Tile:
+def _tile(cell: MergedCell) -> Tile:
     letter = {"unchanged": "=", "changed": "\u2260"}.get(cell.answer or "", "")
     return Tile("", cell.status, cell.word, cell.detail or cell.word, letter)
 
@@ -130,7 +130,7 @@ def _ordered(keys: Sequence[Key]) -> Iterator[Key]:
         yield from ((axis, value) for value in values)
 
 
-def _disagreements(rows: Sequence[Row], machines: Sequence[Machine]) -> Iterator[str]:
+def _disagreements(rows: Sequence[MergedRow], machines: Sequence[Machine]) -> Iterator[str]:
     """Each stretch over which the machines disagree in one way."""
     for (axis, answers), group in itertools.groupby(_compared(rows), lambda row: (row.axis, _answers(row))):
         if {"wrong", "changed"} & set(answers) and len(set(answers) - {None}) > 1:
@@ -143,15 +143,15 @@ def _disagreements(rows: Sequence[Row], machines: Sequence[Machine]) -> Iterator
             yield f"{axis} {' to '.join(dict.fromkeys([some[0].value, some[-1].value]))}: {', '.join(on)}."
 
 
-def _compared(rows: Sequence[Row]) -> list[Row]:
+def _compared(rows: Sequence[MergedRow]) -> list[MergedRow]:
     return [row for row in rows if sum(map(bool, _answers(row))) > 1]
 
 
-def _answers(row: Row) -> tuple[Answer | None, ...]:
+def _answers(row: MergedRow) -> tuple[Rightness | None, ...]:
     return tuple(cell.answer if cell else None for cell in row.cells)
 
 
-def _agreement(rows: Sequence[Row]) -> str:
+def _agreement(rows: Sequence[MergedRow]) -> str:
     if not _compared(rows):
         return "No version has an answer from more than one machine."
     return "The machines agree on every version that more than one has an answer for."

@@ -44,8 +44,8 @@ def details(folder: Path, number: int, boundary: Boundary) -> Details:
 
 
 def _first_runs(folder: Path, side: str) -> list[SavedRun]:
-    legs = itertools.takewhile(lambda leg: saved.file(folder, f"{side}/1-{leg}.json").is_file(), itertools.count(1))
-    return [saved_run.load(folder, side, 1, leg) for leg in legs]
+    modes = itertools.takewhile(lambda mode: saved.file(folder, f"{side}/1-{mode}.json").is_file(), itertools.count(1))
+    return [saved_run.load(folder, side, 1, mode) for mode in modes]
 
 
 def _ending(run: SavedRun) -> str:
@@ -72,11 +72,11 @@ def _add_difference(found: Details, difference: Difference, good: list[SavedRun]
 def _pairs(good: list[SavedRun], bad: list[SavedRun]) -> dict[str, tuple[SavedRun, SavedRun]]:
     """The expected and the actual run, for each value of `Difference.against`. A run is paired with itself for
     its `reference()`."""
-    legs = {run.leg.label: run for run in reversed(bad)}
-    pairs = {f"{one} against {other}": (legs[other], legs[one]) for one in legs for other in legs}
-    pairs |= {f"{label} against reference()": (run, run) for label, run in legs.items()}
+    modes = {run.mode.label: run for run in reversed(bad)}
+    pairs = {f"{one} against {other}": (modes[other], modes[one]) for one in modes for other in modes}
+    pairs |= {f"{label} against reference()": (run, run) for label, run in modes.items()}
     pairs |= {"": (good[0], bad[0]), "reference()": (bad[0], bad[0])}
-    if copies := [run for run in bad if run.leg.copy and run.leg.label == bad[0].leg.label]:
+    if copies := [run for run in bad if run.mode.copy and run.mode.label == bad[0].mode.label]:
         pairs["a second run"] = bad[0], copies[0]
     return pairs
 

@@ -25,7 +25,7 @@ class Fact:
 
 
 @dataclass(frozen=True)
-class Check:
+class Exposure:
     state: State
     facts: tuple[Fact, ...]
 
@@ -38,7 +38,7 @@ def names(finding: Finding, advice: Advice) -> set[str]:
     return set(map(canonicalize_name, found or finding.packages.keys() - {"python"}))
 
 
-def check(finding: Finding, advice: Advice, versions: Mapping[str, str], variables: Mapping[str, str]) -> Check:
+def check(finding: Finding, advice: Advice, versions: Mapping[str, str], variables: Mapping[str, str]) -> Exposure:
     """An environment is clear if it keeps to any one set of pins, with versions inside what was tested."""
     if not (advice.pins or advice.conditions):
         timelines = timelines_of(finding) if finding.outcome != "inconclusive" else []
@@ -56,9 +56,9 @@ def check(finding: Finding, advice: Advice, versions: Mapping[str, str], variabl
     return min(checks, key=lambda each: _MILDEST_FIRST.index(each.state))
 
 
-def _worst(facts: Iterable[Fact]) -> Check:
+def _worst(facts: Iterable[Fact]) -> Exposure:
     facts = tuple(facts)
-    return Check(max((fact.state for fact in facts), key=_MILDEST_FIRST.index), facts)
+    return Exposure(max((fact.state for fact in facts), key=_MILDEST_FIRST.index), facts)
 
 
 def _present(names: Iterable[str], versions: Mapping[str, str]) -> dict[str, str]:

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable, Sequence
 
-from bisect_env.compare.text import Record
+from bisect_env.compare.text import Printed
 from bisect_env.report.privacy.scrubbing import Scrubber
 
 
-def public(records: Sequence[Record], scrub: Scrubber) -> bytes | None:
+def public(records: Sequence[Printed], scrub: Scrubber) -> bytes | None:
     """As the guest writes them. None where something private runs over several records, as a key's lines may.
 
     The strings are scrubbed as they were printed, and not as JSON, whose escapes could hide a secret.
@@ -22,16 +22,16 @@ def public(records: Sequence[Record], scrub: Scrubber) -> bytes | None:
     return "".join(map(_line, records)).encode(errors="backslashreplace")
 
 
-def _as_printed(records: Iterable[Record]) -> str:
+def _as_printed(records: Iterable[Printed]) -> str:
     by_stream = sorted(records, key=lambda each: each.kind)
     return "".join(each.text + "\n" * (each.kind == "log") for each in by_stream)
 
 
-def _scrubbed(record: Record, scrub: Scrubber) -> Record:
+def _scrubbed(record: Printed, scrub: Scrubber) -> Printed:
     spelling = record.spelling and scrub(record.spelling)
     return record._replace(source=scrub(record.source), text=scrub(record.text), spelling=spelling)
 
 
-def _line(record: Record) -> str:
+def _line(record: Printed) -> str:
     arrays = [[each.dtype, each.storage, each.shape, each.offset, each.size] for each in record.arrays]
     return json.dumps([*record[:-1], arrays], ensure_ascii=False) + "\n"

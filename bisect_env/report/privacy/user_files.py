@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisect_env.compare.numbers import Array, pieces
+from bisect_env.host.textfile import skim
 from bisect_env.model.record import Case, Record
 from bisect_env.report.privacy import secrets
 from bisect_env.report.privacy.scrubbing import Scrubber
@@ -23,7 +24,7 @@ def scrubber_for(scrub: Scrubber, record: Record) -> Scrubber:
     """Adds the secrets in the probe's arguments. Spares its packages, files, identifiers and public indexes."""
     probe = record.case.probe
     packages = {name for trial in record.trials for name in trial.setup.lock.versions}
-    code = _NOT_CODE.sub("", probe.files[probe.script].read_text(errors="replace")) if probe.script else ""
+    code = _NOT_CODE.sub("", skim(probe.files[probe.script])) if probe.script else ""
     words = [*packages, *re.findall(r"\w+", code), *re.findall(r"[A-Za-z0-9]+", " ".join([*probe.files, *packages]))]
     found = secrets.in_command([*probe.command, *probe.args]) | secrets.values_of(probe.secrets)
     vendors = [trial.setup.lock.vendor for trial in record.trials]

@@ -11,11 +11,11 @@ from itertools import combinations
 from pathlib import Path
 
 from bisect_env.errors import UsageError
+from bisect_env.host.textfile import read_text
 from bisect_env.resolve import markers
 from bisect_env.resolve.freeze import lock_files, pip_text
-from bisect_env.resolve.freeze.package_list import PackageList, Pin
+from bisect_env.resolve.freeze.package_list import ListedPackage, PackageList
 from bisect_env.resolve.requirements import is_version, with_extras
-from bisect_env.settings.textfile import read_text
 from bisect_env.supply.sources import redact
 
 _SUFFIXES = (".txt", ".lock", ".toml", ".in", ".freeze", ".pip", ".json", ".yml", ".yaml")
@@ -55,9 +55,9 @@ def read(path: Path) -> FrozenEnvironment:
     return FrozenEnvironment(requirements, markers.specifier(listed.pythons), notes)
 
 
-def _merged(listed: PackageList) -> list[Pin]:
+def _merged(listed: PackageList) -> list[ListedPackage]:
     """One pin for each version of a package. Two versions for one Python cannot both be what was installed."""
-    by_name: dict[str, dict[str, Pin]] = {}
+    by_name: dict[str, dict[str, ListedPackage]] = {}
     for pin in listed.pins:
         versions = by_name.setdefault(pin.name, {})
         known = versions.get(pin.target, pin)
@@ -74,13 +74,13 @@ def _merged(listed: PackageList) -> list[Pin]:
     return [pin for versions in by_name.values() for pin in versions.values()]
 
 
-def _as_requirement(pin: Pin, allowed: markers.Pythons) -> str:
+def _as_requirement(pin: ListedPackage, allowed: markers.Pythons) -> str:
     text = with_extras(pin.name, pin.extras) + pin.target
     marker = markers.marker(pin.pythons, allowed)
     return f"{text} ; {marker}" if marker else text
 
 
-def _notes(listed: PackageList, pins: Sequence[Pin]) -> Iterator[str]:
+def _notes(listed: PackageList, pins: Sequence[ListedPackage]) -> Iterator[str]:
     for reason, names in listed.left_out.items():
         yield f"left out, as {reason}: {_abridged(names)}."
     if elsewhere := sorted({pin.name for pin in pins} - {pin.name for pin in pins if pin.pythons}):

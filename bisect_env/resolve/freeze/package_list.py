@@ -19,7 +19,7 @@ _URL = re.compile(r"[a-z][a-z0-9+]*:/[^\s\\]*[^\s\\;]")
 
 
 @dataclass(frozen=True)
-class Pin:
+class ListedPackage:
     name: str
     target: str
     """`==1.2` or ` @ URL`."""
@@ -34,7 +34,7 @@ class Pin:
 class PackageList:
     """Its methods raise ValueError on an invalid name, version or URL."""
 
-    pins: list[Pin] = field(default_factory=list)
+    pins: list[ListedPackage] = field(default_factory=list)
     pythons: markers.Pythons = markers.ALL
     """Those that the file is for."""
     left_out: dict[str, list[str]] = field(default_factory=dict)
@@ -61,4 +61,4 @@ class PackageList:
         if len(self.pins) >= MAX_PINS:
             raise ValueError(f"is past the limit of {MAX_PINS} packages")
         canonical = canonicalize_name(name, validate=True)
-        self.pins.append(Pin(canonical, target, pythons, place, frozenset(map(canonicalize_name, extras))))
+        self.pins.append(ListedPackage(canonical, target, pythons, place, frozenset(map(canonicalize_name, extras))))

@@ -11,10 +11,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from bisect_env.errors import UsageError
+from bisect_env.host.textfile import read_text
 from bisect_env.resolve import markers
 from bisect_env.resolve.freeze.package_list import EDITABLE, LOCAL, PackageList
 from bisect_env.resolve.requirements import is_version
-from bisect_env.settings.textfile import read_text
 from bisect_env.supply.sources import local_path, redact
 
 MAX_MIB = 16

@@ -4,19 +4,19 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from bisect_env.report.bundle.repro.statements import Statement
-from bisect_env.report.bundle.repro.tolerance import Tolerance
+from bisect_env.report.bundle.repro.tolerance import Allclose
 from bisect_env.report.bundle.repro.words import WordPlace
 
 
 @dataclass(frozen=True)
 class Check:
-    against: Literal["ending", "limit", "reference", "expected", "other leg", "repeat"]
+    against: Literal["ending", "limit", "reference", "expected", "other mode", "repeat"]
     """`ending` and `limit` test one run by itself. The others compare it with `reference()`, with the `expected`
-    value, with a run of `other_leg`, or with a further run of the same leg."""
+    value, with a run of `other_mode`, or with a further run of the same mode."""
     source: Literal["status", "tests", "hang", "stdout", "stderr", "output", "file", "time", "memory"]
     """What is taken from a run."""
-    leg: int = 0
-    other_leg: int = 0
+    mode: int = 0
+    other_mode: int = 0
 
     name: str = ""
     """Of the output, or of the file. A file's may have a mark in place of a version."""
@@ -37,7 +37,7 @@ class Check:
     with_stderr: bool = False
 
     expected: Any = None
-    tolerance: Tolerance = field(default_factory=Tolerance)
+    tolerance: Allclose = field(default_factory=Allclose)
     condition: str = ""
     """In Python: when an ending's `status`, or a limit's `value`, is bad."""
     error_text: str = ""

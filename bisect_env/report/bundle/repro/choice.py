@@ -25,14 +25,14 @@ _MOST_TESTS = 20
 
 def attempts(fault: SavedFault) -> int:
     """How often repro.py must try, for a flaky fault not to be missed."""
-    rate = min(fault.exhibit.rate, 0.5) if fault.exhibit.symptom == "unstable" else fault.exhibit.rate
+    rate = min(fault.reproduction.rate, 0.5) if fault.reproduction.symptom == "unstable" else fault.reproduction.rate
     if rate >= 1:
         return 1
     return min(_MOST_ATTEMPTS, math.ceil(math.log(_MISS_CHANCE) / math.log(1 - max(rate, 0.001))))
 
 
 def choose(fault: SavedFault) -> Check:
-    symptom = fault.exhibit.symptom
+    symptom = fault.reproduction.symptom
     if symptom in ("crash", "hang", "exit", "error"):
         return _failing_tests(fault) or _ending(fault)
     if symptom == "metric":
@@ -47,11 +47,11 @@ def choose(fault: SavedFault) -> Check:
 def _failing_tests(fault: SavedFault) -> Check | None:
     """Only those that fail on the bad side alone."""
     named = fault.boundary.tests if fault.boundary else ()
-    for leg, run in enumerate(fault.bad.runs):
-        on_the_good_side = _failures(fault.good.runs[leg]) if fault.good else []
+    for mode, run in enumerate(fault.bad.runs):
+        on_the_good_side = _failures(fault.good.runs[mode]) if fault.good else []
         tests = [name for name in _failures(run) if (name in named or not named) and name not in on_the_good_side]
         if tests:
-            return Check("ending", "tests", leg, tests=tuple(tests[:_MOST_TESTS]), with_stderr=True)
+            return Check("ending", "tests", mode, tests=tuple(tests[:_MOST_TESTS]), with_stderr=True)
     return None
 
 
@@ -61,29 +61,29 @@ def _failures(run: SavedRun) -> list[str]:
 
 def _ending(fault: SavedFault) -> Check:
     kinds = [endings.ending(run.record, "").kind for run in fault.bad.runs]
-    leg = kinds.index(fault.exhibit.symptom) if fault.exhibit.symptom in kinds else 0
-    record = fault.bad.runs[leg].record
+    mode = kinds.index(fault.reproduction.symptom) if fault.reproduction.symptom in kinds else 0
+    record = fault.bad.runs[mode].record
     if record.timed_out:
-        return Check("ending", "hang", leg)
+        return Check("ending", "hang", mode)
     if record.signal is not None:
-        return Check("ending", "status", leg, condition=f"status in (-{record.signal}, {128 + record.signal})")
+        return Check("ending", "status", mode, condition=f"status in (-{record.signal}, {128 + record.signal})")
     if raised := record.raised:
         # The message up to its first number, address or path, which may differ the next time.
         start = re.split(r"\d|[<~\[]|(?<!\w)/", endings.headline(raised).partition(": ")[2])[0][:80].rstrip()
         text = f"{raised.type}: {start}" if start and not fault.case.probe.command else raised.type
-        return Check("ending", "status", leg, condition="status != 0", error_text=text, with_stderr=True)
-    return Check("ending", "status", leg, condition=f"status == {record.exit_code}")
+        return Check("ending", "status", mode, condition="status != 0", error_text=text, with_stderr=True)
+    return Check("ending", "status", mode, condition=f"status == {record.exit_code}")
 
 
 def _cost(fault: SavedFault) -> Check:
-    """On the leg where the sides differ most, with the limit at the geometric mean of their costs."""
+    """On the mode where the sides differ most, with the limit at the geometric mean of their costs."""
     high, low = fault.bad.costs, fault.good.costs if fault.good else ()
     if not high or len(high) != len(low):
         raise UsageError("the results do not hold both sides' costs", "Run the search again.")
-    leg = max(range(len(high)), key=lambda at: high[at] / low[at] if low[at] else math.inf)
-    limit = math.sqrt(high[leg] * low[leg]) or high[leg] / 2
-    condition, metric, run = f"value > {limit:.3g}", str(fault.settings.get("metric")), fault.bad.runs[leg]
-    check = Check("limit", "stdout", leg, condition=condition, is_cost=True, separates=high[leg] > low[leg])
+    mode = max(range(len(high)), key=lambda at: high[at] / low[at] if low[at] else math.inf)
+    limit = math.sqrt(high[mode] * low[mode]) or high[mode] / 2
+    condition, metric, run = f"value > {limit:.3g}", str(fault.settings.get("metric")), fault.bad.runs[mode]
+    check = Check("limit", "stdout", mode, condition=condition, is_cost=True, separates=high[mode] > low[mode])
     if metric in ("time", "memory"):
         return replace(check, source="time" if metric == "time" else "memory")
     if run.output(metric) or not Criteria(metric=metric).metric_pattern:
@@ -98,8 +98,8 @@ def _bad_if(fault: SavedFault) -> Check | None:
             threshold = thresholds.parse(str(text))
         except ValueError:
             continue
-        for leg, run in enumerate(fault.bad.runs):
-            if check := _if_met(threshold, Check("limit", "output", leg, condition=_in_python(threshold)), run):
+        for mode, run in enumerate(fault.bad.runs):
+            if check := _if_met(threshold, Check("limit", "output", mode, condition=_in_python(threshold)), run):
                 return check
     return None
 

@@ -45,7 +45,7 @@ def on_output(check: Check, run: SavedRun, name: str) -> Check:
 
 
 def _candidates(fault: SavedFault) -> Iterator[Check]:
-    if (difference := fault.exhibit.difference) is None:
+    if (difference := fault.reproduction.difference) is None:
         return
     for pairing in _pairings(fault, difference):
         runs = _runs(pairing, fault, fault.bad)
@@ -61,18 +61,18 @@ def _candidates(fault: SavedFault) -> Iterator[Check]:
 
 
 def _pairings(fault: SavedFault, difference: Difference) -> Iterator[Check]:
-    """Which leg is compared with what. First comes what the search compared, as `difference.against` words it."""
-    legs, is_unstable = [run.leg for run in fault.bad.runs], fault.exhibit.symptom == "unstable"
-    for at, leg in enumerate(legs):
-        if difference.against in ("reference()", f"{leg.label} against reference()"):
+    """Which mode is compared with what. First comes what the search compared, as `difference.against` words it."""
+    modes, is_unstable = [run.mode for run in fault.bad.runs], fault.reproduction.symptom == "unstable"
+    for at, mode in enumerate(modes):
+        if difference.against in ("reference()", f"{mode.label} against reference()"):
             yield Check("reference", "output", at)
-        elif difference.against.removeprefix(f"{leg.label} ").startswith("against the baseline"):
+        elif difference.against.removeprefix(f"{mode.label} ").startswith("against the baseline"):
             yield Check("expected", "output", at)
-        for other_at, other in enumerate(legs):
-            if is_unstable and leg.copy and other == replace(leg, copy=0):
+        for other_at, other in enumerate(modes):
+            if is_unstable and mode.copy and other == replace(mode, copy=0):
                 yield Check("repeat", "output", at, other_at)
-            elif difference.against == f"{leg.label} against {other.label}" and not (leg.copy or other.copy):
-                yield Check("other leg", "output", at, other_at)
+            elif difference.against == f"{mode.label} against {other.label}" and not (mode.copy or other.copy):
+                yield Check("other mode", "output", at, other_at)
     if is_unstable:
         yield Check("repeat", "output")
     elif fault.good:
@@ -81,13 +81,13 @@ def _pairings(fault: SavedFault, difference: Difference) -> Iterator[Check]:
 
 def _runs(check: Check, fault: SavedFault, side: SavedSide) -> Runs:
     """The recorded runs that stand for what repro.py would do on `side`."""
-    first = side.runs[check.leg]
-    second = side.samples[1][check.leg] if len(side.samples) > 1 else first
+    first = side.runs[check.mode]
+    second = side.samples[1][check.mode] if len(side.samples) > 1 else first
     if check.against == "expected":
-        return (first if side is fault.bad else second), fault.good.runs[check.leg] if fault.good else None
-    if check.against == "repeat" and check.leg == check.other_leg:
+        return (first if side is fault.bad else second), fault.good.runs[check.mode] if fault.good else None
+    if check.against == "repeat" and check.mode == check.other_mode:
         return first, second
-    return first, first if check.against == "reference" else side.runs[check.other_leg]
+    return first, first if check.against == "reference" else side.runs[check.other_mode]
 
 
 def _readings(pairing: Check, fault: SavedFault, runs: Runs, difference: Difference) -> Iterator[Check]:
@@ -98,7 +98,7 @@ def _readings(pairing: Check, fault: SavedFault, runs: Runs, difference: Differe
             yield from _on_words(_on_printed(pairing, fault, runs, difference), runs, difference)
         return
     output = owner.output(name)
-    if output and output.file and not all(side.runs[pairing.leg].output(name) for side in fault.sides):
+    if output and output.file and not all(side.runs[pairing.mode].output(name) for side in fault.sides):
         name = versions.hidden_in(name, owner.record)
     check = on_output(pairing, owner, name)
     if check.reader == "pixels" and not all("pillow" in side.versions for side in fault.sides):

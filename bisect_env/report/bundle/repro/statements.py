@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bisect_env.compare import numbers, text
-from bisect_env.compare.text import Record
+from bisect_env.compare.text import Printed
 from bisect_env.model.finding import Difference
 from bisect_env.report.bundle.fault import SavedFault
 from bisect_env.report.saved_run import SavedRun
@@ -37,7 +37,7 @@ class Statement:
     times: int
     """How often it has run before the time that counts."""
 
-    def records(self, run: SavedRun) -> list[Record]:
+    def records(self, run: SavedRun) -> list[Printed]:
         return [each for each in run.said if each[:3] == self.key]
 
     def printed(self, run: SavedRun, undone: Difference | None = None) -> str:
@@ -57,7 +57,7 @@ def behind(difference: Difference, run: SavedRun, fault: SavedFault) -> Iterator
                 yield Statement(name, _edited(source, record), record[:3], times)
 
 
-def _records_at(difference: Difference, run: SavedRun) -> list[Record]:
+def _records_at(difference: Difference, run: SavedRun) -> list[Printed]:
     if difference.output == "script":
         own = (each for each in run.said if each.line == difference.line and each.kind in ("script", "log"))
         return sorted(own, key=lambda each: difference.actual not in (each.spelling or each.text))
@@ -70,7 +70,7 @@ def _records_at(difference: Difference, run: SavedRun) -> list[Record]:
     return [each for at, each in stream.found if each.spelling and -len(lines[-1]) - len(each.text) < at - end <= 0]
 
 
-def _in_full(record: Record, run: SavedRun, undone: Difference | None) -> str:
+def _in_full(record: Printed, run: SavedRun, undone: Difference | None) -> str:
     def listed(found: re.Match[str]) -> str:
         values = numbers.stored(record.arrays[int(found[1])], run.objects)
         fits = undone and (values.size, values.ndim) == (undone.size, len(undone.index))
@@ -84,7 +84,7 @@ def _in_full(record: Record, run: SavedRun, undone: Difference | None) -> str:
     return re.sub(rf"{text.ARRAY}(\d+){text.ARRAY}", listed, spelling.replace(text.BREAK, " "))
 
 
-def _edited(source: str, record: Record) -> str:
+def _edited(source: str, record: Printed) -> str:
     """Raises ValueError unless the line has exactly one statement or call that can have made the record."""
     with warnings.catch_warnings(action="ignore"):
         nodes = list(ast.walk(ast.parse(source)))

@@ -16,7 +16,7 @@ _MARGIN = 2
 
 
 @dataclass(frozen=True)
-class Tolerance:
+class Allclose:
     rtol: float = 0.0
     atol: float = 0.0
 
@@ -36,28 +36,28 @@ class Tolerance:
         return self.excess(*bad) > 1 and (good is None or self.excess(*good) < 1)
 
 
-def between(bad: Pair, good: Pair | None, difference: Difference) -> Tolerance:
+def between(bad: Pair, good: Pair | None, difference: Difference) -> Allclose:
     """The search's own, moved only where one of the sides would lie too near it."""
     start = _of_the_search(bad[1], difference)
     high, low = start.excess(*bad), start.excess(*good) if good else 0.0
     scale = 1.0
     if math.isfinite(low) and (low > 1 / _MARGIN or 0 < high < _MARGIN):
         scale = min(math.sqrt(max(low, high / _MARGIN**2) * high), max(1.0, low * _MARGIN**2))
-    return Tolerance(*(float(f"{part * scale:.2g}") for part in (start.rtol, start.atol)))
+    return Allclose(*(float(f"{part * scale:.2g}") for part in (start.rtol, start.atol)))
 
 
-def _of_the_search(want: Any, difference: Difference) -> Tolerance:
+def _of_the_search(want: Any, difference: Difference) -> Allclose:
     """Worked back from the error and its excess. Where the difference has no size, the default for floats."""
     is_float = not (want is None or isinstance(want, str)) and np.asarray(want).dtype.kind in "fc"
     if is_float and (difference.excess is None or difference.rel_error is None):
         values = np.abs(np.asarray(want))
         rtol = Criteria().rtol_for("float16" if values.dtype == np.float16 else "float32")
-        return Tolerance(rtol, rtol * float(values.max(where=np.isfinite(values), initial=0)))
+        return Allclose(rtol, rtol * float(values.max(where=np.isfinite(values), initial=0)))
     if difference.excess is None:
-        return Tolerance()
+        return Allclose()
     try:
         gap = abs(complex(difference.expected) - complex(difference.actual))
     except ValueError:
         gap = difference.abs_error or 0.0
     parts = ((difference.rel_error or 0.0) / difference.excess, gap / difference.excess)
-    return Tolerance(*(part if part > 1e-200 else 0.0 for part in parts))
+    return Allclose(*(part if part > 1e-200 else 0.0 for part in parts))

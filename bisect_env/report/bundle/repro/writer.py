@@ -20,9 +20,9 @@ from bisect_env.compare.text import BREAK
 from bisect_env.host import gpus
 from bisect_env.probe.command import runs_pytest
 from bisect_env.report.bundle.fault import SavedFault
+from bisect_env.report.bundle.probe_code import ProbeCode
 from bisect_env.report.bundle.repro import choice, seeding, statements, words
 from bisect_env.report.bundle.repro.check import Check
-from bisect_env.report.bundle.repro.source import Source
 from bisect_env.report.saved_run import VERSION
 from bisect_env.settings.catalog import Catalog
 from bisect_env.trials.output_writer import LONGEST_WORDS
@@ -56,10 +56,10 @@ class Repro:
 def generate(fault: SavedFault, title: str, catalog: Catalog) -> Repro:
     check, seeds = choice.choose(fault), seeding.choose(fault, catalog)
     edited, name = _edited(fault, check), f"data/{fault.case.probe.script}"
-    source = Source(edited[name]) if name in edited else fault.source
-    script = _Script(fault, check, seeds, inline=source.can_be_inlined and not fault.case.probe.command)
+    source = ProbeCode(edited[name]) if name in edited else fault.source
+    script = _Layout(fault, check, seeds, inline=source.can_be_inlined and not fault.case.probe.command)
     if script.inline and source.clashes_with(script.tail):
-        script = _Script(fault, check, seeds, inline=False)
+        script = _Layout(fault, check, seeds, inline=False)
     return script.finished(title, source, {at: text for at, text in edited.items() if at != name or not script.inline})
 
 
@@ -67,7 +67,7 @@ def _edited(fault: SavedFault, check: Check) -> dict[str, bytes]:
     """The file of the probe in which a statement prints in full, by its path in the bundle."""
     if check.statement is None:
         return {}
-    top, body = Source(check.statement.edited.encode()).split(without_main=False)
+    top, body = ProbeCode(check.statement.edited.encode()).split(without_main=False)
     helpers = _templates().get_template("plain.py.j2").render(check=check, kinds=_kinds(fault, check), with_parts=True)
     return {f"data/{check.statement.file}": f"{top}\n{_spaced(helpers)}\n\n{body}\n".encode()}
 
@@ -85,7 +85,7 @@ def _kinds(fault: SavedFault, check: Check) -> set[str]:
     return kinds | {"dates" for each in arrays if each.dtype.startswith(("datetime", "timedelta"))}
 
 
-class _Script:
+class _Layout:
     """`inline`: repro.py holds the probe's source. `direct`: it runs the probe in its own process."""
 
     def __init__(self, fault: SavedFault, check: Check, seeds: seeding.Seeds, inline: bool) -> None:
@@ -95,14 +95,14 @@ class _Script:
         left_out = {*fault.omitted_files, *([self._probe.script] if inline else [])}
         self._data = tuple(name for name in self._probe.files if name not in left_out)
         self._expected, self._expected_files = _expected(check.expected, fault)
-        other = self._variables(check.other_leg if check.against == "other leg" else check.leg)
-        self._common_variables = dict(sorted(self._variables(check.leg).items() & other.items()))
+        other = self._variables(check.other_mode if check.against == "other mode" else check.mode)
+        self._common_variables = dict(sorted(self._variables(check.mode).items() & other.items()))
         good_samples = fault.good.samples if fault.good else []
-        self._good_is_clean = all(sample[check.leg].record.exit_code == 0 for sample in good_samples)
+        self._good_is_clean = all(sample[check.mode].record.exit_code == 0 for sample in good_samples)
         self._direct = self._can_be_direct()
         self.head, self.tail = (self._render(name) for name in ("head", "tail"))
 
-    def finished(self, title: str, source: Source, edited: Mapping[str, bytes]) -> Repro:
+    def finished(self, title: str, source: ProbeCode, edited: Mapping[str, bytes]) -> Repro:
         fault, check = self._fault, self._check
         top, body = source.split(without_main=self._probe.is_function) if self.inline else ("", "")
         comment = "\n".join(f"# {line}" for line in textwrap.wrap(re.sub(r"[^ -~]", "?", title), 110))
@@ -116,7 +116,7 @@ class _Script:
             data=self._data,
             files={**self._expected_files, **self._seeds.files, **edited},
             failure_text=check.error_text if ends_by_itself else _REPRODUCED,
-            failure_status=fault.bad.runs[check.leg].record.exit_code if ends_by_itself else None,
+            failure_status=fault.bad.runs[check.mode].record.exit_code if ends_by_itself else None,
         )
 
     def _can_be_direct(self) -> bool:
@@ -129,7 +129,11 @@ class _Script:
         if check.against == "expected" and (check.reader != "whole" or _USES_HASHES.search(self._fault.source.text)):
             return False
         if check.against == "ending":
-            return self._good_is_clean and check.source == "status" and self._fault.exhibit.symptom in ("error", "exit")
+            return (
+                self._good_is_clean
+                and check.source == "status"
+                and self._fault.reproduction.symptom in ("error", "exit")
+            )
         return check.source == "output" and check.against in ("reference", "expected", "limit") and not check.is_cost
 
     def _render(self, template: str) -> str:
@@ -148,41 +152,43 @@ class _Script:
             "variables": self._common_variables,
             "seeds": self._seeds,
             "script": PurePosixPath(probe.script),
-            "argv": fault.bad.launches[check.leg].args,
-            "run_leg": self._run_call(check.leg),
-            "run_other_leg": self._run_call(check.other_leg),
-            "probe_call": f"probe({keywords(self._arguments('probe', check.leg))})",
-            "reference_call": f"reference({keywords(self._arguments('reference', check.leg))})",
+            "argv": fault.bad.launches[check.mode].args,
+            "run_mode": self._run_call(check.mode),
+            "run_other_mode": self._run_call(check.other_mode),
+            "probe_call": f"probe({keywords(self._arguments('probe', check.mode))})",
+            "reference_call": f"reference({keywords(self._arguments('reference', check.mode))})",
             "expected": self._expected,
-            "timeout": fault.bad.runs[check.leg].record.timeout,
+            "timeout": fault.bad.runs[check.mode].record.timeout,
             "must_succeed": not any(run.record.exit_code for run in runs),
             "good_is_clean": self._good_is_clean,
             "kinds": kinds,
             "with_parts": not is_top_level or check.name == "index" or bool(kinds & {"mask", "polars", "pyarrow"}),
             "file_pattern": glob.escape(check.name).replace(VERSION, "*"),
-            "subject": check.name or (fault.exhibit.difference and fault.exhibit.difference.name) or "the output",
+            "subject": check.name
+            or (fault.reproduction.difference and fault.reproduction.difference.name)
+            or "the output",
         }
         return _templates().get_template(f"{template}.py.j2").render(values)
 
-    def _variables(self, leg: int) -> dict[str, str]:
-        """Those that repro.py sets for a leg."""
+    def _variables(self, mode: int) -> dict[str, str]:
+        """Those that repro.py sets for a mode."""
         fault = self._fault
-        left_out = {*fault.differing_variables(fault.bad, leg), *fault.secret_variables}
+        left_out = {*fault.differing_variables(fault.bad, mode), *fault.secret_variables}
         could_use_a_gpu = fault.finding.device.kind != "cpu" or fault.bad.lock.frameworks
-        no_gpu = gpus.visibility(None) if could_use_a_gpu and fault.bad.runs[leg].leg.device == "cpu" else {}
-        return no_gpu | {name: value for name, value in fault.bad.launches[leg].env.items() if name not in left_out}
+        no_gpu = gpus.visibility(None) if could_use_a_gpu and fault.bad.runs[mode].mode.device == "cpu" else {}
+        return no_gpu | {name: value for name, value in fault.bad.launches[mode].env.items() if name not in left_out}
 
-    def _arguments(self, function: str, leg: int) -> dict[str, Any]:
-        launch, known = self._fault.bad.launches[leg], self._probe.parameters if function == "probe" else ()
+    def _arguments(self, function: str, mode: int) -> dict[str, Any]:
+        launch, known = self._fault.bad.launches[mode], self._probe.parameters if function == "probe" else ()
         return self._fault.source.arguments(function, launch.offered, launch.params, known)
 
-    def _run_call(self, leg: int) -> str:
+    def _run_call(self, mode: int) -> str:
         """A call of repro.py's `run`."""
-        launch = self._fault.bad.launches[leg]
-        arguments = self._arguments("probe", leg) if self._probe.is_function else [*launch.command, *launch.args]
+        launch = self._fault.bad.launches[mode]
+        arguments = self._arguments("probe", mode) if self._probe.is_function else [*launch.command, *launch.args]
         if self._check.source == "tests" and runs_pytest(launch.command):
             arguments = [*arguments, "-rfEp", "--maxfail=0"]  # whatever the command says, every failure is listed
-        own = {name: value for name, value in self._variables(leg).items() if name not in self._common_variables}
+        own = {name: value for name, value in self._variables(mode).items() if name not in self._common_variables}
         return f"run({literal(arguments)}, {literal(own)})" if own else f"run({literal(arguments)})"
 
 

@@ -1,11 +1,11 @@
-"""Recognises what a probe prints about its own device or variant. That differs between two legs, and is no result."""
+"""Recognises what a probe prints about its own device or variant. That differs between two modes, and is no result."""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
 
 from bisect_env.model.finding import Difference
-from bisect_env.model.run import Leg, Run
+from bisect_env.model.run import Mode, Run
 
 _DEVICE_NAMES = r",? ?device=['\"]?\w+(?::\d+)?['\"]?|\b(?:cpu|cuda|gpu|rocm)(?:device)?(?::\d+(?![.\d]))?\b"
 _DEVICE = r"(?:[cg]pu|cuda|cudnn|rocm|device|accelerator)"
@@ -36,8 +36,8 @@ _HAS_A_DEVICE = re.compile(rf"(?i){_DEVICE}")
 
 
 @dataclass(frozen=True)
-class LegText:
-    """What to leave out when two legs are compared."""
+class ModeText:
+    """What to leave out when two modes are compared."""
 
     subject: Literal["device", "variant"]
     pattern: re.Pattern[str]
@@ -51,17 +51,17 @@ class LegText:
         return f"what the probe prints about its {self.subject}"
 
 
-def of_devices(*runs: Run) -> LegText:
+def of_devices(*runs: Run) -> ModeText:
     """Phrases that state a fact about the device, and whole lines that name one and hold nothing else."""
     gpus = sorted({re.escape(name) for run in runs if (name := run.facts.get("gpu"))})
     phrase = "|".join([*gpus, _FACT, _DEVICE_NAMES])
     named = "|".join([*gpus, _DEVICE, "capability"])
     word = rf"(?:{_DEVICE}s?|{_FILLER})(?![a-z\d])"
     line = rf"^(?=.*?(?:{named}))(?:{_NUMBERED}|{phrase}|{word}|{_PUNCTUATION}|[-\s_.!*#\[\]])++$"
-    return LegText("device", re.compile(f"(?i){line}|{phrase}|{_PUNCTUATION}"))
+    return ModeText("device", re.compile(f"(?i){line}|{phrase}|{_PUNCTUATION}"))
 
 
-def of_variants(one: Leg, other: Leg) -> LegText:
+def of_variants(one: Mode, other: Mode) -> ModeText:
     """A value that is a word is left out wherever it stands. A number or a boolean is only after its name."""
     phrases = []
     for name, first in one.variant.items():
@@ -70,10 +70,10 @@ def of_variants(one: Leg, other: Leg) -> LegText:
             is_word = isinstance(value, str) and any(map(str.isalpha, value))
             phrases.append(f"(?:{label}){'?' if is_word else ''}{re.escape(str(value))}")
     longest_first = "|".join(sorted(phrases, key=len, reverse=True))
-    return LegText("variant", re.compile(rf"(?i)(?<!\w)(?:{longest_first}){_END}"))
+    return ModeText("variant", re.compile(rf"(?i)(?<!\w)(?:{longest_first}){_END}"))
 
 
-def may_tell_the_leg(difference: Difference, expected: Leg, actual: Leg) -> bool:
+def may_tell_the_mode(difference: Difference, expected: Mode, actual: Mode) -> bool:
     """Such as a bare False on the CPU and True on the GPU, which may be `is_available()` or a result."""
     lines = [f"{difference.name} {each}".strip() for each in (difference.expected, difference.actual)]
     if difference.name and difference.column.endswith(f" named by {difference.name}"):  # it has no label of its own

@@ -13,7 +13,7 @@ _NEEDS_ITS_OWN_FILE = re.compile(
 )
 
 
-class Source:
+class ProbeCode:
     def __init__(self, content: bytes) -> None:
         try:
             self.text = _HEADER.sub("", content.decode("utf-8-sig").replace("\r\n", "\n"))

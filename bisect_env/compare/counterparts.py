@@ -1,7 +1,7 @@
-"""Measures the errors that one sample shows by itself, by comparing each run with its twins.
+"""Measures the errors that one sample shows by itself, by comparing each run with its counterparts.
 
-A twin is what a run should equal: the same run on the CPU, in the first variant or in a second process; the result
-of `reference()`; or the run on another machine that `--baseline` holds.
+A counterpart is what a run should equal: the same run on the CPU, in the first variant or in a second process; the
+result of `reference()`; or the run on another machine that `--baseline` holds.
 """
 
 import functools
@@ -9,14 +9,14 @@ import operator
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bisect_env.compare import floors, leg_text, versions
+from bisect_env.compare import floors, mode_text, versions
 from bisect_env.compare.criteria import Criteria, Read
 from bisect_env.compare.deltas import Delta
-from bisect_env.compare.leg_text import LegText
+from bisect_env.compare.mode_text import ModeText
 from bisect_env.compare.noise import Learner, Noise, Runs
 from bisect_env.compare.table import FAINT, Table
 from bisect_env.model.finding import Difference, Symptom
-from bisect_env.model.run import Leg, Run, Sample
+from bisect_env.model.run import Mode, Run, Sample
 
 ErrorsBySymptom = Mapping[Symptom, floors.Errors]
 
@@ -36,23 +36,23 @@ class _Pair:
     expected: Run
     actual: Run
     against: str
-    hidden: LegText | None
-    legs: tuple[Leg, Leg] | None = None
+    hidden: ModeText | None
+    modes: tuple[Mode, Mode] | None = None
     """None where the expected run is a baseline's."""
 
 
-class Twins:
+class Counterparts:
     def __init__(self, criteria: Criteria, table: Table, read: Read, controls: Mapping[int, Sequence[Run]]) -> None:
         self._criteria, self._table, self._read, self._controls = criteria, table, read, controls
-        self._learners: dict[LegText | None, Learner] = {}
-        """What a leg says about itself changes the lines, so each way of hiding that has a table of its own."""
-        self.noise: dict[LegText | None, Noise] = {}
+        self._learners: dict[ModeText | None, Learner] = {}
+        """What a mode says about itself changes the lines, so each way of hiding that has a table of its own."""
+        self.noise: dict[ModeText | None, Noise] = {}
         self._pairs: dict[Hashable, tuple[Sample, list[_Pair]]] = {}
         self._drawn: dict[tuple[int, int], Drawn] = {}
         self._excused: dict[str, int] = {}
         self._measured: dict[Hashable, ErrorsBySymptom] = {}
         self.left_out: set[str] = set()
-        """In words, what the legs say about themselves."""
+        """In words, what the modes say about themselves."""
 
     def leave_out(self, expected: Run, actual: Run, drawn: Drawn) -> None:
         """From now on, ignore these parts when comparing these two runs."""
@@ -64,7 +64,7 @@ class Twins:
         return list(self._drawn.values())
 
     def learn(self, samples: Mapping[int, Sequence[Sample]], runs: Runs) -> list[Noise]:
-        """What is noise between twins, from `runs`, which are repeats by position. Call it before `measure`."""
+        """What is noise between counterparts, from `runs`, which are repeats by position. Call it before `measure`."""
         pairs = [pair for some in samples.values() for pair in self._pairs_of(some[0])]
         learned = {}
         for hidden in dict.fromkeys(pair.hidden for pair in pairs):
@@ -76,7 +76,7 @@ class Twins:
         return list(learned.values())
 
     def excuse_unclear_lines(self, samples: Sequence[Sample]) -> str | None:
-        """From now on, ignore the lines that may only tell the leg, and differ in every sample.
+        """From now on, ignore the lines that may only tell the mode, and differ in every sample.
 
         They may be a result too, so this returns a doubt about finding nothing else.
         """
@@ -106,11 +106,11 @@ class Twins:
         found: dict[Symptom, list[Difference]] = {}
         by_baseline: dict[str, list[Difference]] = {}
         for pair in self._pairs_of(sample):
-            own = found.setdefault(pair.kind, []) if pair.legs else by_baseline.setdefault(_baseline_of(pair), [])
+            own = found.setdefault(pair.kind, []) if pair.modes else by_baseline.setdefault(_baseline_of(pair), [])
             own += (replace(each, against=pair.against) for each in self._between(pair))
         if sample.base.reference and self._criteria.watches("values") and not self._criteria.bad_if:
-            for leg, run in zip(sample.legs, sample.runs, strict=True):
-                label = f"{leg.label} against reference()" if len(sample.legs) > 1 else "reference()"
+            for mode, run in zip(sample.modes, sample.runs, strict=True):
+                label = f"{mode.label} against reference()" if len(sample.modes) > 1 else "reference()"
                 differences = Noise().remove_from(self._table.from_reference(run))
                 found.setdefault("values", []).extend(replace(each, against=label) for each in differences)
         if by_baseline:
@@ -124,9 +124,9 @@ class Twins:
 
     def across_devices(self, expected: Run, actual: Run) -> Table:
         """The table in which these two are compared."""
-        return self._learner(leg_text.of_devices(expected, actual)).table
+        return self._learner(mode_text.of_devices(expected, actual)).table
 
-    def _learner(self, hidden: LegText | None) -> Learner:
+    def _learner(self, hidden: ModeText | None) -> Learner:
         if hidden not in self._learners:
             table = Table(self._criteria, self._read, hidden) if hidden else self._table
             self._learners[hidden] = Learner(table, self._criteria, self._controls)
@@ -134,38 +134,38 @@ class Twins:
 
     def _pairs_of(self, sample: Sample) -> list[_Pair]:
         if (key := _key(sample)) not in self._pairs:  # the entry keeps the sample alive, and so its ids unique
-            self._pairs[key] = sample, [*self._between_legs(sample), *self._with_baselines(sample)]
+            self._pairs[key] = sample, [*self._between_modes(sample), *self._with_baselines(sample)]
         return self._pairs[key][1]
 
-    def _between_legs(self, sample: Sample) -> Iterator[_Pair]:
+    def _between_modes(self, sample: Sample) -> Iterator[_Pair]:
         for kind, one, other in pairs(sample):
             if self._criteria.watches(kind):
-                legs, runs = (sample.legs[one], sample.legs[other]), (sample.runs[one], sample.runs[other])
+                modes, runs = (sample.modes[one], sample.modes[other]), (sample.runs[one], sample.runs[other])
                 hidden, against = None, "a second run"
                 if kind != "unstable":
-                    hidden = leg_text.of_devices(*runs) if kind == "devices" else leg_text.of_variants(*legs)
-                    against = f"{legs[1].label} against {legs[0].label}"
-                yield _Pair(kind, *runs, against, hidden, legs)
+                    hidden = mode_text.of_devices(*runs) if kind == "devices" else mode_text.of_variants(*modes)
+                    against = f"{modes[1].label} against {modes[0].label}"
+                yield _Pair(kind, *runs, against, hidden, modes)
 
     def _with_baselines(self, sample: Sample) -> Iterator[_Pair]:
         for baseline in sample.baseline if self._criteria.watches("values") else ():
-            for leg, expected, actual in zip(sample.legs, baseline.runs, sample.runs, strict=True):
+            for mode, expected, actual in zip(sample.modes, baseline.runs, sample.runs, strict=True):
                 against = (
-                    f"{leg.label} against {baseline.label}" if len(sample.legs) > 1 else f"against {baseline.label}"
+                    f"{mode.label} against {baseline.label}" if len(sample.modes) > 1 else f"against {baseline.label}"
                 )
                 alike = (expected, actual) if expected.said else _as_far_as_kept(expected, actual)
-                yield _Pair("values", *alike, against, leg_text.of_devices(expected, actual))
+                yield _Pair("values", *alike, against, mode_text.of_devices(expected, actual))
 
     def _deltas(self, pair: _Pair) -> list[Delta]:
         table, noise = self._learner(pair.hidden).table, self.noise.get(pair.hidden, Noise())
-        if pair.hidden and any(table.outline(run).tells_its_leg for run in (pair.expected, pair.actual)):
+        if pair.hidden and any(table.outline(run).tells_its_mode for run in (pair.expected, pair.actual)):
             self.left_out.add(pair.hidden.note)
         drawn = self._drawn.get((self._table.identity(pair.expected), self._table.identity(pair.actual)))
         found = filter(noise.counts, table.between(pair.expected, pair.actual))
         return [each for each in found if not (drawn and each.follows_from(drawn.columns))]
 
     def _between(self, pair: _Pair) -> list[Difference]:
-        excused = self._excused if pair.legs else {}
+        excused = self._excused if pair.modes else {}
         deltas = (
             each
             for each in self._deltas(pair)
@@ -177,9 +177,9 @@ class Twins:
         return {
             each.heading.key: each
             for pair in self._pairs_of(sample)
-            if pair.legs and pair.hidden
+            if pair.modes and pair.hidden
             for each in self._deltas(pair)
-            if each.heading.form != "array" and leg_text.may_tell_the_leg(each.difference, *pair.legs)
+            if each.heading.form != "array" and mode_text.may_tell_the_mode(each.difference, *pair.modes)
         }
 
 
@@ -207,12 +207,14 @@ def _baseline_of(pair: _Pair) -> str:
 
 
 def pairs(sample: Sample) -> Iterator[tuple[Symptom, int, int]]:
-    """The legs that differ in one respect only: the symptom if they disagree, the expected leg and the actual one."""
-    first = sample.legs[0]
-    for index, leg in enumerate(sample.legs):
-        twins: list[tuple[Symptom, object]] = [
-            ("devices", replace(leg, device=first.device)),
-            ("variants", replace(leg, variant=first.variant)),
-            ("unstable", replace(leg, copy=0)),
+    """The modes that differ in one respect only: the symptom if they disagree, the expected mode and the actual one."""
+    first = sample.modes[0]
+    for index, mode in enumerate(sample.modes):
+        counterparts: list[tuple[Symptom, object]] = [
+            ("devices", replace(mode, device=first.device)),
+            ("variants", replace(mode, variant=first.variant)),
+            ("unstable", replace(mode, copy=0)),
         ]
-        yield from ((kind, sample.legs.index(twin), index) for kind, twin in twins if twin != leg)
+        yield from (
+            (kind, sample.modes.index(counterpart), index) for kind, counterpart in counterparts if counterpart != mode
+        )

@@ -5,11 +5,11 @@ import itertools
 from bisect_env.errors import UsageError
 from bisect_env.model.environment import Gpu
 from bisect_env.model.probe import Probe
-from bisect_env.model.run import Leg
+from bisect_env.model.run import Mode
 from bisect_env.settings.schema import Settings
 
 
-def plan(settings: Settings, probe: Probe, gpu: Gpu | None) -> tuple[Leg, ...]:
+def plan(settings: Settings, probe: Probe, gpu: Gpu | None) -> tuple[Mode, ...]:
     _check_flags(settings, gpu)
     has_own_criterion = settings.metric is not None or settings.bad_if or settings.baseline
     by_default = settings.check is None and probe.is_function and not has_own_criterion
@@ -19,7 +19,7 @@ def plan(settings: Settings, probe: Probe, gpu: Gpu | None) -> tuple[Leg, ...]:
     combinations = itertools.product(*settings.variants.values())
     variants = [dict(zip(settings.variants, each, strict=True)) for each in combinations]
     copies = range(2 if settings.check == "unstable" else 1)
-    return tuple(itertools.starmap(Leg, itertools.product(devices, variants, copies)))
+    return tuple(itertools.starmap(Mode, itertools.product(devices, variants, copies)))
 
 
 def _check_flags(settings: Settings, gpu: Gpu | None) -> None:

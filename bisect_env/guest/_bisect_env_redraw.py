@@ -12,9 +12,9 @@ def install(generators):
     # type: (list) -> None
     if "keras" in generators:  # it has no numbers of its own
         generators = generators + ["jax", "tensorflow"]
-    for name in set(generators) & set(SHAKERS):
-        module, shaker = SHAKERS[name]
-        hooks.after_import({module: shaker})
+    for name in set(generators) & set(REDRAWERS):
+        module, redrawer = REDRAWERS[name]
+        hooks.after_import({module: redrawer})
 
 
 def other(seed):
@@ -54,7 +54,7 @@ def global_generator(module):
 
 def torch_on(kind):
     # type: (str) -> object
-    def shake(torch):
+    def redraw(torch):
         class Generator(torch.Generator):
             def manual_seed(self, seed):
                 return super().manual_seed(other(seed) if self.device.type == kind else seed)
@@ -68,7 +68,7 @@ def torch_on(kind):
             torch.default_generator.manual_seed(OTHER_SEED)
         torch.Generator = Generator
 
-    return shake
+    return redraw
 
 
 def tensorflow(tensorflow):
@@ -95,7 +95,7 @@ def jax(jax):
     jax.config.update("jax_threefry_partitionable", not jax.config.jax_threefry_partitionable)
 
 
-SHAKERS = {
+REDRAWERS = {
     "random": ("random", global_generator),
     "numpy": ("numpy.random", global_generator),
     "numpy.Generator": ("numpy.random", lambda random: shift(random, "default_rng")),

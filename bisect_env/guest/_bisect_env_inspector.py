@@ -44,7 +44,7 @@ def library_kind(path):
     return KINDS.get(match.group(1), match.group(1))
 
 
-class Witness:
+class Inspector:
     def __init__(self, device):
         # type: (str) -> None
         self.libraries = set()  # of frozensets: the paths that one process had at one time

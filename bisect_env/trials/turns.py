@@ -10,20 +10,20 @@ from bisect_env.model.environment import Gpu
 
 
 @dataclass(eq=False)
-class Slot:
+class Turn:
     gpu: Gpu | None
     alone: bool
     overlapped: bool = False
     """Another run was under way at some time during this one."""
 
 
-class Slots:
+class Turns:
     def __init__(self, width: int, gpus: Sequence[Gpu], *, share_gpus: bool) -> None:
         """With no `gpus`, the backend hands them out itself."""
         self.width = width
         self._gpus = gpus
         self._share_gpus = share_gpus
-        self._taken: list[Slot] = []
+        self._taken: list[Turn] = []
         self._waiting_to_be_alone = 0
         self._changed = threading.Condition()
 
@@ -35,32 +35,32 @@ class Slots:
         return max(1, samples)
 
     @contextlib.contextmanager
-    def take(self, *, with_gpu: bool, alone: bool = False) -> Iterator[Slot]:
+    def take(self, *, with_gpu: bool, alone: bool = False) -> Iterator[Turn]:
         with self._changed:
             self._waiting_to_be_alone += alone
             try:
-                while (slot := self._free_slot(with_gpu, alone)) is None:
+                while (turn := self._free_turn(with_gpu, alone)) is None:
                     self._changed.wait(processes.POLL_SECONDS)
                     processes.check_interrupted()
             finally:
                 self._waiting_to_be_alone -= alone
-            self._taken.append(slot)
+            self._taken.append(turn)
             for each in self._taken:
                 each.overlapped |= len(self._taken) > 1
         try:
-            yield slot
+            yield turn
         finally:
             with self._changed:
-                self._taken.remove(slot)
+                self._taken.remove(turn)
                 self._changed.notify_all()
 
-    def _free_slot(self, with_gpu: bool, alone: bool) -> Slot | None:
-        if len(self._taken) >= (1 if alone else self.width) or any(slot.alone for slot in self._taken):
+    def _free_turn(self, with_gpu: bool, alone: bool) -> Turn | None:
+        if len(self._taken) >= (1 if alone else self.width) or any(turn.alone for turn in self._taken):
             return None
         if self._waiting_to_be_alone and not alone:
             return None
         if not (with_gpu and self._gpus):
-            return Slot(None, alone)
-        busy = [slot.gpu for slot in self._taken]
+            return Turn(None, alone)
+        busy = [turn.gpu for turn in self._taken]
         gpu = min(self._gpus, key=busy.count)
-        return Slot(gpu, alone) if self._share_gpus or gpu not in busy else None
+        return Turn(gpu, alone) if self._share_gpus or gpu not in busy else None

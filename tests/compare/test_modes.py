@@ -5,7 +5,7 @@ import random
 import pytest
 from compare.bench import differ, firsts, judge, on_both, run, search, symptoms
 
-from bisect_env.model.run import Leg, Sample
+from bisect_env.model.run import Mode, Sample
 
 NAME = "NVIDIA H100 80GB HBM3"
 
@@ -15,8 +15,8 @@ def devices(cpu, gpu):
 
 
 def variants(name, *pairs):
-    legs = tuple(Leg(variant={name: value}) for value, _ in pairs)
-    return Sample(legs, tuple(run(result) for _, result in pairs))
+    modes = tuple(Mode(variant={name: value}) for value, _ in pairs)
+    return Sample(modes, tuple(run(result) for _, result in pairs))
 
 
 @pytest.mark.parametrize(
