@@ -93,7 +93,6 @@ def test_auto_falls_back_when_the_base_image_has_no_shell(docker_desk, engine):
     assert (result["backend"], "has no shell" in result["notes"][0]) == ("venv", True)
 
 
-@pytest.mark.large
 def test_build_makes_an_image_that_stands_alone(docker_desk, engine):
     docker_desk.plant(values("'old'", "'new'"))
     docker_desk.write("import os, lib\nprint(lib.value(), os.getuid(), os.environ['ODD'])")
@@ -138,7 +137,6 @@ def prebuilt(docker_desk, engine):
         engine.images.remove(tag)
 
 
-@pytest.mark.large
 def test_prebuilt_images_are_an_axis(docker_desk, prebuilt, engine):
     """What is added leaves an image's own packages alone, and the image's console scripts see it."""
     docker_desk.plant(values("100", "100"))

@@ -13,7 +13,7 @@ from support.desk import edges, values
 from bisect_env.probe import big
 
 
-@pytest.fixture(params=["desk", pytest.param("docker_desk", marks=pytest.mark.large)])
+@pytest.fixture(params=["desk", "docker_desk"])
 def either(request):
     desk = request.getfixturevalue(request.param)
     desk.flags += ["--min-rate", "0.99", "--quick"]

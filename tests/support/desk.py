@@ -8,6 +8,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from support import forking
 from support.wheels import make_wheel
 
 ROOT = Path(__file__).parents[2]
@@ -67,6 +68,7 @@ class Desk:
             "UV_NO_CONFIG": "1",
             "PYTHONPATH": str(ROOT),
         }
+        self._usual = list(self.python), forking.at_start(self.env)
 
     def use_the_users_setup(self, *flags):
         """Their own sources and cache, for real frameworks."""
@@ -96,10 +98,14 @@ class Desk:
         return subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, **(pipes | options))
 
     def call(self, *words, stdin=""):
-        with self.start(*words) as process:
-            out, err = process.communicate(stdin)
+        if (self.python, forking.at_start(self.env)) == self._usual:
+            code, out, err = forking.call(list(map(str, words)), self.folder, self.env, stdin)
+        else:
+            with self.start(*words) as process:
+                out, err = process.communicate(stdin)
+            code = process.returncode
         assert 'Traceback (most recent call last):\n  File "/' not in err, err
-        return Done(process.returncode, out, err)
+        return Done(code, out, err)
 
     def ask(self, command, *words, axis="lib", stdin=""):
         """`command` on probe.py, with the desk's flags."""
