@@ -1,6 +1,13 @@
+import os
+
 import pytest
 from support import engine as engines
 from support.desk import Desk
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since the tests of containers mostly wait for the engine."""
+    return len(os.sched_getaffinity(0)) + 1
 
 
 @pytest.fixture

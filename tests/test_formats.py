@@ -23,7 +23,7 @@ def desk(desk, request):
 
 def test_results_give_their_pin_bundle_and_table(desk):
     pin = desk.call("pin", "results").out
-    assert (pin.endswith("\nlib<=1.0\n"), "# Not proved: " in pin) == (True, True)
+    assert (pin.endswith("\nlib<=1.0\n"), "Not proved." in pin) == (True, True)
     assert desk.call("report", "results", "--out", "bundle").code == 0
     issue = (desk.folder / "bundle/issue.md").read_text()
     assert ("2.0 -> 2.5" in issue, "LIB_SAFE=1" in issue) == (True, True)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -11,7 +12,6 @@ import pytest
 from support.desk import ROOT, returning
 
 from bisect_env.cli.commands import parse
-from bisect_env.settings.schema import ATTRIBUTES
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 RELEASES = {"1.10.1": "0.9", "1.11.4": "0.9", "1.12.0": "0.1", "1.13.1": "0.1"}
@@ -82,6 +82,11 @@ def test_commands_parse_and_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], path
 
 
-def test_every_flag_is_in_the_reference():
-    reference = (ROOT / "docs/commands.md").read_text()
-    assert [key for key in ATTRIBUTES if not re.search(rf"`--{key}[` ]", reference)] == []
+def test_the_list_of_flags_is_the_one_that_the_code_gives():
+    flags = runpy.run_path(str(ROOT / "docs/flags.py"))
+    assert flags["PAGE"].read_text() == flags["page"](), "run: python docs/flags.py"
+
+
+def test_the_commands_of_released_manuals_are_still_understood():
+    for line in (ROOT / "tests/released_commands.txt").read_text().splitlines():
+        assert callable(parse(shlex.split(line)[1:])), line

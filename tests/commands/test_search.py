@@ -201,7 +201,7 @@ def test_values_that_change_under_a_crash_are_not_recommended(desk):
     desk.plant(values("1", CRASH, "2"))
     desk.write(PRINTS)
     out = desk.ask("run", "--good", "1.0", "--bad", "1.2").out
-    assert "Pin: lib<=1.0\n" in out
+    assert "Pin: lib<=1.0 (proved)" in out
     assert "lib 1.0 -> 1.2: wrong values, introduced" in out
 
 
@@ -224,7 +224,7 @@ def test_other_boundaries_do_not_stand_in_for_the_stated_fault(desk, history, la
 def test_only_what_the_good_end_gives_is_recommended(desk):
     desk.plant(values(*"123"))
     desk.write(PRINTS)
-    assert "Pin: lib>=1.2\n" in desk.ask("run", "--good", "1.2", "--bad", "1.0").out
+    assert "Pin: lib>=1.2 (" in desk.ask("run", "--good", "1.2", "--bad", "1.0").out
 
 
 @pytest.mark.parametrize("texts", [("2024-01-01 01:00:00", "2025-06-09 02:00:00"), ("limit=0.5", "limit=0.6")])

@@ -120,7 +120,7 @@ def picture(last, **how):
         ("m.csv", "step,loss\n1,0.512\n", "step,loss\n1,0.515\n", "m.csv:loss"),
         ("m.csv", "1;cat\n", "1;dog\n", "m.csv:2"),
         ("m.csv", "a,b\n1\n", "a,b\n2\n", "m.csv"),
-        ("log", "loss 0.512", "loss 0.513", None),
+        ("log", "loss 0.5121", "loss 0.5122", None),
         ("log", "loss 0.512", "loss 0.612", "log"),
         ("a.png", picture((9, 9, 9)), picture((9, 9, 9), compress_level=0), None),
         ("a.png", picture((9, 9, 9)), picture((9, 8, 9)), "a.png"),

@@ -151,7 +151,7 @@ def test_only_a_bundle_is_replaced(results, tmp_path, capsys):
 
 
 def test_the_issue_names_the_versions_that_the_sides_have(results, tmp_path):
-    edit(results, "case.json", ("reproductions", 0, "bad", "folder"), "boundaries/1/after")
+    edit(results, "case.json", ("exhibits", 0, "bad", "folder"), "boundaries/1/after")
     assert report(results, tmp_path / "b") == 0
     assert (tmp_path / "b/issue.md").read_text().startswith("# Wrong values in dep 1.3, not in dep 1.1")
 

@@ -35,7 +35,7 @@ class Page(HTMLParser):
 def test_a_search_leaves_constraints_that_pin_prints_again(searched):
     text = (searched[1] / "constraints.txt").read_text()
     assert text == searched[0].call("pin", searched[1]).out
-    assert (text.splitlines()[-1], "Recommended: dep 1.1" in text) == ("dep<=1.1", True)
+    assert (text.splitlines()[-1], "dep 1.2" in text.splitlines()[0]) == ("dep<=1.1", True)
 
 
 def test_the_page_has_the_answer_and_its_evidence_as_text(searched):

@@ -19,7 +19,7 @@ from bisect_env.backends import templates
 from bisect_env.compare.numbers import CHUNK
 from bisect_env.compare.text import Printed as Said
 from bisect_env.model.probe import Probe
-from bisect_env.model.record import Case, Printed
+from bisect_env.model.record import Case, Record
 from bisect_env.report.privacy import said, scrubbing, user_files
 from bisect_env.settings.schema import Settings
 from bisect_env.supply.sources import Sources
@@ -104,7 +104,7 @@ def test_the_files_that_a_run_touched_outside_lose_their_home(machine):
 
 def test_a_vendors_index_stays_though_the_user_named_it():
     public, own = "https://vendor.example/whl/cpu", "https://own.example/simple"
-    record = Printed(finding("+x"), Case(Probe("", {}), indexes=(public,)), (), {})
+    record = Record(finding("+x"), Case(Probe("", {}), indexes=(public,)), (), {})
     scrub = user_files.scrubber_for(scrubbing.Scrubber(places=dict.fromkeys([public, own], "[index]")), record)
     assert (scrub(public), scrub(own)) == (public, "[index]")
 

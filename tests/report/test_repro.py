@@ -242,7 +242,7 @@ def test_each_kind_of_observation_can_be_the_check(observed, tmp_path, search, s
     results = shutil.copytree(observed / search, tmp_path / "results")
     moved = json.loads((results / "result.json").read_text())["boundaries"][0]["differences"]
     chosen = next(each for each in moved if start in describe(Difference(**each)))
-    edit(results, "case.json", ("reproductions", 0, "difference"), chosen)
+    edit(results, "case.json", ("exhibits", 0, "difference"), chosen)
     assert report(results, tmp_path / "b") == 0
     assert_separates(tmp_path / "b", sign, packages=Path(np.__file__).parents[1])
 

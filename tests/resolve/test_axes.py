@@ -41,7 +41,7 @@ def test_values_in_order(shop, spec, flags, expected):
 
 def test_labels_skips_and_yanked_releases_are_marked(shop):
     axis = shop.axis("lib", good="2.0", bad="1.0", skip=["1.10"])
-    assert (axis.good, axis.bad, axis.is_package) == (3, 0, True)
+    assert (axis.good, axis.bad, axis.kind) == (3, 0, "package")
     assert [(cell.yanked, cell.excluded) for cell in axis.cells[1:3]] == [(True, None), (False, "skipped")]
     assert shop.lock("lib=1.9").versions["lib"] == "1.9"
 
@@ -120,7 +120,7 @@ def test_a_variable_changes_nothing_else(shop):
     axis = shop.axis("env:MODE=a,b", ["lib==1.0"])
     assert [cell.env for cell in axis.cells] == [{"MODE": "a"}, {"MODE": "b"}]
     assert axis.cells[0].request == axis.cells[1].request
-    assert not axis.is_package
+    assert axis.kind == "variable"
     assert shop.lock("env:MODE=a", ["lib==1.0"]).versions["dep"] == "1"
 
 

@@ -15,7 +15,7 @@ def test_cudnn_moves_only_upward_under_torch(shop):
     axis = shop.axis("cudnn", ["torch==2.4.1"], CUDA)
     assert open_values(axis) == ["9.1.0.70", "9.5.1.17", "9.10.2.21", "9.19.0.56"]
     assert {cell.excluded for cell in axis.cells} == {None, "torch 2.4.1 needs cuDNN 9.1 or a later 9.x"}
-    assert (axis.is_package, axis.notes) == (False, ("torch is held at 2.4.1.",))
+    assert (axis.kind, axis.notes) == ("library", ("torch is held at 2.4.1.",))
 
 
 def test_nothing_but_cudnn_differs_along_its_axis(shop):

@@ -6,6 +6,7 @@ fork, so a call that sets such a variable starts a new interpreter.
 
 import atexit
 import functools
+import gc
 import importlib
 import json
 import os
@@ -44,12 +45,22 @@ def _server(variables):
     return server
 
 
-def _serve():
+def _warm_up():
+    """Imports and compiles what every call would, and reads nothing of the machine or the user."""
     import bisect_env
 
     for module in pkgutil.walk_packages(bisect_env.__path__, "bisect_env."):
         if not module.name.endswith(("__main__", ".relay", ".conda_worker")):
             importlib.import_module(module.name)
+    model, pages = bisect_env.model, bisect_env.report.pages.markup._environment()
+    bisect_env.backends.workspace._guest()
+    list(map(pages.get_template, pages.list_templates()))
+    list(map(bisect_env.model.codec._adapter, [model.finding.Finding, model.run.Run, model.environment.Lock]))
+    gc.freeze()
+
+
+def _serve():
+    _warm_up()
     for line in iter(sys.stdin.readline, ""):
         if not (child := os.fork()):
             _be_the_command(*json.loads(line))
