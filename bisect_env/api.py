@@ -94,7 +94,7 @@ def load(folder: Location) -> Result:
 
 
 def answer(question: "Question", watcher: "Watcher", *, every: bool) -> tuple[Result, str]:
-    """Also the text of result.json."""
+    """Runs the search, and returns its result with the text of result.json."""
     from bisect_env import pipeline
 
     out = Path(question.settings.out or _default_folder(question))

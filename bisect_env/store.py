@@ -54,7 +54,7 @@ class Store:
         return bool(self._query("SELECT 1 FROM runs WHERE subject = ? LIMIT 1", subject))
 
     def runs(self, subject: str, runtime: str) -> list[Run]:
-        """In the order made. One that is damaged is as if it had never run."""
+        """Returns the runs in the order made. One that is damaged is as if it had never run."""
         found = []
         for (text,) in self._query(
             "SELECT run FROM runs WHERE subject = ? AND runtime = ? ORDER BY id", subject, runtime
@@ -69,7 +69,7 @@ class Store:
         self._query("INSERT INTO runs (subject, runtime, run) VALUES (?, ?, ?)", subject, runtime, codec.dumps(run))
 
     def forget_runs(self, subject: str, before: float = math.inf) -> None:
-        """Those that started `before` this time, and any that is damaged."""
+        """Forgets the runs that started `before` this time, and any that is damaged."""
         started = "CASE WHEN json_valid(run) THEN json_extract(run, '$.started') END"
         self._query(f"DELETE FROM runs WHERE subject = ? AND coalesce({started}, 0) < ?", subject, before)
 

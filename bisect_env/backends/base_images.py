@@ -39,7 +39,7 @@ class BaseImages:
         return self._of_one_version(system.image, holder) if system.image else self._obtain(self._default, holder)
 
     def target(self) -> Target:
-        """What the default base image offers to wheels."""
+        """Asks the default base image for its processor type and glibc, which decide the wheels that fit it."""
         image = self._obtain(self._default, self._cache.session_folder)
         words = self._output(image, _MACHINE_AND_LIBC).split()
         if len(words) != 3 or words[1] != "glibc":
@@ -87,7 +87,10 @@ class BaseImages:
         return image
 
     def _output(self, image: Image, command: Sequence[str]) -> str:
-        """What `command` prints in `image`; empty if it fails. An image never changes, so the output is cached."""
+        """Returns what `command` prints in `image`, or nothing if it fails.
+
+        An image never changes, so that is cached.
+        """
         cached = self._output_file(image.id, command)
         if not cached.exists():
             try:

@@ -201,7 +201,7 @@ class DockerBackend(LocalBackend):
 
 
 def _extract_results(archive: tarfile.TarFile, out: Path) -> None:
-    """Only plain files with the known names: anything else in that folder is the probe's doing."""
+    """Takes only plain files with the known names, since anything else in that folder is the probe's doing."""
     out.mkdir()
     wanted = {f"out/{name}": out / name for name in workspace.RESULTS}
     for member in archive:

@@ -186,7 +186,7 @@ def _owned(owner: int, member: tarfile.TarInfo) -> tarfile.TarInfo:
 
 
 def _signal_end(container: Container, ended: threading.Event) -> None:
-    """Only a hint to inspect it now: frequent polling costs the engine much, and a long wait may be cut off."""
+    """Wakes the poller early. Frequent polling costs the engine much, and a long wait alone may be cut off."""
     with contextlib.suppress(*_SDK_ERRORS, OSError, ValueError):
         container.wait()
     ended.set()

@@ -71,7 +71,7 @@ class Images:
             self._client.images.remove(reference)
 
     def runtimes(self) -> dict[str, Image]:
-        """Those that searches on this cache have built, by tag."""
+        """Lists, by tag, the runtime images that searches on this cache have built."""
         with guarded("list images"):
             found = self._client.images.list(filters=self._engine.label_filter)
         return {tag: image for image in found for tag in image.tags if _RUNTIME_TAG.fullmatch(tag)}

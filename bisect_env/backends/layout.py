@@ -52,7 +52,7 @@ def system_libraries(lock: Lock, supplies: Supplies) -> Prefix | None:
 
 
 def search_paths(root: Path, seen_at: str, lock: Lock, libraries_at: str | None) -> SearchPaths:
-    """For the environment in `root`. The probe sees that at `seen_at`, and the system libraries at `libraries_at`."""
+    """Gives the paths as the probe sees them: `root` is at `seen_at`, and the system libraries at `libraries_at`."""
 
     def folders(kind: str) -> list[str]:
         pattern = f"{site_packages(lock.python)}/nvidia/*/{kind}"

@@ -63,7 +63,7 @@ def _has_toolkit(info: Mapping[str, Any]) -> bool:
 
 
 def _has_cdi_device(info: Mapping[str, Any], gpu: Gpu) -> bool:
-    """By UUID only: a specification's numbers need not be CUDA's."""
+    """Looks for the GPU by its UUID only, since a specification's numbers need not be CUDA's."""
     if any(device.get("ID") == f"nvidia.com/gpu={gpu.id}" for device in info.get("DiscoveredDevices") or ()):
         return True
     named = re.compile(rf"""name["']?:\s*["']?{re.escape(gpu.id)}\b""")

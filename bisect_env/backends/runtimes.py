@@ -35,7 +35,7 @@ class Runtimes:
         self._known: dict[str, _Runtime] = {}
 
     def tag(self, lock: Lock) -> str:
-        """Of the image without packages, which is built if this is its first use."""
+        """Returns the tag of the image without packages, which is built if this is its first use."""
         return self._runtime(lock).tag
 
     def image(self, lock: Lock, holder: Path, baked: Path | None = None) -> Image:

@@ -67,7 +67,7 @@ def _is_below(path: str, folder: str) -> bool:
 
 
 def _records(site: Path, names: Collection[str] | None = None) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each package, with the hash of each of its files."""
+    """Yields each installed package with the hashes that its RECORD gives for its files."""
     for path in site.glob("*.dist-info/RECORD"):
         package = canonicalize_name(path.parent.stem.rpartition("-")[0])
         if (names is None or package in names) and path.is_file():

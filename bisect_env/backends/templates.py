@@ -50,5 +50,5 @@ def _one_line(value: object) -> object:
 
 
 def _quoted(text: str) -> str:
-    """For ENV and ARG, where Docker expands variables."""
+    """Quotes text for ENV and ARG, in which Docker would otherwise expand variables."""
     return '"' + re.sub(r'([\\"$])', r"\\\1", text) + '"'

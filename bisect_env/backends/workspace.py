@@ -80,7 +80,7 @@ def lay_out(folder: Path, job: Job, sources: Sources, *, lifeline: bool) -> None
 
 @functools.cache
 def _guest() -> dict[str, bytes]:
-    """Its files, with bytecode for this Python: compiling them anew is a good part of a short run. Others ignore it."""
+    """Gives the guest's files with bytecode, as compiling is a good part of a short run. Other Pythons ignore it."""
     found = {script.name: script.read_bytes() for script in bundled.GUEST.glob("*.py")}
     header = importlib.util.MAGIC_NUMBER + struct.pack("<I", _CHECKED_BY_HASH)
     for name, source in [each for each in found.items() if each[0].startswith("_")]:

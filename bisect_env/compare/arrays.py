@@ -26,7 +26,7 @@ _FEWEST_UNITS, _FEWEST_UNITS_OF_AN_OBJECT = 1000, 10_000
 def compare_outputs(
     wanted: Output, got: Output, left: Array, right: Array, criteria: Criteria, *, same_dtype: bool = True
 ) -> Step | None:
-    """Of two values that were returned or written. Text is compared line by line, in other columns."""
+    """Compares two values that were returned or written. Text is left to other columns, which go line by line."""
     name, dtypes = wanted.name, {wanted.dtype, got.dtype}
     if dtypes == {"text"}:
         return None

@@ -44,7 +44,7 @@ class Criteria:
 
     @classmethod
     def of(cls, settings: Any, probe: Probe) -> "Criteria":
-        """From the settings, and the facts about the probe, of the same names."""
+        """Copies the settings and the probe's facts that bear on judging, so that `compare` need not import them."""
         (rtol, rtols), (atol, atols) = _tolerances(settings.rtol), _tolerances(settings.atol)
         return cls(
             check=settings.check,
@@ -65,7 +65,7 @@ class Criteria:
         )
 
     def for_output(self, name: str) -> "Criteria":
-        """With `rtol` and `atol` as they apply to this output."""
+        """Returns a copy whose `rtol` and `atol` are those that apply to this output."""
         if not (self.rtols or self.atols):
             return self
         rtol, atol = _last_match(self.rtols, name, self.rtol), _last_match(self.atols, name, self.atol)
@@ -117,6 +117,6 @@ def _last_match(tolerances: _ByPattern, output: str, default: float | None) -> f
 
 
 def _tolerances(texts: Sequence[str]) -> tuple[float | None, _ByPattern]:
-    """From texts such as `1e-4` and `logits=1e-2`: the tolerance for every output, and those for named ones."""
+    """Splits texts such as `1e-4` and `logits=1e-2` into the tolerance for every output and those for named ones."""
     pairs = [(output, float(amount)) for output, _, amount in (text.rpartition("=") for text in texts)]
     return dict(pairs).get(""), tuple(pair for pair in pairs if pair[0])

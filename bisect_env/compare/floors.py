@@ -106,7 +106,7 @@ def largest_first(differences: Iterable[Difference]) -> list[Difference]:
 
 
 def _relative_step(difference: Difference) -> float:
-    """Of two integers."""
+    """Integers have no relative error of their own, so this works one out to rank them beside floats."""
     try:
         return (difference.abs_error or 1.0) / max(abs(float(difference.expected)), abs(float(difference.actual)), 1.0)
     except ValueError:
@@ -114,7 +114,7 @@ def _relative_step(difference: Difference) -> float:
 
 
 def is_wrong(difference: Difference) -> bool:
-    """Beyond what a loss of precision explains."""
+    """Tells whether the error is larger than a loss of precision could explain."""
     return _relative_error([difference]) > LARGEST_FLOOR
 
 

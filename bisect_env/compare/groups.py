@@ -35,7 +35,7 @@ def results(readings: Sequence[Reading], identities: Sequence[Hashable | None], 
 
 
 def _clusters(identities: Sequence[Hashable | None], agree: Agree) -> list[int | None]:
-    """Each result joins the newest one that it agrees with, so neighbours in two clusters really differ."""
+    """Puts each result with the newest one that it agrees with, so neighbours in two clusters really differ."""
     latest: dict[int, int] = {}  # the last member of each cluster, the most recently joined last
     repeated = {0}
     of_result: dict[Hashable, int] = {}

@@ -47,7 +47,7 @@ def of(label: str, following: str = "") -> Look:
 
 
 def names_an_error(label: str) -> bool:
-    """Such as `max diff` or `abs_error`."""
+    """Tells whether a label such as `max diff` or `abs_error` says that its number is itself an error."""
     return bool(_NAMES_AN_ERROR.search(label))
 
 

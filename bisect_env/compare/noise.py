@@ -227,7 +227,10 @@ class Learner:
         return replace(calmest, rows=_filled(moved.rows), role=self._role(moved.delta, is_no_time=False))
 
     def _role(self, delta: Delta, *, is_no_time: bool) -> Role:
-        """Of a column that varies on every version. `is_no_time`: another clock did not move it any further."""
+        """Decides what a column is that varies on every version.
+
+        With `is_no_time`, another clock did not move it further.
+        """
         heading, criteria = delta.heading, self._criteria
         is_seeded = criteria.seeds_itself or not criteria.no_seed
         if heading.look == "result" and not delta.step.is_a_count:
@@ -312,7 +315,7 @@ def _to_measure(ends: tuple[int, int], repeats: Mapping[int, _Repeats]) -> Itera
 
 
 def _filled(rows: int) -> int:
-    """In a log in which several lines vary, those between them and just before them agree only by chance."""
+    """Widens the varying lines of a log, since those between them and just before them agree only by chance."""
     if rows < 0 or rows.bit_count() < _ROWS_OF_A_LOG:
         return rows
     return (1 << rows.bit_length()) - (1 << (rows & -rows).bit_length() // 2)

@@ -35,7 +35,7 @@ _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x08")
 
 
 def plain(text: str) -> str:
-    """Without colours and other instructions to a terminal."""
+    """Removes colours and other instructions to a terminal, which are no part of a result."""
     return _ESCAPES.sub("", text)
 
 

@@ -57,7 +57,7 @@ def _of_scatter(left: Array, right: Array, size: float) -> IsRounding:
 
 
 def _are_residues(values: Array, units: Array | float) -> Array:
-    """What subtracting two nearly equal floats leaves: zero, or a few times a tiny power of two."""
+    """Marks what subtracting two nearly equal floats leaves: zero, or a few times a tiny power of two."""
     size = abs(values.astype("float64"))
     mantissa, exponent = np.frexp(size)
     nearest = np.ldexp(np.round(mantissa * 16) / 16, exponent)

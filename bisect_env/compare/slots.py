@@ -55,7 +55,7 @@ class Layout(NamedTuple):
 
 
 def split(line: str) -> tuple[Layout, list[str]]:
-    """Also the text of each slot."""
+    """Returns the line's layout, and the text that stands in each of its slots."""
     is_long = len(line) > _LONGEST_CACHED
     cuts, incidental = _cuts(line) if is_long else _cached_cuts(line.translate(_ZEROS))
     pieces = [line[cut] for cut in cuts]

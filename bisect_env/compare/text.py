@@ -97,7 +97,10 @@ def floats(words: Iterable[str]) -> numbers.Array:
 
 
 def last_digit(number: str) -> float:
-    """One unit of the last digit. It is 0 for `2`, `1e+06` and numpy's `1.` and `1.e-05`, which count as exact."""
+    """Returns one unit of the last digit.
+
+    That is 0 for `2`, `1e+06` and numpy's `1.` and `1.e-05`, which count as exact.
+    """
     parts = _DECIMAL.fullmatch(number.lstrip(EXACT))
     if parts is None:
         return 0.0
@@ -206,7 +209,7 @@ def _marked(text: str, mark: str) -> str:
 
 
 def _selected(text: str, criteria: Criteria) -> str:
-    """What `--metric`, `--ignore` and `--match` leave of it, with every line in its place."""
+    """Applies `--metric`, `--ignore` and `--match`. Dropped lines stay as blanks, so that line numbers hold."""
     plain = patterns.plain(text)
     kept = criteria.metric_pattern.sub(_without_first_group, plain) if criteria.metric_pattern else plain
     kept = "\n".join(_select(line, criteria) for line in patterns.visible_lines(kept))

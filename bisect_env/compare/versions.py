@@ -41,7 +41,7 @@ def hidden_in(name: str, run: Run) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def _spellings(version: str) -> frozenset[str]:
-    """In full, cut to two or three parts, or packed into one integer as GPU libraries report theirs."""
+    """A version may be printed in full, cut to two or three parts, or packed into one integer as GPU libraries do."""
     release = re.match(r"(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?", version)
     if release is None:
         return frozenset({version})

@@ -12,7 +12,7 @@ _LONG_DECIMAL = re.compile(r"[-+]?\d*\.\d{8,}(?:e[-+]?\d+)?")
 
 
 def describe(difference: Difference) -> str:
-    """Such as `auc 0.7861 -> 0.7924`. What was expected comes first."""
+    """Words a difference as `auc 0.7861 -> 0.7924`, with what was expected first."""
     where = (
         [f"line {difference.line} of {difference.output}"] if difference.line and difference.output != "script" else []
     )

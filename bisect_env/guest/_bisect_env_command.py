@@ -77,7 +77,7 @@ def split_options(words):
 
 def run_child(words, folder, inspector):
     # type: (list, str, int) -> int
-    """Its exit status or, below zero, its signal."""
+    """Runs the command, and returns its exit status, or its signal as a negative number."""
     import shlex
     import subprocess
 
@@ -118,7 +118,10 @@ def true_status(status, words, raised):
 
 def watched(inspector):
     # type: (int) -> int
-    """For a Python that the command started. Returns in a child, with the inspector's pipe if it got this far."""
+    """Forks, so that a parent sees how this Python ends.
+
+    Returns in the child, with the inspector's pipe if it has one.
+    """
     os.environ["PATH"] = ":".join(folder for folder in os.environ.get("PATH", "").split(":") if folder != PYTHONS)
     child = os.fork()
     if child:

@@ -17,7 +17,7 @@ GRAVITY = {"skipped": 0, "passed": 1, "raised": 2, "failed": 3}
 
 def variables(folder, guest, job, env):
     # type: (str, str, dict, dict) -> dict
-    """Those by which sitecustomize.py reaches every Python process."""
+    """Returns the variables by which sitecustomize.py reaches every Python process."""
     return {
         "PYTHONPATH": os.pathsep.join(filter(None, [guest, env.get("PYTHONPATH")])),
         "BISECT_ENV_STARTUP": os.path.join(guest, "sitecustomize.py"),

@@ -46,7 +46,7 @@ def releases(versions, paths):
 
 def representatives(versions):
     # type: (dict) -> list
-    """One file for each version in each folder. cuDNN's dispatcher sorts before its parts."""
+    """Picks one file for each version in each folder. cuDNN's dispatcher sorts before its parts."""
     chosen = {}
     for path in sorted(versions):
         chosen.setdefault((versions[path], os.path.dirname(path)), path)

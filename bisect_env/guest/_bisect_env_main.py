@@ -23,7 +23,7 @@ def load(path, name, source=None):
 
 def is_usual(options, words):
     # type: (list, list) -> bool
-    """Not a question to the interpreter itself, such as --version."""
+    """Tells a Python that runs code from one that only answers a question, such as --version."""
     asks = any(option in ("-V", "-VV", "-h", "-?") for option in options) or words in (["-c"], ["-m"])
     return not asks and not (words and words[0].startswith("--"))
 

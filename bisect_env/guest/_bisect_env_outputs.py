@@ -43,7 +43,7 @@ def is_a_record(value):
 
 def is_unread(value, text):
     # type: (object, bytes) -> bool
-    """Its text only names it, or leaves a part out."""
+    """Tells whether an object's text only names it or leaves a part out, and so cannot show that it is unchanged."""
     is_known = isinstance(value, (str, bytes, type)) or hasattr(value, "tolist") or hasattr(type(value), "__members__")
     return not is_known and bool(re.search(rb"^<.*>$|\.\.\.", text))
 

@@ -16,7 +16,7 @@ PRINTING = ("print", "debug", "info", "warning", "error", "critical", "log", "wr
 
 def install(work):
     # type: (str) -> None
-    """For the modules that the script imports from its own folder."""
+    """Has the modules that the script imports from its own folder rewritten too, as the script is."""
     loader = importlib.machinery.SourceFileLoader
     real = loader.source_to_code
 

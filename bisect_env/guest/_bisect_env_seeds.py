@@ -48,7 +48,7 @@ def seed_python(random):
 
 def seed_numpy(random, work):
     # type: (object, str) -> None
-    """Also the unseeded generators that the probe itself makes. A library's stay random: that may be the fault."""
+    """Seeds numpy, and the generators that the probe itself makes. A library's stay random: that may be the fault."""
     random.seed(SEED)
     made, (_, key, position) = [], random.get_state()[:3]
     USED.append(lambda: not all(map(gives_a_seed, set(made))))

@@ -44,7 +44,7 @@ def unique(items):
 
 def search_path():
     # type: () -> list
-    """Without the folder of this script, or the current one."""
+    """Returns sys.path without this script's folder or the current one, which are no part of the installation."""
     return unique([os.path.abspath(entry) for entry in sys.path if entry and os.path.abspath(entry) != GUEST])
 
 

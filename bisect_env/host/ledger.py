@@ -53,7 +53,7 @@ class Ledger:
             yield {name for holder in holders for name in files.text_or_nothing(holder / _CLAIMS).splitlines()}
 
     def names(self, part: str) -> list[str]:
-        """Those of a part that is not on this disk, which only `record` can tell of."""
+        """Lists the entries of a part that is not on this disk, and so is known only from what was recorded."""
         paths = (self._root / "ledger").glob(f"{part}%2F*")
         return [unquote(path.name) for path in paths if files.text_or_nothing(path).isdecimal()]
 
@@ -66,7 +66,7 @@ class Ledger:
         return size
 
     def record(self, name: str, size: int | None) -> None:
-        """None: it has changed, and is to be measured again."""
+        """Notes an entry's size. A size of None means that it has changed, and is to be measured again."""
         self._file(name).write_text("" if size is None else str(size))
 
     def last_use(self, name: str) -> int:

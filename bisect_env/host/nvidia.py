@@ -42,7 +42,10 @@ def why_none() -> str:
 
 
 def device_files(gpu: Gpu) -> list[Path]:
-    """What CUDA opens to reach `gpu`, there or not. Empty if the driver does not list it."""
+    """Lists the files that CUDA opens to reach `gpu`, there or not.
+
+    The list is empty if the driver does not know it.
+    """
     pages = (text_or_nothing(path) for path in ROOT.glob("proc/driver/nvidia/gpus/*/information"))
     minor = re.search(r"Device Minor:\s*(\d+)", "".join(page for page in pages if gpu.id in page.split()))
     minor = minor or re.search(r"Minor Number\s*:\s*(\d+)", _output("nvidia-smi", "-q", "-i", gpu.id))
@@ -88,7 +91,7 @@ def _has_driver() -> bool:
 
 
 def _ask_driver() -> tuple[Gpu, ...]:
-    """In another process: one that has initialised CUDA holds the device, and cannot fork."""
+    """Asks in another process, since one that has initialised CUDA holds the device and cannot fork."""
     answer = _output(sys.executable, "-SE", str(bundled.GUEST / "_bisect_env_ask.py"), "gpus", _DRIVER)
     try:
         return tuple(Gpu("cuda", **fields) for fields in json.loads(answer))

@@ -118,7 +118,7 @@ class Room:
         return sum(map(files.disk_usage, entries))
 
     def _sizes(self) -> dict[str, int]:
-        """Of every entry that can be evicted."""
+        """Measures every entry that can be evicted."""
         root, ledger = self._root, self._ledger
         parts = (root / part for part in PARTS if part not in NEVER_EVICTED)
         names = [f"{part.name}/{entry.name}" for part in parts for entry in part.glob("*") if entry.is_dir()]

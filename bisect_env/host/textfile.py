@@ -35,7 +35,7 @@ def line_of(text: str, offset: int) -> int:
 
 
 def pasting_hint(text: str) -> str | None:
-    """For a syntax error: what copying from a web page has left in the text, which is hard to see or to suspect."""
+    """After a syntax error, names what copying from a web page has left in the text, which is hard to see."""
     for pattern, what in ((r"(?m)^```", "a Markdown fence"), ("\xa0", "a no-break space")):
         if found := re.search(pattern, text):
             return f"Line {line_of(text, found.start())} has {what}."

@@ -26,7 +26,7 @@ def with_cures(answer: Answer, device: Device) -> Answer:
 
 
 def _tried(search: AxisSearch, fault: Fault, device: Device) -> dict[str, str]:
-    """Those that were tried before the search was stopped are kept."""
+    """Tries each switch. If the search is stopped meanwhile, the effects that are known by then are kept."""
     tried: dict[str, str] = {}
     if search.sampler.budget.allows_more:
         with search.sampler.budget.until_stopped("The search for cures"):

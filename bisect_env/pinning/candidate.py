@@ -35,7 +35,9 @@ class Candidate:
 
     @cached_property
     def admitted(self) -> list[Tried]:
-        """Newest first: by the axis, then by the pinned packages, and then the one that ran last."""
+        """Sorts the admitted environments newest first: by the axis, then by the pinned packages, then by when they
+        ran.
+        """
         if self.remedy and not self.pins:
             return []
         found = (each for each in reversed(self.tried) if self.admits(each.versions))

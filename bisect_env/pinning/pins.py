@@ -17,7 +17,7 @@ _KINDS: dict[str, Kind] = {"python": "python", **dict.fromkeys(LIBRARIES, "libra
 
 
 def pins_of(finding: Finding, remedy: Remedy, tried: Sequence[Tried]) -> Pins | None:
-    """None where a range leaves nothing to install."""
+    """Returns a pin for each range, or None if one of them leaves nothing to install."""
     found = [_pin(finding, name, allowed, tried, remedy) for name, allowed in remedy.items()]
     return tuple(filter(None, found)) if all(found) else None
 

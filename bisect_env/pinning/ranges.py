@@ -18,7 +18,7 @@ def parse(text: str | None) -> Version | None:
 
 
 def public(version: Version) -> Version:
-    """Without `+cpu`. A specifier that has no such label takes every build of a release alike."""
+    """Drops a label such as `+cpu`, since a specifier without one takes every build of a release alike."""
     return Version(version.public)
 
 
@@ -42,7 +42,7 @@ class Range:
         )
 
     def specifier(self, releases: Collection[Version], yanked: Collection[Version], *, series: bool) -> str | None:
-        """None if it leaves nothing to install. `series`: 3.11 stands for every 3.11.x."""
+        """Returns None if the range leaves nothing to install. With `series`, 3.11 stands for every 3.11.x."""
         floor, cap = self.floor, self.cap
         if self.exactly:
             return None if public(self.exactly) in yanked else f"{'==' if self.exactly.local else '==='}{self.exactly}"

@@ -14,7 +14,7 @@ NEAREST_SERIES = 4
 
 
 def newest_of_each(releases: Iterable[Version], is_admitted: Callable[[Version], bool]) -> list[Version]:
-    """Of the series near something that is shut out, and of the newest series. Newest first."""
+    """Picks the newest release of the newest series, and of each near something that is shut out, newest first."""
     found = set()
     for series, follows_a_fix, precedes_a_fault in _stretches(releases, is_admitted):
         near = series[:NEAREST_SERIES] if follows_a_fix else []

@@ -51,7 +51,7 @@ def check_keeps_to_the_environment(script: str, place: str) -> None:
 
 
 def words_of(command: Sequence[str]) -> list[str]:
-    """With the script of `sh -c` split too."""
+    """Returns a command's words. The script of `sh -c` is split too, since it names files as well."""
     return [command[0], *shell_words(command[2]), *command[3:]] if fields.is_for_a_shell(command) else list(command)
 
 

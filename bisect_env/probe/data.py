@@ -67,7 +67,7 @@ def _matches(pattern: str, folder: Path) -> list[Path]:
 
 
 def _named_folder(path: Path, relative: str, names: Collection[str]) -> Files:
-    """Those of its files that are also named, as in `join("data", "x.csv")`; else all, unless that is a lot."""
+    """Takes the folder's files that are also named, as in `join("data", "x.csv")`, or else all, unless that is a lot."""
     inside = dict(_tree(path, relative))
     named = {name: file for name, file in inside.items() if file.name in names}
     sizes = [file.stat().st_size for file in inside.values()]
@@ -98,7 +98,7 @@ def named_in_arguments(
 
 
 def outside(texts: Collection[str]) -> list[str]:
-    """Those that are absolute paths of the user's own files and folders."""
+    """Picks out the texts that are absolute paths of the user's own files and folders."""
     paths = {text for text in texts if re.match(r"/[^/]+/[^/]", text)}
     return sorted(text for text in paths if not SYSTEM.match(text) and os.path.exists(text))
 

@@ -184,7 +184,7 @@ def _relative_to(root: Path, word: str) -> str:
 
 
 def _file_of(word: str) -> str:
-    """Without the `::test` that pytest allows after it."""
+    """Drops the `::test` that pytest allows after a file's name."""
     return os.path.normpath(word.partition("::")[0])
 
 

@@ -30,7 +30,7 @@ def undeclared(
 
 @functools.cache
 def _installed_providers() -> Mapping[str, list[str]]:
-    """By the active environment and the tool's own. What was installed from a path or URL has no name on an index."""
+    """Maps modules to packages as they are installed here. What came from a path or URL has no name on an index."""
     active = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
     folders = [str(site) for prefix in active for site in prefix.glob("lib/python*/site-packages")]
     providers: dict[str, list[str]] = {}

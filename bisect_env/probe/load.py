@@ -134,7 +134,7 @@ def _entry_point(path: Path, source: Source, params: Collection[str]) -> ast.Fun
 
 
 def _parameters(function: ast.FunctionDef) -> dict[str, bool]:
-    """Each name, and whether it lacks a default."""
+    """Tells, for each parameter, whether it lacks a default."""
     arguments = function.args
     positional = [*arguments.posonlyargs, *arguments.args]
     required = len(positional) - len(arguments.defaults)

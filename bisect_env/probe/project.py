@@ -29,7 +29,7 @@ class Project:
     notes: tuple[str, ...]
 
     def requirements(self, *, testing: bool) -> tuple[list[str], list[str]]:
-        """Its requirements, and the lines that could not be read as one. `testing` adds the extra for tests."""
+        """Returns its requirements, and the lines that could not be read as one. `testing` adds the extra for tests."""
         declared = self.declared
         extras = [*declared.needs.extras]
         if testing:

@@ -5,7 +5,7 @@ from typing import Any
 
 
 def arguments(tree: ast.Module) -> dict[str, Any]:
-    """By keyword. The value is None where only running the script would tell."""
+    """Reads the keywords of `setup()`. A value is None where only running the script would tell."""
     names: dict[str, Any] = {}
     for statement in tree.body:
         match statement:

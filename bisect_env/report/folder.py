@@ -68,7 +68,7 @@ def file_name(label: str) -> str:
 
 
 def write_arrays(path: Path, named: Iterable[tuple[str, Array]]) -> None:
-    """Like np.savez, but a piece at a time, and for any names: an output may be called `file`."""
+    """Writes what np.savez would, but a piece at a time, and for any names: an output may be called `file`."""
     with zipfile.ZipFile(path, "w") as archive:
         for name, values in named:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:

@@ -92,7 +92,7 @@ def _symptom_at(finding: Finding, boundary: Boundary) -> str:
 
 
 def what(finding: Finding, boundary: Boundary) -> str:
-    """Such as "a crash, introduced"."""
+    """Says what happened at a boundary, as in "a crash, introduced"."""
     if boundary.stream_changed:
         return "the random stream changed"
     if boundary.direction != "changed":
@@ -129,7 +129,7 @@ def change(change: Change) -> str:
 
 
 def held(others: Mapping[str, str]) -> str:
-    """Such as " with python 3.11", to follow a version."""
+    """Words the other axes so that they can follow a version, as in " with python 3.11"."""
     return "".join(f" with {name} {value}" for name, value in others.items())
 
 
@@ -159,5 +159,5 @@ def duration(seconds: float) -> str:
 
 
 def visible(text: str) -> str:
-    """With control characters spelled out."""
+    """Spells out control characters, so that a probe's text cannot steer a terminal or hide a word."""
     return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)

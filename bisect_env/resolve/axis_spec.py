@@ -39,7 +39,7 @@ class AxisSpec:
         raise UsageError(f"no release of {self.name} matches '{self.range}'", hint)
 
     def widened(self) -> "AxisSpec":
-        """With each bound standing for all the versions that begin with it."""
+        """Lets each bound stand for all the versions that begin with it, so that `<=8.2` takes in 8.2.1."""
         return replace(self, range=SpecifierSet(",".join(map(_widened, self.range))))
 
     def find(self, text: str, known: Sequence[Version]) -> Version:

@@ -18,7 +18,7 @@ from bisect_env.settings.layers import package_name
 
 @functools.lru_cache(maxsize=8)
 def distributions(installation: Installation | None) -> Mapping[str, Distribution]:
-    """By name. An installation is taken to work as it is, so what it declares and does not meet is left out."""
+    """An installation is taken to work as it is, so what it declares and does not meet is left out."""
     valid = {}
     for each in installation.distributions if installation else ():
         with contextlib.suppress(ValueError):

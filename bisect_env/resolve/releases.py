@@ -94,5 +94,5 @@ def shifted(moment: str, by: timedelta) -> str:
 
 
 def as_of(releases: Releases, moment: str | None) -> list[Version]:
-    """Those that had been uploaded by then. One with no upload time counts."""
+    """Lists the releases that had been uploaded by `moment`. One with no upload time counts."""
     return [version for version, files in releases.items() if not moment or (uploaded(files) or "") <= moment]

@@ -27,7 +27,7 @@ def is_version(text: str) -> bool:
 
 
 def on_python(requirements: Iterable[str], python: str) -> tuple[str, ...]:
-    """Those that hold there, without their markers. Raises ValueError."""
+    """Keeps the requirements that hold on this Python, and drops their markers. Raises ValueError."""
     found = []
     for text in requirements:
         wanted = Requirement(text)
@@ -76,16 +76,16 @@ def accept(requirements: Iterable[str], name: str, version: Version | str) -> bo
 
 
 def public(version: Version | str) -> Version:
-    """Without its local tag, such as +cu121."""
+    """Drops the local tag, such as +cu121."""
     return Version(Version(str(version)).public)
 
 
 def series(version: Version | str) -> str:
-    """Its major and minor number."""
+    """Keeps only the major and minor number."""
     parsed = Version(str(version))
     return f"{parsed.major}.{parsed.minor}"
 
 
 def upstream(version: Version | str) -> str:
-    """Without the fourth number that a vendor adds, or the date of a nightly."""
+    """Drops the fourth number that a vendor adds, or the date of a nightly."""
     return ".".join(map(str, Version(str(version)).release[:3]))

@@ -22,7 +22,7 @@ def usable(files: Iterable[File], python: str, target: Target) -> list[File]:
 
 
 def allows(file: File, python: str) -> bool:
-    """By its Requires-Python."""
+    """Tells whether the file's Requires-Python admits this Python."""
     return _allows(file.requires_python or "", python)
 
 

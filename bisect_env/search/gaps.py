@@ -34,7 +34,7 @@ def stretches(history: History, before: int, after: int) -> list[range]:
 
 
 def worth_splitting(history: History, before: int, after: int) -> list[range]:
-    """Where to look in a gap. Untestable versions come in blocks, so the stretches between two of them come last."""
+    """Says where to look in a gap. Untestable versions come in blocks, so the stretches between two come last."""
     inside = stretches(history, before, after)
     return [stretch for stretch in inside if stretch.start == before + 1 or stretch.stop == after] or inside
 

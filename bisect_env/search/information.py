@@ -61,7 +61,7 @@ def _information_per_cost(rates: Array, build_costs: Array) -> Array:
 
 
 def _entropy(one: Array, other: Array) -> Array:
-    """Of a choice between two weights, times their sum."""
+    """Returns the entropy of a choice between two weights, times their sum."""
     one, other = one + 1e-300, other + 1e-300
     entropy: Array = -one * np.log(one / (one + other)) - other * np.log(other / (one + other))
     return entropy

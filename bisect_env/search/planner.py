@@ -17,7 +17,7 @@ def plan(history: History, goal: Goal, width: int = 1) -> tuple[int, ...]:
 
 
 def conclude(history: History, goal: Goal) -> Conclusion:
-    """What the history shows. An unfinished one gives the narrowest ranges known."""
+    """Says what the history shows. An unfinished one gives the narrowest ranges known."""
     return _Search(history, goal).conclusion()
 
 
@@ -34,7 +34,7 @@ class _Search:
         return flaky.FlakyFault(self._summary) if self._summary.flaky else None
 
     def next_runs(self, width: int) -> tuple[int, ...]:
-        """What the first step that wants anything wants."""
+        """Asks each step in turn, and returns the runs of the first that wants any."""
         wanted = next(filter(None, self._groundwork(width)), [])
         if not wanted and not flaky.has_reached_run_limit(self._summary):
             wanted = next(filter(None, self._narrowing(width)), [])

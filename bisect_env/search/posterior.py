@@ -31,7 +31,7 @@ WRONG_LABEL = 0.03
 
 
 def _rates_by_state() -> Array:
-    """For each background and state, the chance of each of RATES."""
+    """Gives the chance of each of RATES, for each background and state."""
     varying = np.exp(-0.5 * (np.log(FAULT_RATES / VARYING_AROUND[:, None]) / VARYING_SIGMA) ** 2)
     manners = np.vstack([np.eye(len(FAULT_RATES)), varying / varying.sum(axis=1, keepdims=True)])
     table = np.zeros((len(BACKGROUNDS), 1 + len(manners), len(RATES)))
@@ -71,7 +71,7 @@ class Posterior:
         self.faulty: dict[int, float] = dict(zip(counts, (self.rates @ IS_FAULTY).tolist(), strict=True))
 
     def rates_between(self, untested: Sequence[int]) -> Array:
-        """As `rates`, for versions that lie between two tested ones."""
+        """Does what `rates` does, for untested versions that lie between two tested ones."""
         positions = np.array(untested)
         after = np.searchsorted(self.positions, positions)
         from_older = (self._stay ** (positions - self.positions[after - 1]))[:, None, None]

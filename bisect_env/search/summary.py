@@ -61,7 +61,7 @@ class Summary:
         return sum(times for other, times in tally.items() if not other.bad) if seen == SCATTER else tally[seen]
 
     def short_of(self, runs: int, positions: list[int]) -> list[int]:
-        """Those of `positions` that have run fewer than `runs` times, least run first."""
+        """Lists the positions that have run fewer than `runs` times, least run first."""
         behind = [position for position in positions if self.counts[position].runs < runs]
         return sorted(behind, key=lambda position: self.counts[position].runs)
 
@@ -104,7 +104,7 @@ def _could_be_usual(mixed: list[Counter[Seen]], tallies: Tallies) -> set[Seen]:
 
 
 def _best_first(results: set[Seen], tallies: Tallies, goal: Goal) -> list[Seen]:
-    """By their claim to be the usual result: known right, given by the good end, steady for longest, most common."""
+    """Ranks the claims to be the usual result: known right, given by the good end, steady for longest, most common."""
     if len(results) < 2:
         return list(results)
     at_good_end = tallies.get(-1 if goal.good is None else goal.good, Counter())

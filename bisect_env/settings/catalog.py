@@ -97,7 +97,10 @@ class Catalog(Entry):
         return next((name for name, each in self.frameworks.items() if package in (name, *each.packages)), None)
 
     def frameworks_among(self, package_names: Collection[str]) -> dict[str, str]:
-        """Each framework with the package that supplies it. Of tensorflow and tensorflow-cpu, the latter is meant."""
+        """Maps each framework to the package that supplies it.
+
+        Of tensorflow and tensorflow-cpu, the latter is meant.
+        """
         found: dict[str, str] = {}
         for package in sorted(package_names, key=lambda name: (name in self.frameworks, name)):
             if framework := self.framework_of(package):

@@ -138,11 +138,11 @@ class Build(Entry):
 
     @property
     def tag(self) -> str | None:
-        """Its local version, such as cu121."""
+        """Returns its local version, such as cu121."""
         return self.local and self.local.format(rocm=self.rocm)
 
     def flattened(self) -> Iterator["Build"]:
-        """Each row, with the keys that it shares."""
+        """Yields each row as a whole build, with the keys that the rows share."""
         if not self.rows:
             yield self
         for row in self.rows:

@@ -145,7 +145,7 @@ def _variants(value: Any) -> _Pairs:
 
 
 def _split(text: str) -> list[str]:
-    """At each comma outside brackets: `[1, 2], 3` is two values."""
+    """Splits at each comma outside brackets, so that `[1, 2], 3` is two values."""
     items: list[str] = []
     depth = 0
     for part in text.split(","):
@@ -167,7 +167,7 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _pairs(value: Any) -> dict[str, Any]:
-    """From tables, NAME=VALUE texts, or a list of either."""
+    """Reads pairs from a table, from NAME=VALUE texts, or from a list of either."""
     pairs: list[tuple[str, Any]] = []
     for item in _as_list(value):
         if isinstance(item, dict):

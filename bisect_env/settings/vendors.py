@@ -25,6 +25,6 @@ def report_script(vendors: Mapping[str, VendorInfo]) -> str:
 
 
 def reports_in(printed: str) -> dict[str, str]:
-    """Those that `report_script` printed to their end."""
+    """Takes only the reports that `report_script` printed to their end, since one may crash halfway."""
     whole = re.findall(rf"(?ms)^{_MARK}(\S+)\n((?:(?!^{_MARK}).)*)^{_MARK}$", printed)
     return {name: text.strip("\n") + "\n" for name, text in whole if text.strip()}

@@ -37,7 +37,10 @@ class Index:
         self._locks: dict[tuple[str, str], threading.Lock] = {}
 
     def releases(self, name: str) -> Releases:
-        """Oldest first; empty for an unknown package. As in uv, the first index that has it supplies every version."""
+        """Lists releases, oldest first, or none.
+
+        As in uv, the first index that has a package supplies every version.
+        """
         if name not in self._releases:
             found = [file for link in self.sources.find_links for file in self._remembered(link, name, flat=True)]
             for index in self._indexes():

@@ -52,7 +52,7 @@ class Sources:
         return digest(places, self.no_index, self.merge_indexes, wheels)
 
     def environment(self) -> dict[str, str]:
-        """For uv and rattler. Variables that would change what uv resolves are dropped: a lock's key lacks them."""
+        """Gives uv and rattler their variables, less any that would change what uv resolves: a lock's key lacks those."""
         env = {
             name: value
             for name, value in os.environ.items()

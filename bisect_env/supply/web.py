@@ -50,7 +50,10 @@ class Web:
         return self._retried(url, lambda: self._files(url, name, absent=()))
 
     def project_names(self, index: str, limit: int) -> list[str]:
-        """From the first `limit` bytes of the index's front page. It only feeds a suggestion, so it may fail."""
+        """Reads names from the first `limit` bytes of the index's front page.
+
+        It only feeds a suggestion, so it may fail.
+        """
 
         def ask() -> str:
             with self._get(index.rstrip("/") + "/", "text/html") as response:

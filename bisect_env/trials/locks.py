@@ -60,7 +60,7 @@ class Locks:
         return self._cached((versions, like, python, sorted(loose)), make)
 
     def _inputs(self, request: Request) -> Any:
-        """All that the lock depends on, beside `_context`."""
+        """Gathers all that the lock depends on beside `_context`, so that a change in any of it makes a new one."""
         prebuilt = self._backend.installation(request.system) if request.system.prebuilt else None
         paths = (local_path(url) for text in request.requirements if (url := Requirement(text).url))
         return (

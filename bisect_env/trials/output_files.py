@@ -138,7 +138,7 @@ def _array(name: str, file: IO[bytes], writer: OutputWriter) -> None:
 
 
 def _chunks(file: IO[bytes], start: int, shape: tuple[int, ...], dtype: Any, fortran: bool) -> Iterator[Any]:
-    """In C order. A new mapping for each, since mapped pages count as memory."""
+    """Yields the array in C order. Each piece gets a new mapping, since mapped pages count as memory."""
     step = max(1, CHUNK // dtype.itemsize)
     for at in range(0, math.prod(shape), step):
         mapped = np.memmap(file, dtype, "r", start, shape or (1,), "F" if fortran else "C")

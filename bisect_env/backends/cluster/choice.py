@@ -57,7 +57,7 @@ def is_model(name: str, model: str) -> bool:
 
 
 def name_of(node_id: str) -> str:
-    """By the start of its id, as in `ray list nodes`. Results get passed on, so they must not hold its address."""
+    """Names a node as `ray list nodes` does. Results get passed on, so they must not hold its address."""
     return f"node {node_id[:8]}"
 
 
@@ -121,7 +121,7 @@ def choose(nodes: Sequence[Node], need: Need, unfit: Mapping[str, str]) -> list[
 
 
 def list_nodes(reasons: Mapping[str, str]) -> str:
-    """One line from a text for each node id. Nodes with the same text are counted together."""
+    """Sums up a text for each node in one line, counting nodes with the same text together."""
     nodes = defaultdict(list)
     for node, reason in reasons.items():
         nodes[re.sub(r"\.$", "", reason)].append(node)

@@ -37,12 +37,12 @@ class Cluster:
 
     @property
     def usual(self) -> Survey:
-        """Of the first node, which stands for all once `choose` has been called."""
+        """The first node's survey stands for all, since `choose` has left only nodes that are alike."""
         return self.nodes[0].survey
 
     @property
     def unfit(self) -> dict[str, str]:
-        """For each node that could not be surveyed, why not."""
+        """Says, for each node that could not be surveyed, why not."""
         return {node: str(found) for node, found in self._known.items() if isinstance(found, BisectEnvError)}
 
     def choose(self, need: Need) -> Gpu | None:

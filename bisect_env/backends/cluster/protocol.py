@@ -46,7 +46,7 @@ class Platform:
 
 @functools.cache
 def code_digest() -> str:
-    """Of the tool's own code. A node must have the driver's, for its runs to be stored under the driver's keys."""
+    """Hashes the tool's own code. A node must have the driver's, for its runs to be stored under the driver's keys."""
     paths = [*sorted(bundled.GUEST.parent.glob("*/**/*.py")), *sorted(bundled.IMAGES.glob("*.j2"))]
     return digest([files.sha256(path) for path in paths if "bundled/probes/" not in path.as_posix()])
 

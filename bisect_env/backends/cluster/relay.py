@@ -74,7 +74,7 @@ class Relay:
         ).remote()
 
     def node_id(self, number: int, timeout: float) -> Any:
-        """Of the node that the worker is on; None while the cluster has no room for it."""
+        """Returns the node that the worker is on, or None while the cluster has no room for it."""
         with contextlib.suppress(GetTimeoutError):
             return ray.get(self._actors[number].node_id.remote(), timeout=timeout)
 

@@ -37,7 +37,7 @@ class FileRef:
 
     @property
     def path(self) -> str:
-        """Below the data folder of a node's cache."""
+        """A node keeps the file at this path below its cache's data folder."""
         return f"sent-{digest(self)}/{self.name}"
 
     @property
@@ -141,7 +141,7 @@ class ReceivedFiles:
         return self._cache.data / file.path
 
     def missing(self, wanted: Collection[FileRef]) -> list[FileRef]:
-        """Those that are not here, or that a probe has written to."""
+        """Returns the files that must be sent: this node lacks them, or a probe has written to them."""
         self._cache.ledger.claim([self._cache.name_of(self.path(file).parent) for file in wanted], self._holder)
         return [file for file in wanted if not shared_files.is_sealed(self.path(file), file.size, file.mode)]
 

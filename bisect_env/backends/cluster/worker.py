@@ -135,7 +135,7 @@ class NodeBackend:
         self._received.accept(received)
 
     def run(self, lock: Lock, job: Job, data: Mapping[str, FileRef], wheels: Sequence[FileRef]) -> None:
-        """Its results wait for `next_results`."""
+        """Runs the job. The driver then fetches its files in batches, with `next_results`."""
         folder = self._this_run.enter_context(self._cache.scratch())
         for wheel in wheels:
             files.link_or_copy(self._received.path(wheel), self._wheels / wheel.name)

@@ -205,7 +205,7 @@ class _Blaming:
         return answer
 
     def _try(self, moves: Moves, following: Sequence[str] = ()) -> tuple[Effect, bool]:
-        """Also whether it is bad with a result that neither side has."""
+        """Runs a mixture. Returns its effect, and whether it is bad with a result that neither side has."""
         self._watcher.doing(f"resolving a mixture for {self._label}")
         try:
             setup = replace(self._bad, lock=self._mix(moves, following))

@@ -23,7 +23,7 @@ class Releases:
     """Pre-releases are searched too."""
 
     def between(self, name: str, one: str, other: str) -> list[str]:
-        """Those that lie between two, from `one` towards `other`."""
+        """Lists the releases that lie between two, from `one` towards `other`."""
         if kind_named(name) == "library" or "://" in one + other:
             return []
         low, high = sorted(Version(Version(end).public) for end in (one, other))

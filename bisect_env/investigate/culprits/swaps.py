@@ -26,7 +26,7 @@ class Swaps:
         return self.releases.catalog.framework_of(name) is not None
 
     def lock(self, good: Lock, bad: Lock, moves: Moves, following: Iterable[str] = ()) -> Lock:
-        """Those in `following` move only as far as they must. Raises Untestable where the mixture is refused."""
+        """Resolves `bad` with the `moves`. Packages in `following` move only as far as they must. Raises Untestable."""
         loose = {*following, *filter(self._is_idle, good.versions | bad.versions)} - moves.keys()
         packages = {name: version for name, version in moves.items() if name not in ("python", *LIBRARIES)}
         theirs = {each.name: each for each in good.packages if (moves.get(each.name) or "") in (each.version, each.url)}

@@ -43,7 +43,7 @@ class Evidence:
 
     @cached_property
     def tested(self) -> dict[int, list[Reading]]:
-        """Oldest first."""
+        """Holds the usable readings of each version that has some, oldest version first."""
         return {
             at: [reading for reading in readings if not reading.untestable]
             for at, readings in sorted(self.judgement.readings.items())
@@ -57,7 +57,7 @@ class Evidence:
 
     @cached_property
     def conclusion(self) -> Conclusion:
-        """By the history alone. `AxisSearch.conclusion` has the last word."""
+        """Concludes from the history alone. `AxisSearch.conclusion` also weighs the labels, and has the last word."""
         return conclude(self.history, self.goal)
 
     @property
@@ -77,7 +77,7 @@ class Evidence:
         return self.judge.differences(expected, actual, self.judgement.noise)
 
     def changes(self, expected: Run, actual: Run) -> list[Difference]:
-        """Those that are more than noise, the largest first."""
+        """Returns the differences that are more than noise, the largest first."""
         return largest_first(
             each for each in self.differences(expected, actual) if each.exceeds(self.judgement.allowance)
         )

@@ -27,7 +27,7 @@ class Fault:
 
     @property
     def sides(self) -> tuple[int, int]:
-        """Good, then bad."""
+        """Returns the good position and then the bad one. A fault of every version has no sides."""
         assert self.good is not None
         return self.good, self.bad
 
@@ -78,7 +78,7 @@ def _flaky(evidence: Evidence, edge: Edge) -> Fault:
 
 
 def common_fault(evidence: Evidence) -> tuple[Fault, str]:
-    """What every version shows, as seen at the bad end or else the newest, and the evidence for it."""
+    """Describes the fault that every version shows, as seen at the bad end or else the newest."""
     at = evidence.bad_or_newest
     readings = evidence.tested[at]
     shown = next((reading for reading in readings if reading.symptom), readings[0])

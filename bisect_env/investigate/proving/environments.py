@@ -71,7 +71,7 @@ class Environments:
         return self._moved(best, {name: str(release)}, candidate)
 
     def releases_met(self, candidate: Candidate, name: str) -> list[Version]:
-        """Those from the oldest to the newest that ran. Nothing is claimed of the others."""
+        """Lists the releases from the oldest to the newest that ran. The pin claims nothing of the others."""
         listing = candidate.finding.packages.get(name, Listing())
         met = [release for each in candidate.tried if (release := each.release(name))]
         known = {public(Version(each)) for each in listing.releases if each not in listing.yanked}
@@ -98,7 +98,10 @@ class Environments:
         yield from (self._search.cells[at] for at in ran_well[-1:])
 
     def _range(self) -> SpecifierSet:
-        """That of `--axis`. `--good` and `--bad` narrow the search, but not what an installer will pick."""
+        """Returns the range of `--axis`.
+
+        `--good` and `--bad` narrow the search, but not what an installer will pick.
+        """
         settings = self._settings
         spec = axis_spec.parse(settings.axis[axis_names(settings).index(self._axis)])
         bounds = [f"<={max(public(Version(cell.value)) for cell in self._search.cells)}"] if spec.listed else []

@@ -91,7 +91,7 @@ class Standard:
 
 
 def versions_of(lock: Lock) -> dict[str, str]:
-    """Under the names that a pin uses."""
+    """Gives a lock's versions under the names that a pin uses, such as tensorflow for tensorflow-cpu."""
     asked_for = {lock.stands_for.get(name, name): version for name, version in lock.versions.items()}
     return {**lock.libraries, **asked_for, "python": lock.python}
 

@@ -122,7 +122,7 @@ def _script(name: str) -> _Script:
 def _build_probe(
     script: _Script | None, found: Project | None, args: Sequence[str], settings: Settings
 ) -> tuple[Probe, list[str]]:
-    """Also returns the words of its command, if it has one."""
+    """Returns the probe, and the words of its command if it has one."""
     params, values = [*settings.param, *settings.variants], _values(settings)
     if script and not (found or _is_a_test(script)):
         probe = load.describe(script.path, script.source, args, settings.data, params)

@@ -20,7 +20,7 @@ _ADDRESS = re.compile(
 
 
 def of(session: Session, reproductions: Sequence[Reproduction], locks: Sequence[Lock]) -> tuple[Case, tuple[Path, ...]]:
-    """Also the files of those packages that no index has."""
+    """Returns case.json, and the files of the packages that no index has, which a bundle must carry."""
     probe, sources = session.question.probe, session.sources
     wheels = tuple(dict.fromkeys(path for lock in locks for path in standalone.local_wheels(lock, sources)))
     named = [redact(url) for url in (sources.index, *sources.extra_indexes) if url and not local_path(url)]
@@ -57,7 +57,7 @@ def _numbers(version: str) -> list[int]:
 
 
 def _repositories(session: Session, locks: Sequence[Lock]) -> dict[str, str]:
-    """Of the packages that differ among `locks`."""
+    """Finds the source repository of each package that differs among `locks`, for the issue to link to."""
     found = {}
     for lock in locks:
         for package in lock.packages:

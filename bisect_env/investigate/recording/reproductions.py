@@ -20,7 +20,7 @@ _SAMPLES_KEPT = 3
 
 
 def collect(answer: Answer) -> tuple[list[Reproduction], dict[str, Trial]]:
-    """Also the runs to keep with their arrays, by their path in the results folder."""
+    """Returns what a bundle reproduces, and the runs to keep with their arrays, by their path in the results folder."""
     collector = _Collector()
     for each in answer.located:
         collector.add_boundary(each.search, each.fault, each.closest)

@@ -19,7 +19,7 @@ _SCRIPT = "describe_environment.py"
 
 
 def collect(session: Session, trials: Mapping[str, Trial]) -> dict[str, dict[str, str]]:
-    """By folder. They are stored like runs, and not counted among them."""
+    """Returns each folder's reports by vendor. They are stored like runs, and are not counted among them."""
     makers = {
         name: maker
         for name, maker in session.question.catalog.vendors.items()

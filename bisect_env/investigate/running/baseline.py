@@ -143,7 +143,10 @@ class Baseline:
         return not _NAMED_AN_OBJECT.match(text)
 
     def _nearest(self, label: str, known: Sequence[str]) -> list[str]:
-        """One on each side. Along another axis there is no near or far, and each distinct result will do."""
+        """Picks the nearest version on each side.
+
+        Along another axis nothing is near, and each distinct result will do.
+        """
         order = list(self._verdicts)
         if label in order:
             places: dict[str, Any] = {each: at for at, each in enumerate(order)}

@@ -86,7 +86,7 @@ class Fetch:
         return self._hashes
 
     def _on(self, setup: Setup) -> str:
-        """What went wrong, if anything did."""
+        """Runs the probe in each way in this environment, and returns the first failure in words, or nothing."""
         self._backend.runtime(setup.lock)
         return next(filter(None, [self._once(*each) for each in self._ways(setup)]), "")
 

@@ -124,7 +124,7 @@ class Sampler:
         return [replace(mode, seed=seed) for mode in self.modes]
 
     def _fixed_seed(self, setup: Setup) -> int | None:
-        """None: each of its samples has its own."""
+        """Returns the seed that all samples of this setup share, or None if each has its own."""
         if self.seed == "auto":
             first = self.runner.stored(setup, self.modes)[:1]
             return None if any(run.seeded for sample in first for run in sample.runs) else 0

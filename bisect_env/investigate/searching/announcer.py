@@ -28,7 +28,7 @@ class Announcer:
             (self._called_bad.add if verdict.status == "bad" else self._called_bad.discard)(at)
 
     def provisional(self, evidence: Evidence, verdicts: Sequence[Verdict]) -> dict[str, Verdict]:
-        """By value, with each result's letter as its group. Lost precision is not bad until a version is free of it."""
+        """Gives each result a letter that it keeps. Lost precision is not called bad until a version is free of it."""
         groups = {id(each.sample.base): each.group for each in evidence.all_readings()}
         numbers = {groups.get(id(run)): number for number, run in reversed(list(enumerate(self._firsts)))}
         has_a_good_one = any(each.status == "good" for each in verdicts)

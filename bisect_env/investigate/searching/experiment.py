@@ -89,7 +89,7 @@ class Experiment:
         return evidence_with(self._search, setups, new_environments=self._new_environments)
 
     def _decide(self, evidence: Evidence, good: int | None) -> Effect | None:
-        """None: another run is needed."""
+        """Returns None while another run is needed to tell."""
         if self._position not in evidence.tested or (good is not None and good not in evidence.tested):
             return Effect.REFUSED
         readings = [self._at_the_faults_tolerance(evidence, each) for each in evidence.tested[self._position]]

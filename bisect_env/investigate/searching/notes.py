@@ -17,7 +17,7 @@ _NEAR_THE_TIMEOUT = 0.5
 
 
 def caveats(search: AxisSearch, conclusion: Conclusion) -> Iterator[str]:
-    """What limits the answer, the weightiest first. The terminal has room for only the first few."""
+    """Yields what limits the answer, the weightiest first, since the terminal has room for only a few."""
     evidence = search.evidence
     if not evidence.tested:
         return

@@ -122,7 +122,10 @@ def _check_boundaries(search: AxisSearch) -> Checked:
 
 
 def _search_for_symptoms(seeded: AxisSearch) -> AxisSearch:
-    """Those that a sample shows by itself: all but a change of values between versions."""
+    """Searches with a seed for each run.
+
+    Values cannot then be compared between versions, but all other symptoms show.
+    """
     return seeded.again("varied", seeded.sampler.judge.for_other_seeds(seeded.evidence.judgement.noise))
 
 
@@ -141,7 +144,7 @@ def _found_nothing(conclusion: Conclusion) -> bool:
 
 
 def _drew(runs: Iterable[Run]) -> bool:
-    """From a seeded generator. A run that was killed could not say."""
+    """Tells whether any run drew from a seeded generator. One that was killed could not say, and does not count."""
     return any(run.seeded and run.exit_code is not None for run in runs)
 
 

@@ -80,7 +80,7 @@ def _write_environment(place: Path, fault: SavedFault, side: SavedSide, mode: in
 
 
 def _write_run(place: Path, run: SavedRun) -> None:
-    """Its logs, files and arrays, named after its mode."""
+    """Writes a run's logs, files and arrays, named after its mode."""
     stem = file_name(run.mode.label) + (f"-{run.mode.copy + 1}" if run.mode.copy else "")
     (place / "logs").mkdir(exist_ok=True)
     for stream in ("stdout", "stderr"):

@@ -30,7 +30,7 @@ def symptom(fault: SavedFault) -> str:
 
 
 def release(fault: SavedFault, side: SavedSide) -> str:
-    """Such as "dep 1.2". The side's own version is given, which may lie further out than the culprit's step."""
+    """Names a side as "dep 1.2", by its own version, which may lie further out than the culprit's step."""
     is_older = side is (fault.bad if fault.is_a_fix else fault.good)
     names = []
     for change in fault.blamed[:3]:
@@ -68,7 +68,7 @@ def fails_and_passes(fault: SavedFault) -> str:
 
 
 def differences(fault: SavedFault) -> list[Change]:
-    """From the good side to the bad, in packages, Python, libraries and variables."""
+    """Lists what changes from the good side to the bad, in packages, Python, libraries and variables."""
     if fault.good is None:
         return []
     good, bad = _ingredients(fault.good), _ingredients(fault.bad)

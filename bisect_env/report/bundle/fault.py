@@ -38,13 +38,16 @@ class SavedSide:
 
     @cached_property
     def versions(self) -> dict[str, str]:
-        """Also under the names that were asked for, such as tensorflow for tensorflow-cpu."""
+        """A build counts under the name that was asked for too, such as tensorflow for tensorflow-cpu."""
         versions = self.lock.versions
         return versions | {asked: versions[name] for name, asked in self.lock.stands_for.items() if name in versions}
 
     @cached_property
     def own_requirements(self) -> list[str]:
-        """What the search installed. A local file is asked for by version, since its path means nothing elsewhere."""
+        """Lists what the search installed.
+
+        A local file is asked for by version, since its path means nothing elsewhere.
+        """
         return [
             f"{each.name}=={each.version}" if (each.url or "").startswith("file:") else each.requirement
             for each in self.lock.packages
@@ -57,7 +60,7 @@ class SavedSide:
 
     @cached_property
     def requirements(self) -> list[str]:
-        """With the packages of that installation."""
+        """Adds the inherited packages to the side's own, since the vendor does not have that installation."""
         inherited = [f"{name}=={version}" for name, version in self.lock.inherited.items() if self.inherits]
         return sorted([*self.own_requirements, *inherited])
 
@@ -70,7 +73,7 @@ class SavedSide:
 
     @cached_property
     def wheels(self) -> list[Path]:
-        """Those of `local_packages` that the results hold."""
+        """Lists the files of `local_packages` that the results hold. Large ones were left out."""
         paths = (saved.file(self._results, f"wheels/{name}") for name in self.local_packages)
         return [path for path in paths if path.is_file()]
 
@@ -132,7 +135,7 @@ class SavedFault:
 
     @property
     def files_to_supply(self) -> list[str]:
-        """Those of `omitted_files` that the probe does not download by itself."""
+        """Lists the omitted files that the reader must supply, since the probe does not download them."""
         return [name for name in self.omitted_files if not name.startswith(HOME)]
 
     @property
@@ -141,7 +144,7 @@ class SavedFault:
         return sorted({*self.case.probe.secrets, *redacted})
 
     def differing_variables(self, side: SavedSide, mode: int) -> dict[str, str]:
-        """Those of `side` that the other side does not share. Its environment sets them, and repro.py does not."""
+        """Returns the variables that only `side` has. Its environment sets them, so that one repro.py serves both."""
         return {
             name: value
             for name, value in side.launches[mode].env.items()

@@ -33,7 +33,7 @@ _BUDGETS = (_Budget(55_000, 6000), _Budget(55_000, 1500), _Budget(45_000, 500), 
 
 
 def text(bundle: Bundle, catalog: Catalog, verification: Verification | None) -> str:
-    """With the first budget under which it fits."""
+    """Shortens logs and code step by step, until the issue fits the tracker's limit."""
     for budget in _BUDGETS:
         filled = _Form(bundle, catalog, verification, budget).filled()
         if len(filled.encode()) <= MOST_BYTES:
@@ -86,7 +86,7 @@ class _Form:
         }
 
     def _machine(self) -> dict[str, str]:
-        """What the bad side ran on."""
+        """Gives the form's fields for the machine that the bad side ran on."""
         fault, gpu = self._fault, self._fault.bad.lock.gpu
         of_the_gpu = {
             "gpu": f"{word(fault.finding.device.name)} (memory {_UNKNOWN})",
@@ -99,7 +99,7 @@ class _Form:
         return {"os": self._fact("platform"), "python": self._fact("python"), "cpu": cpu, **of_the_gpu}
 
     def _fact(self, name: str) -> str:
-        """From the mode that repro.py checks, or else from any."""
+        """Prefers the fact of the mode that repro.py checks, and otherwise takes any mode's."""
         runs = self._fault.bad.runs
         for run in (runs[self._repro.check.mode], *runs):
             if value := run.record.facts.get(name):
@@ -195,7 +195,7 @@ class _Form:
         ])  # fmt: skip
 
     def _other_reports(self) -> list[str]:
-        """Those of the other vendors in the environment, such as Keras's backend."""
+        """Adds the reports of the other vendors in the environment, such as that of Keras's backend."""
         return [
             markdown.folded(f"The report for {self._catalog.vendors[name].title}", self._log(report))
             for name, report in self._bundle.reports["bad"].items()

@@ -57,7 +57,10 @@ class ProbeCode:
     def arguments(
         self, function: str, offered: Mapping[str, Any], params: Mapping[str, Any], known: Collection[str] = ()
     ) -> dict[str, Any]:
-        """Those that the search gave it. `known` names the parameters of one that the source does not define."""
+        """Returns the arguments that the search gave `function`.
+
+        `known` names its parameters if the source lacks it.
+        """
         found = [
             each.args for each in ast.walk(self._tree) if isinstance(each, ast.FunctionDef) and each.name == function
         ]

@@ -42,7 +42,7 @@ class Host:
     secrets: Mapping[str, str] = field(repr=False)
 
     def network_variables(self, ca: str) -> dict[str, str]:
-        """For a probe that downloads, and sees this machine's CA bundle at `ca`."""
+        """Gives a probe that downloads its way to the network. It sees this machine's CA bundle at `ca`."""
         mirrors = {name: os.environ[name] for name in _MIRRORS if name in os.environ}
         trust = dict.fromkeys(downloads.CA_VARIABLES, ca) if self.sources.ca_bundle else {}
         return mirrors | dict(self.sources.proxies) | trust

@@ -76,7 +76,7 @@ class Verification:
         return "verified" if all(each.as_expected for each in self.sides.values()) else "not-run"
 
     def summary(self) -> str:
-        """In Markdown."""
+        """Sums up the verification in Markdown, for the issue."""
         sides = "; ".join(f"on the {name} side {each.summary(name)}" for name, each in self.sides.items())
         method = _METHODS["inherited" if self.inherited else self.backend]
         return f"{_LEADS[self.outcome]} on {self.date}, {method}: {sides}. {self.note}".rstrip()
@@ -135,7 +135,7 @@ class Verifier:
         return verification
 
     def _builder(self, fault: SavedFault, cleanup: contextlib.ExitStack) -> tuple[Builder, str]:
-        """With a note on how it departs from the bundle."""
+        """Chooses how to rebuild the sides, and says how that departs from what the bundle describes."""
         if self._inherited:
             return VenvBuilder(self._host, self._inherited), "The Dockerfiles and requirements files are untried."
         if self._backend == "venv":
@@ -232,7 +232,7 @@ def _installation(faults: Sequence[SavedFault], settings: Settings) -> Installat
 
 
 def _scrubber(faults: Sequence[SavedFault], settings: Settings, secrets: Iterable[str]) -> Scrubber:
-    """For what the verification prints. It spares the names of the bundle's packages and files."""
+    """Cleans what the verification prints, but spares the names of the bundle's packages and files."""
     names = [name for fault in faults for side in fault.sides for name in (*side.versions, *fault.case.probe.files)]
     scrub = scrubber(settings).sparing(re.findall(r"[A-Za-z0-9]+", " ".join(names)))
     return replace(scrub, secrets=scrub.secrets | {value for value in secrets if len(value) > 3})

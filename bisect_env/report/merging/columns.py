@@ -56,7 +56,7 @@ def columns_of(findings: Sequence[Finding], names: Sequence[str]) -> tuple[list[
 
 
 def _entries(finding: Finding, unchanged: Rightness) -> Iterator[tuple[Key, Verdict, MergedCell]]:
-    """Of a grid, only the timelines of its first axis. `unchanged` is the answer for the oldest result."""
+    """Takes only a grid's first axis, so each cell counts once. `unchanged` is the answer for the oldest result."""
     timelines = timelines_of(finding)
     if tiles.grid(timelines):
         timelines = [each for each in timelines if each.axis == timelines[0].axis]

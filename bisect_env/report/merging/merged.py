@@ -95,7 +95,7 @@ def write(out: Path, merged: Merged) -> None:
 
 
 def shown(merged: Merged) -> dict[str, list[MergedRow]]:
-    """By axis, the versions that some machine tried."""
+    """Groups by axis the versions that some machine tried. The others would only be empty rows."""
     tried = (row for row in merged.versions if any(each and each.status in (*RAN, "untestable") for each in row.cells))
     return {axis: list(rows) for axis, rows in itertools.groupby(tried, lambda row: row.axis)}
 
@@ -131,7 +131,7 @@ def _ordered(keys: Sequence[Key]) -> Iterator[Key]:
 
 
 def _disagreements(rows: Sequence[MergedRow], machines: Sequence[Machine]) -> Iterator[str]:
-    """Each stretch over which the machines disagree in one way."""
+    """Words each stretch of versions over which the machines disagree in one way."""
     for (axis, answers), group in itertools.groupby(_compared(rows), lambda row: (row.axis, _answers(row))):
         if {"wrong", "changed"} & set(answers) and len(set(answers) - {None}) > 1:
             some = list(group)

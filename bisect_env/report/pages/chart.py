@@ -46,7 +46,7 @@ class Chart:
 
 
 def chart(timeline: Timeline) -> Chart | None:
-    """None where no output differs from anything, as with a plain crash."""
+    """Returns None where no output differs from anything, as with a plain crash."""
     ran = timeline.ran
     if not any(each.difference for each in ran):
         return None

@@ -87,7 +87,7 @@ def _diff(*runs: SavedRun) -> tuple[str, ...]:
 
 
 def _log(run: SavedRun, stream: str, *, end: bool = False) -> str:
-    """Only its start, or its `end`."""
+    """Reads only the start of a log, or its `end`, since it may be too long for a page."""
     path = saved.existing(run.results, f"{run.stem}.{stream}")
     with path.open("rb") as log:
         log.seek(max(path.stat().st_size - _MOST_BYTES, 0) if end else 0)

@@ -45,7 +45,7 @@ class Heatmap:
 
 
 def heatmap(expected: Stored, actual: Stored, difference: Difference) -> Heatmap | None:
-    """None for a single number, or where the shapes differ. Raises what numpy and zipfile do for a damaged file."""
+    """Returns None for a single number or unlike shapes. Raises what numpy and zipfile do for a damaged file."""
     with _opened(expected) as (left, shape, left_type), _opened(actual) as (right, other, right_type):
         size = math.prod(shape)
         if shape != other or size < 2:

@@ -61,7 +61,7 @@ def known(settings: Settings, addresses: Iterable[str]) -> set[str]:
 
 
 def in_command(words: Iterable[str]) -> set[str]:
-    """Of a command line: `--token X`, `--token=X` and `TOKEN=X`."""
+    """Finds the secrets that a command line gives as `--token X`, `--token=X` or `TOKEN=X`."""
     pairs = re.findall(r"""(?:--([\w-]+)[= ]|\b(\w+)=)['"]?([^\s'"-][^\s'"]*)""", " ".join(words))
     return {
         value for flag, name, value in pairs if _SECRET_NAME.search(flag or name) and is_secret(flag or name, value)

@@ -117,7 +117,7 @@ class BuildChooser:
         return replace(needs, extras=requirements.extras_of(wanted, package))
 
     def usable(self, package: str, versions: Iterable[Version], needs: BuildNeeds) -> list[Version]:
-        """Those of `versions` that have a build. On CUDA, a vendor's builds count only if the index has none."""
+        """Keeps the versions that have a build. On CUDA, a vendor's builds count only if the index has none."""
         best = {}
         for version in versions:
             with contextlib.suppress(NoSolution):
@@ -153,7 +153,7 @@ class BuildChooser:
         raise NoSolution(f"{plain} has no known {LIBRARY_NAMES[gpu.kind]} build")
 
     def _runnable(self, plain: Choice, builds: list[Build], gpu: Gpu, needs: BuildNeeds) -> list[Choice]:
-        """Those of `builds` that the GPU and its driver can run, with the wanted libraries."""
+        """Keeps the builds that the GPU and its driver can run, with the wanted libraries."""
         found = []
         first_obstacle = None
         for build in builds:

@@ -32,7 +32,7 @@ class Libraries:
         return self._catalog.cudnn.wheel.format(cuda=Version(cuda).major)
 
     def cudnn_releases(self, build: Build) -> list[Version]:
-        """Those that are available for its CUDA. Only a build that looks on the system can use conda-forge's."""
+        """Lists the cuDNN releases for a build's CUDA. Only a build that looks on the system can use conda-forge's."""
         assert build.cuda
         conda = self._catalog.cudnn.conda if build.libraries == "system" else {}
         from_conda = [Version(release) for release, cuda in conda.items() if within(build.cuda, cuda)]
@@ -56,7 +56,7 @@ class Libraries:
         return list(dict.fromkeys(map(series, self.releases(self._catalog.cuda.toolkit_wheel))))
 
     def releases(self, wheel: str) -> list[Version]:
-        """Those that can be installed. NVIDIA's 0.x releases are placeholders."""
+        """Lists a wheel's releases that can be installed. NVIDIA's 0.x releases are placeholders."""
         if wheel not in self._wheels:
             self._wheels[wheel] = [
                 version

@@ -36,7 +36,7 @@ class VendorIndexes:
         self._lock = threading.Lock()
 
     def expected(self, choice: Choice, others: Collection[str] = ()) -> VendorPackage:
-        """By matrix.yaml alone, with no request to the vendor. `others` are the environment's other packages."""
+        """Goes by matrix.yaml alone, with no request to the vendor. `others` are the environment's other packages."""
         build = choice.build
         name, version = choice.installed
         name = build.binary or name
@@ -46,7 +46,7 @@ class VendorIndexes:
         return VendorPackage(name, version, _pages(build, [name, *build.also, *built_with]))
 
     def confirmed(self, choice: Choice, python: str, target: Target) -> VendorPackage:
-        """As the vendor lists it."""
+        """Asks the vendor's index for the build, since matrix.yaml may be out of date."""
         build, expected = choice.build, self.expected(choice)
         name, address = expected.name, _address(build)
         if not are_allowed(self._index):

@@ -56,7 +56,7 @@ def read(path: Path) -> FrozenEnvironment:
 
 
 def _merged(listed: PackageList) -> list[ListedPackage]:
-    """One pin for each version of a package. Two versions for one Python cannot both be what was installed."""
+    """Merges the entries for each version of a package. Two versions for one Python cannot both have been installed."""
     by_name: dict[str, dict[str, ListedPackage]] = {}
     for pin in listed.pins:
         versions = by_name.setdefault(pin.name, {})

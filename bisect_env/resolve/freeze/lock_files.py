@@ -81,7 +81,7 @@ def _with_subdirectory(address: str, subdirectory: str | None) -> str:
 
 
 def _vcs_url(kind: str, address: str, commit: str, subdirectory: str | None) -> str:
-    """As pip spells it. git@host:path becomes an ssh:// address."""
+    """Spells a repository's address as pip does, where git@host:path is an ssh:// address."""
     address = re.sub(r"^([\w.-]+@[\w.-]+):", r"ssh://\1/", address.removeprefix(f"{kind}+"))
     return _with_subdirectory(f"{kind}+{address}@{commit}", subdirectory)
 

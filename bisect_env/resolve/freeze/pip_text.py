@@ -143,7 +143,7 @@ def _editable_column(heading: str) -> slice | None:
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """With continued lines joined, and the number of the first."""
+    """Joins continued lines, and gives each with the number of its first part."""
     first, parts = 1, list[str]()
     for number, line in enumerate([*text.split("\n"), ""], 1):
         line = re.sub(r"\ufeff|\x1b\[[\d;]*m", "", line).replace("\xa0", " ").rstrip()

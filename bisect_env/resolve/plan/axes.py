@@ -25,7 +25,7 @@ from bisect_env.supply.index import Index
 def allowed_pythons(
     catalog: Catalog, settings: Settings, oldest: str, inherited: Installation | None
 ) -> tuple[str, ...]:
-    """Oldest first. `oldest` is the first that parses the probe."""
+    """Lists the Pythons that the settings allow, oldest first. `oldest` is the first that parses the probe."""
     if inherited:
         return (inherited.python,)
     known = sorted(catalog.pythons, key=Version)
@@ -43,7 +43,7 @@ class AxisValues(ABC):
 
     @abstractmethod
     def values(self, labels: Sequence[str] = ()) -> list[str]:
-        """Oldest first. `labels` are values that the user has named."""
+        """Lists the values, oldest first. `labels` are those that the user has named, which may be pre-releases."""
 
     @abstractmethod
     def at(self, draft: Draft, value: str) -> Draft:
@@ -105,7 +105,7 @@ class PackageValues(AxisValues):
         return replace(draft, requirements=(*self._without_alternatives(draft).requirements, wanted))
 
     def _without_alternatives(self, draft: Draft) -> Draft:
-        """Without the other packages that provide its module."""
+        """Drops the other packages that provide its module, since they would overwrite each other."""
         others = self._catalog.alternatives(self.name) - {self.name}
         return replace(draft, requirements=requirements.without(draft.requirements, others))
 

@@ -55,7 +55,7 @@ class CellMaker:
         self._candidates: dict[tuple[str, ...], Releases] = {}
 
     def cells(self, axis: str, drafts: Drafts, fits: Mapping[str, Fit]) -> tuple[Cell, ...]:
-        """One for each of `fits`."""
+        """Makes a cell of each fit, keeping one Python for as long a stretch as the wheels allow."""
         chosen = _steady_pythons([fit.preferred for fit in fits.values()])
         return tuple(
             self._cell(axis, value, drafts[value], fits[value], python)
@@ -112,7 +112,7 @@ class CellMaker:
         return self._index.releases(name).get(Version(version)) or found[max(found)]
 
     def _cutoff(self, draft: Draft, anchors: Iterable[list[File]]) -> str | None:
-        """That of the newest anchor, moved into the range of a date axis."""
+        """Takes the cutoff of the newest anchor, and moves it into the range of a date axis."""
         cutoffs = [cutoff for files in anchors if self._dated and (cutoff := releases.cutoff(files))]
         if draft.earliest and draft.latest:
             return min(max(*cutoffs, draft.earliest), draft.latest) if cutoffs else draft.latest
@@ -134,7 +134,7 @@ class CellMaker:
         return tuple(preferred or allowed[:1])
 
     def _foreseen_files(self, draft: Draft, name: str) -> list[File]:
-        """Those of a package whose release is known before resolving: it is pinned, or the date is."""
+        """Returns a package's files if its release is known before resolving, because it or the date is pinned."""
         if self.is_inherited(draft, name):
             return []
         if pinned := self._pinned_files(draft, name):

@@ -31,7 +31,7 @@ class Draft:
         return requirements.names(self.requirements)
 
     def pinning(self, name: str, version: object, extras: Iterable[str] = ()) -> "Draft":
-        """With `name` pinned, in place of any other requirement of it, and as an anchor."""
+        """Pins `name` in place of any other requirement of it, and makes it an anchor, whose day dates the rest."""
         pin = requirements.pin(name, version, {*extras, *requirements.extras_of(self.requirements, name)})
         rest = requirements.without(self.requirements, [name])
         return replace(self, requirements=(pin, *rest), anchors=tuple(sorted({*self.anchors, name})))

@@ -86,7 +86,7 @@ class FilePlanner:
 
 
 def _short_names(paths: list[str]) -> list[str]:
-    """As much of each path's end as tells them apart."""
+    """Keeps as much of each path's end as tells them apart."""
     parts = [Path(path).parts for path in paths]
     depth = next(size for size in range(1, 1 + max(map(len, parts))) if parts[0][-size:] != parts[1][-size:])
     return [str(Path(*each[-depth:])) for each in parts]

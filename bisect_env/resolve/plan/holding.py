@@ -76,7 +76,10 @@ class FrameworkHolder:
         return following
 
     def _candidates(self, draft: Draft, package: str) -> list[Version]:
-        """Those that were out by the draft's cutoff, newest first; then the later ones, oldest first."""
+        """Prefers the releases that were out by the draft's cutoff, newest first.
+
+        The later ones follow, oldest first.
+        """
         candidates = self._cells.candidates(draft, package)
         cutoffs = self._cells.fit(replace(draft, libraries={})).cutoffs.values()
         earlier = releases.as_of(candidates, max(filter(None, cutoffs), default=None))

@@ -69,7 +69,7 @@ class CompanionSolver:
         return problem
 
     def _companions_of(self, lead: str, problem: Problem) -> list[str]:
-        """Those that exist. An inherited lead keeps what it has."""
+        """Lists the companions that a source has. An inherited lead gets none, and keeps what it has."""
         names = () if lead in problem.given else self._catalog.companions.get(lead, ())
         return [name for name in names if name in problem.given or self._index.releases(name)]
 

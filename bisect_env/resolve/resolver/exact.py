@@ -84,7 +84,7 @@ class ExactSolver:
         return found
 
     def _builds_on_same_libraries(self, package: str, versions: Mapping[str, str], like: Lock) -> list[Choice]:
-        """Those for the GPU libraries of the mixture, or else of `like`; failing that, all."""
+        """Prefers builds for the GPU libraries of the mixture, or else of `like`. Failing that, any will do."""
         version = Version(versions[package])
         needs = self._builds.needs_of(package, BuildNeeds(like.gpu), list(versions))
         wheels = self._libraries.found_in(versions)

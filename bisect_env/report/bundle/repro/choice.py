@@ -45,7 +45,7 @@ def choose(fault: SavedFault) -> Check:
 
 
 def _failing_tests(fault: SavedFault) -> Check | None:
-    """Only those that fail on the bad side alone."""
+    """Checks only the tests that fail on the bad side alone, so that the good side passes."""
     named = fault.boundary.tests if fault.boundary else ()
     for mode, run in enumerate(fault.bad.runs):
         on_the_good_side = _failures(fault.good.runs[mode]) if fault.good else []

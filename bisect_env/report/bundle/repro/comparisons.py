@@ -150,7 +150,7 @@ def _values(check: Check, runs: Runs, difference: Difference) -> Pair:
 
 
 def _undone(text: str, difference: Difference) -> str:
-    """On its own line, if that shows it: the same number on another may be right."""
+    """Puts the expected value back, on its own line if that shows it: the same number on another may be right."""
     lines = text.split("\n")
     own = [at for at, line in enumerate(lines, 1) if at == difference.line and difference.actual in line]
     for at in own or range(1, len(lines) + 1):

@@ -171,7 +171,10 @@ class _Layout:
         return _templates().get_template(f"{template}.py.j2").render(values)
 
     def _variables(self, mode: int) -> dict[str, str]:
-        """Those that repro.py sets for a mode."""
+        """Returns the variables that repro.py sets for a mode.
+
+        Secrets, and those that tell the sides apart, are left out.
+        """
         fault = self._fault
         left_out = {*fault.differing_variables(fault.bad, mode), *fault.secret_variables}
         could_use_a_gpu = fault.finding.device.kind != "cpu" or fault.bad.lock.frameworks
@@ -228,7 +231,7 @@ def keywords(arguments: Mapping[str, Any]) -> str:
 
 
 def _imports(code: str) -> str:
-    """Those that `code` uses, and HERE if it uses that."""
+    """Writes only the imports that `code` uses, and HERE if it uses that, to keep the script short."""
     used = [name for name in _MODULES.split() if re.search(rf"(?<![\w./\"]){name}\.\w", code)]
     here = "HERE = os.path.dirname(os.path.abspath(__file__))\n" if "HERE" in code else ""
     return "".join(f"import {name}\n" for name in used) + f"\n{here}"
