@@ -67,7 +67,7 @@ def _matches(pattern: str, folder: Path) -> list[Path]:
 
 
 def _named_folder(path: Path, relative: str, names: Collection[str]) -> Files:
-    """Takes the folder's files that are also named, as in `join("data", "x.csv")`, or else all, unless that is a lot."""
+    """Takes the files that are also named, as in `join("data", "x.csv")`, or else all, unless that is a lot."""
     inside = dict(_tree(path, relative))
     named = {name: file for name, file in inside.items() if file.name in names}
     sizes = [file.stat().st_size for file in inside.values()]

@@ -52,7 +52,7 @@ class Sources:
         return digest(places, self.no_index, self.merge_indexes, wheels)
 
     def environment(self) -> dict[str, str]:
-        """Gives uv and rattler their variables, less any that would change what uv resolves: a lock's key lacks those."""
+        """Gives uv and rattler their variables, less any that would change what uv resolves: no key covers those."""
         env = {
             name: value
             for name, value in os.environ.items()
