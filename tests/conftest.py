@@ -4,6 +4,8 @@ import pytest
 from support import engine as engines
 from support.desk import Desk
 
+from bisect_env.host.cache import Cache
+
 
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since the tests of containers mostly wait for the engine."""
@@ -13,6 +15,16 @@ def pytest_xdist_auto_num_workers():
 @pytest.fixture
 def desk(tmp_path):
     return Desk(tmp_path / "my désk", tmp_path / "cache")
+
+
+@pytest.fixture
+def unpacked_once(tmp_path, tmp_path_factory):
+    """The desk's cache shares its unpacked wheels with this worker's other tests. Its runs and locks stay its own."""
+    shared = tmp_path_factory.getbasetemp() / "unpacked"
+    shared.mkdir(exist_ok=True)
+    with Cache(tmp_path / "cache") as cache:
+        cache.packages.rmdir()
+        cache.packages.symlink_to(shared)
 
 
 @pytest.fixture(scope="session")

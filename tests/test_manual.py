@@ -13,6 +13,8 @@ from support.desk import ROOT, returning
 
 from bisect_env.cli.commands import parse
 
+pytestmark = pytest.mark.usefixtures("unpacked_once")
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 RELEASES = {"1.10.1": "0.9", "1.11.4": "0.9", "1.12.0": "0.1", "1.13.1": "0.1"}
 NEEDS_MORE = re.compile(r"--device cuda|--ray|merge|test_")  # a GPU, a cluster or pytest: each has tests of its own

@@ -3,6 +3,8 @@
 import pytest
 from support.desk import PRINTS, edges, values
 
+pytestmark = pytest.mark.usefixtures("unpacked_once")
+
 QUICKLY = ("--quick", "--min-rate", "0.99", "--confidence", "0.5")
 
 

@@ -8,6 +8,8 @@ from support.desk import PRINTS, culprits, edges, releases, returning, values
 from support.index import LoopbackIndex
 from support.wheels import make_wheel
 
+pytestmark = pytest.mark.usefixtures("unpacked_once")
+
 USES_DEP = "import dep\ndef value(): return dep.value()"
 
 

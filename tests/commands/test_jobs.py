@@ -8,6 +8,8 @@ from support.index import LoopbackIndex
 
 from bisect_env.host import hardware
 
+pytestmark = pytest.mark.usefixtures("unpacked_once")
+
 STEP = [("1.1", "1.2", "values", "changed")]
 # The first two runs wait for each other, so that they surely overlap.
 MEET = """

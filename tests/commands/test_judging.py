@@ -7,6 +7,8 @@ import sys
 import pytest
 from support.desk import edges, releases, values
 
+pytestmark = pytest.mark.usefixtures("unpacked_once")
+
 QUICKLY = ("--min-rate", "0.99")
 
 

@@ -5,6 +5,8 @@ import re
 import pytest
 from support.desk import FLAKY, PRINTS, edges, releases, returning, values
 
+pytestmark = pytest.mark.usefixtures("unpacked_once")
+
 
 def test_the_answer_names_what_moved_and_the_warning_that_went(desk):
     warning = "import warnings\nwarnings.warn('the default of n_init will change', FutureWarning)\n"

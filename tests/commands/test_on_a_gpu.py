@@ -7,6 +7,8 @@ from gpu import standins
 from support.desk import culprits, edges, releases
 from support.wheels import make_wheel
 
+pytestmark = pytest.mark.usefixtures("unpacked_once")
+
 CUDNN = {"9.1.0.70": 90100, "9.2.0.82": 90200, "9.3.0.75": 90300, "9.4.0.58": 90400}
 MATRIX = """
 frameworks:

@@ -1,7 +1,10 @@
 """The pin is run before it is given, and narrowed until it holds."""
 
+import pytest
 from support.desk import PRINTS, edges, releases, returning, values
 from support.index import LoopbackIndex
+
+pytestmark = pytest.mark.usefixtures("unpacked_once")
 
 QUICKLY = ("--min-rate", "0.99")
 GOOD, WRONG, CRASHES, RAISES = map(returning, ("1", "2", "os.abort()", "int('x')"))

@@ -3,6 +3,8 @@
 import pytest
 from support.desk import FLAKY, PRINTS, edges, releases, returning, values
 
+pytestmark = pytest.mark.usefixtures("unpacked_once")
+
 CRASH = "os.kill(os.getpid(), signal.SIGSEGV)"
 RAISES = "int('many')"
 QUICKLY = ("--min-rate", "0.9")

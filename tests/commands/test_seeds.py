@@ -8,6 +8,8 @@ import json
 import pytest
 from support.desk import PRINTS, culprits, edges, releases, returning, values
 
+pytestmark = pytest.mark.usefixtures("unpacked_once")
+
 THOROUGHLY = ("--min-rate", "0.5")
 QUICKLY = (*THOROUGHLY, "--quick")
 WRONG_AT_TIMES = "2 if random.random() < 0.3 else 1"

@@ -4,6 +4,8 @@ import pytest
 from support.desk import Desk, releases
 from traps import scripts
 
+pytestmark = pytest.mark.usefixtures("unpacked_once")
+
 QUICK = {*range(8), 294}
 SEEDS = [pytest.param(seed, marks=() if seed in QUICK else pytest.mark.large) for seed in range(300)]
 
