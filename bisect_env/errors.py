@@ -12,6 +12,8 @@ class BisectEnvError(Exception):
     def __init__(self, message: str, hint: str | None = None) -> None:
         super().__init__(message)
         self.hint = hint
+        if hint:  # so that a traceback shows it too, as in a notebook
+            self.add_note(hint)
 
 
 class UsageError(BisectEnvError):

@@ -1,4 +1,4 @@
-"""The main path, from a question to its results folder. Read this first: each line names the package to open next."""
+"""The main path, from a question to its results folder. Each stage is a package of `investigate`."""
 
 from pathlib import Path
 
@@ -21,13 +21,14 @@ from bisect_env.report.privacy.scrubbing import scrubber
 def investigate(question: Question, out: Path, watcher: Watcher, *, every: bool) -> tuple[Finding, str]:
     """Gives the finding, and the text of its result.json, from which secrets have been taken out.
 
-    A stage that runs out of budget or is interrupted hands on what it has, so the folder is written all the same.
+    `every` makes it a sweep of all versions. The `answer` still holds the live searches, so that later stages can run
+    more. The `finding` is plain data. A stage that is stopped hands on what it has, and the folder is still written.
     """
     folder.check(out)
     with open_session(question, watcher.say) as session:
         sampler = Sampler(session.runner, session.locks, watcher)
         releases = Releases(question.catalog, session.index, question.settings.pre)
-        swaps = Swaps(session.locks, releases, on_a_gpu=session.gpu is not None)
+        swaps = Swaps(session.locks, releases, on_a_gpu=session.gpu is not None)  # mixes two environments
 
         answer = axes.search(session.planner(session.backend.target), sampler, every=every)
         answer = blame.with_culprits(answer, swaps)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import traceback
 from pathlib import Path
 
 import pytest
@@ -60,7 +61,7 @@ def test_bad_input_is_named(desk, keywords, named):
     desk.write(PRINTS)
     with pytest.raises(bisect_env.UsageError) as caught:
         bisect_env.run("probe.py", **HERE, **keywords)
-    assert named in f"{caught.value} {caught.value.hint}"
+    assert named in "".join(traceback.format_exception_only(caught.value))
 
 
 def test_a_folder_of_format_1_loads():

@@ -1,4 +1,4 @@
-"""The interface of the backends, and what they are given. No caller asks which backend it has."""
+"""The interface of the backends, and what they are given. The search never asks which backend it has."""
 
 import os
 from collections.abc import Callable, Mapping

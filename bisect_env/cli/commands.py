@@ -250,9 +250,7 @@ def doctor(flags: Layer, matrix: Matrix = None) -> Work:
 def cache(
     flags: Layer,
     action: Annotated[CacheAction, typer.Argument(help="what to do")] = CacheAction.show,
-    everything: Annotated[
-        bool, typer.Option("--all", metavar=NO_VALUE, help="prune the stored runs and locks too")
-    ] = False,
+    everything: Annotated[bool, typer.Option("--all", metavar=NO_VALUE, help="prune the stored runs too")] = False,
 ) -> Work:
     """Show the cache or, with `cache prune`, shrink it."""
     from bisect_env.cli import cache

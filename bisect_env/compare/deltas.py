@@ -106,7 +106,8 @@ def _compare(
     short, long = sorted([(len(left.cells), expected), (len(right.cells), actual)], key=lambda each: each[0])
     is_a_prefix = short[0] == long[0] or short[1].run.is_cut_short
     if heading.form == "wording":
-        return _compare_wording(left, right, short[0] if is_a_prefix else long[0])
+        step = _compare_wording(left, right, short[0] if is_a_prefix else long[0])
+        return step if step is None or is_a_prefix else _as_reworded(step, heading, expected, actual)
     if not is_a_prefix:
         return None if heading.is_optional else cells.other_count(left, right)
     return cells.compare(left, right, expected.row, actual.row, criteria)
@@ -141,7 +142,19 @@ def _other_lines(expected: RunRow, actual: RunRow, missing: Container[str]) -> I
         if gone is None and new is None and sorted(words[0]) == sorted(words[1]):
             gone = new = _first_difference(words[0], words[1])
         if gone is not None or new is not None:
+            if len(words[0]) == len(words[1]) and None in (gone, new):  # a line was reworded where it stands
+                gone = new = new if gone is None else gone
             yield Delta(order.heading, Step(_lines_at(left, gone, right, new)))
+
+
+def _as_reworded(step: Step, heading: Heading, expected: RunRow, actual: RunRow) -> Step:
+    """Where one run has fewer lines of a kind but as many in all, the line is shown with what took its place."""
+    left, right = (each.row.order.get(heading.output) for each in (expected, actual))
+    if left and right and len(left.cells) == len(right.cells):
+        for at, pair in enumerate(zip(left.cells, right.cells, strict=True)):
+            if pair.count(heading.key) == 1:
+                return replace(step, difference=_lines_at(left, at, right, at))
+    return step
 
 
 def _lines_at(left: Column, one: int | None, right: Column, other: int | None) -> Difference:

@@ -106,7 +106,9 @@ class Noise:
         """A count of lines is left out too where the wording differs, which says it better."""
         reworded = {each.heading.output for each in deltas if each.heading.form == "wording"}
         said = (each for each in deltas if not (each.step.is_a_count and each.heading.output in reworded))
-        return [each.difference for each in said if self.counts(each)]
+        found = (each.difference for each in said if self.counts(each))
+        # A line that was reworded has left one column and joined another, and is one change.
+        return list({(each.output, each.line, each.expected, each.actual, _own(each)): each for each in found}.values())
 
     def with_role(self, *roles: Role) -> list[Moved]:
         return [each for each in self.columns.values() if each.role in roles]
@@ -290,6 +292,10 @@ class Learner:
 
     def _numeric(self, run: Run) -> set[str]:
         return {key for key, each in self.table.outline(run).columns.items() if each.size}
+
+
+def _own(difference: Difference) -> str:
+    return "" if difference.kind == "text" and difference.line else difference.column
 
 
 def _observes(table: Table, run: Run, heading: Heading) -> bool:

@@ -59,7 +59,7 @@ class Settings:
     axis: tuple[str, ...] = _option(VARIES, "SPEC", "keras, 'keras>=3,<3.9' or keras=3.4.1,3.5.0", shape="many")
     good: str | None = _option(VARIES, "V", "a version that is known to be right")
     bad: str | None = _option(VARIES, "V", "a version that shows the fault; alone, both sides of it are searched")
-    stack: str | None = _option(VARIES, "NAME", "a stack of matrix.yaml, or none (default: by the probe's imports)")
+    stack: str | None = _option(VARIES, "NAME", "a framework's settings, or none (default: by the probe's imports)")
     pre: bool = _switch(VARIES, "include pre-releases")
     skip: tuple[str, ...] = _option(VARIES, "V", "leave a version out", shape="many")
 
@@ -129,7 +129,7 @@ class Settings:
     max_builds: int | None = _option(BUDGET, "N", "stop after this many environments", values.count)
     max_time: float | None = _option(BUDGET, "S", "start nothing after this many seconds", values.positive)
     quick: bool = _switch(BUDGET, "find the boundaries only: no culprit, no cures, no proof of the pin")
-    fresh: bool = _switch(BUDGET, "ignore stored runs and locks")
+    fresh: bool = _switch(BUDGET, "ignore stored runs, and resolve the packages again")
     cache_size: int = _option(BUDGET, "SIZE", "what the cache may hold (default: 50GB)", values.size,
                               default=50 * 10**9)
 

@@ -151,6 +151,16 @@ def test_text_that_leaves_values_out_is_no_reason_for_none(shown, is_cut):
     assert bool(search(2, lambda at: shown, Goal(min_rate=1)).doubt) == is_cut
 
 
+@pytest.mark.parametrize("text", ["3.0 kB\n{}", "{}\n3.0 kB", "{}"])
+def test_a_line_whose_word_changes_is_one_change_from_what_it_was_to_what_it_is(text):
+    texts = [text.format(each) for each in ("1000.0 kB", "1.0 MB")]
+    for one, other in (texts, texts[::-1]):
+        found = search(2, [one, other].__getitem__)
+        runs = (found.samples[at][0].base for at in (0, 1))
+        shown = [{each.expected, each.actual} for each in found.judge.differences(*runs, found.judgement.noise)]
+        assert shown == [{"1000.0 kB", "1.0 MB"}]
+
+
 def test_a_step_is_judged_against_all_that_the_column_does():
     assert groups("x 1.0e-08", "x 4.0e-07") == [0, 1]
     assert judge("x 1.0e-08", "x 4.0e-07").noise.is_faint

@@ -19,7 +19,7 @@ class Watcher:
         """The state of the axis that is being searched."""
         for verdict in versions:
             if verdict.value in running and verdict.runs:
-                self.say(f"{verdict.axis} {verdict.value}: run {verdict.runs + 1}")
+                self.say(f"{verdict.axis} {verdict.value}: run {verdict.runs + 1}, to rule out chance")
 
     def doing(self, text: str) -> None:
         """What is going on, until the next call of this or of `show`. It changes too often for a log."""
