@@ -31,6 +31,7 @@ _WORKSPACE = "/probe"
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _HOSTS = "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 _GRACE_SECONDS = 120
+_USABLE_MEMORY = 0.9
 _ANY_SHELL = 'exec "$(command -v bash || command -v sh)"'
 
 
@@ -47,6 +48,7 @@ class DockerBackend(LocalBackend):
         if inherited and (settings.bake or settings.apt or not self._can_mount):
             raise BackendUnavailable("--inherit mounts this host's system: no --bake, no --apt, no remote engine")
         info = self._engine.info()
+        self._memory = min(info["MemTotal"], hardware.memory()) if self._engine.is_local else info["MemTotal"]
         self._images_are_slow = info.get("Driver") == "fuse-overlayfs"
         if not self._engine.is_local:
             self.hardware = digest([info.get(name) for name in ("Name", "Architecture", "NCPU")])
@@ -104,7 +106,7 @@ class DockerBackend(LocalBackend):
         command = [f"{ENV}/bin/python", f"{_WORKSPACE}/{workspace.SUPERVISOR}", _WORKSPACE]
         with self._container(lock, job, folder, command, is_shell=False) as container:
             state = self._engine.finish(container, job.timeout + _GRACE_SECONDS)
-            if state["ExitCode"] and state["OOMKilled"]:
+            if state["OOMKilled"]:  # also if it was only a child, whose loss the probe may raise as an error
                 raise Untestable("out of memory") if job.alone else Crowded("a container ran out of memory")
             if state["ExitCode"]:
                 log = container.logs(tail=20).decode(errors="replace")
@@ -159,6 +161,10 @@ class DockerBackend(LocalBackend):
     def _resources(self, lock: Lock, job: Job, folder: Path, bake: bool) -> dict[str, Any]:
         """The container's network, mounts, cores and GPU, as options for the SDK."""
         options: dict[str, Any] = {"working_dir": f"{_WORKSPACE}/work", "shm_size": hardware.memory() // 2}
+        jobs = self._supplies.settings.jobs or self.width
+        # A run that needs more than its share is killed, and is then made again alone, with nearly all.
+        share = int(_USABLE_MEMORY * self._memory) // (1 if job.alone else min(jobs, hardware.cores()))
+        options |= dict.fromkeys(("mem_limit", "memswap_limit"), share)
         sources = self._to_mount(lock, job, folder, bake)
         if job.online:  # the host's own network, so that its proxy and mirrors are reached as the user reaches them
             options["network_mode"] = "host"

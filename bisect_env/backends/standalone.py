@@ -16,6 +16,9 @@ from bisect_env.supply.sources import Sources, local_path, redact
 from bisect_env.supply.unpack import requirement_line
 
 WORKDIR = "/probe"
+PARTS = ("probe", "wheels", "requirements.txt", "ca.pem", "Dockerfile")
+MARK = "#   docker build -t probe . && docker run"
+"""Every Dockerfile that is written here says this."""
 _CONDA_PLATFORMS = {"x86_64": "linux-64"}
 
 
@@ -58,9 +61,8 @@ def dockerfile(recipe: Recipe, tools: ImageFacts) -> str:
 
 
 def write(folder: Path, title: str, lock: Lock, job: Job, supplies: Supplies) -> None:
+    """Fills the empty `folder` with `PARTS`."""
     sources = supplies.sources
-    for stale in ("probe", "wheels"):
-        files.remove_tree(folder / stale)
     (folder / "probe").mkdir(parents=True)
     workspace.copy_probe(job.probe, folder / "probe")
     files.write_atomically(folder / "requirements.txt", "".join(map(requirement_line, lock.packages)))

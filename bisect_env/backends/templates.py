@@ -4,6 +4,7 @@ import functools
 import json
 import re
 import shlex
+import unicodedata
 from typing import TYPE_CHECKING, Any
 
 from bisect_env.errors import UsageError
@@ -44,7 +45,7 @@ def _templates() -> "jinja2.Environment":
 
 
 def _one_line(value: object) -> object:
-    if not str(value).isprintable():
+    if any(unicodedata.category(each) in ("Cc", "Cs", "Zl", "Zp") for each in str(value)):
         raise UsageError(f"{str(value)[:80]!r} cannot stand in a Dockerfile, as it holds a control character")
     return value
 

@@ -12,11 +12,13 @@ from bisect_env.backends.engine import Engine
 from bisect_env.backends.images import Images
 from bisect_env.cli import terminal
 from bisect_env.errors import UsageError
+from bisect_env.host import files
 from bisect_env.investigate.question import Question
 from bisect_env.investigate.running.session import Session, open_session
 from bisect_env.model.axis import Cell
 from bisect_env.model.environment import Lock, Target
 from bisect_env.model.run import Mode, Setup
+from bisect_env.report import replacing
 from bisect_env.report.folder import file_name
 from bisect_env.trials.jobs import job_for
 
@@ -30,16 +32,20 @@ def main(question: Question, values: Sequence[str], *, render_only: bool) -> int
         bases = BaseImages(engine, session.supplies) if engine else None
         target = bases.target() if bases else session.likely_target(in_image=True)
         for cell in [session.cell_at(target, value) for value in values]:
-            lock, folder = _lock(session, target, cell, bases), out / file_name(cell.value)
+            folder = out / file_name(cell.value)
+            replacing.check(folder, standalone.PARTS, _is_ours)
+            lock = _lock(session, target, cell, bases)
             job = job_for(session.question.probe, Setup(lock, cell.env), Mode(session.device.kind), session.supplies)
-            standalone.write(folder, f"{cell.axis} {cell.value}", lock, job, session.supplies)
+            with replacing.draft(folder, standalone.PARTS) as draft:
+                standalone.write(draft, f"{cell.axis} {cell.value}", lock, job, session.supplies)
             tag = None
             if engine:
                 tag = _tag(question.name, cell, session.device.kind)
                 terminal.err(f"Building {tag}")
                 # These have the passwords that the Dockerfile leaves out.
                 arguments = {**standalone.addresses(lock, session.sources), **dict(session.sources.proxies)}
-                Images(engine).build(tag, {path.name: path for path in folder.iterdir()}, arguments)
+                context = {path.name: path for path in folder.iterdir() if path.name in standalone.PARTS}
+                Images(engine).build(tag, context, arguments)
             written.append({"value": cell.value, "dockerfile": str(folder / "Dockerfile"), "image": tag})
     terminal.err(*_left_out(question))
     if question.settings.json:
@@ -47,6 +53,10 @@ def main(question: Question, values: Sequence[str], *, render_only: bool) -> int
     else:
         terminal.out(*terminal.table([[str(each["dockerfile"]), each["image"] or ""] for each in written]))
     return 0
+
+
+def _is_ours(path: Path) -> bool:
+    return standalone.MARK in files.text_or_nothing(path.with_name("Dockerfile"))
 
 
 def _left_out(question: Question) -> Iterator[str]:

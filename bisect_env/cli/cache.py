@@ -9,7 +9,7 @@ from bisect_env.cli import terminal
 from bisect_env.errors import BackendUnavailable, UsageError
 from bisect_env.host import files
 from bisect_env.host.cache import Cache
-from bisect_env.host.ledger import IMAGES, PARTS
+from bisect_env.host.ledger import IMAGES, PARTS, own_entries
 from bisect_env.settings.layers import Layer
 
 
@@ -26,7 +26,7 @@ def main(flags: Layer, *, pruning: bool, everything: bool) -> int:
             cache.room.trim()
         elif pruning:
             _prune(cache, images, everything)
-        sizes = {part: files.disk_usage(cache.root / part) for part in PARTS}
+        sizes = {part: sum(map(files.disk_usage, own_entries(cache.root, part))) for part in PARTS}
         runtimes = set(images.runtimes().values()) if images else set()
     sizes["images"] = sum(image.attrs["Size"] for image in runtimes)
     if flags.get("json"):
@@ -55,7 +55,8 @@ def _images(cache: Cache) -> Iterator[Images | None]:
 def _prune(cache: Cache, images: Images | None, everything: bool) -> None:
     for part in PARTS:
         if everything or cache.root / part != cache.store:
-            files.remove_tree(cache.root / part)
+            for entry in own_entries(cache.root, part):
+                files.remove_tree(entry) if entry.is_dir() else entry.unlink()
         for name in cache.ledger.names(part):
             cache.ledger.forget(name)
     if images:

@@ -31,4 +31,4 @@ def main(question: Question, value: str) -> int:
         if session.backend.gpus:
             job = replace(job, gpu=session.backend.gpus[0])
         with session.cache.scratch() as folder:
-            return session.backend.shell(setup.lock, job, folder)
+            return session.backend.shell(setup.lock, replace(job, alone=True), folder)

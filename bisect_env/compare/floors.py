@@ -81,10 +81,6 @@ def find_limit(samples: _Samples, *, strict: bool) -> Limit:
     return replace(limit, severe=upper.allowance) if _divides(upper, above) else limit
 
 
-def first_beyond(differences: Iterable[Difference], allowance: float = 1.0) -> Difference | None:
-    return next((difference for difference in differences if difference.exceeds(allowance)), None)
-
-
 def worst(differences: Sequence[Difference]) -> float:
     """The largest excess; infinite where nothing is tolerated."""
     return max((math.inf if each.excess is None else each.excess for each in differences), default=0.0)

@@ -16,12 +16,28 @@ from bisect_env.host.room import Room
 
 FORMAT = 1
 _MARKER = "bisect-env-cache-format"
+_FOLDERS = (*PARTS, "ledger", "locks", "sessions")
 _RETRY_SECONDS = 0.02
 
 
 def default_root() -> Path:
+    """A named folder that holds other things is not taken over: the cache gets a folder of its own inside it.
+
+    The root is marked here, before anything is put into it, or it would pass for the user's the next time.
+    """
     named = os.environ.get("BISECT_ENV_CACHE")
-    return Path(named).expanduser().resolve() if named else platformdirs.user_cache_path("bisect-env")
+    root = Path(named).expanduser().resolve() if named else platformdirs.user_cache_path("bisect-env")
+    with contextlib.suppress(OSError):  # whoever opens the cache meets this again
+        names = os.listdir(root) if named and root.exists() else []
+        if names and not any(_MARKER in name for name in names):
+            root /= "bisect-env-cache"
+        _mark(root)
+    return root
+
+
+def _mark(root: Path) -> None:
+    if not (root / _MARKER).exists():
+        files.write_atomically(root / _MARKER, f"{FORMAT}\n")
 
 
 class Cache:
@@ -37,6 +53,7 @@ class Cache:
     def __enter__(self) -> "Cache":
         with contextlib.ExitStack() as held:
             self._check_format()
+            self._make_private()
             held.enter_context(self._share())
             self._session = held.enter_context(self._own_session())
             self.room = Room(self.root, self.ledger, self._session)
@@ -90,17 +107,21 @@ class Cache:
             yield held
 
     def _check_format(self) -> None:
-        marker = self.root / _MARKER
-        if not marker.exists():
-            files.write_atomically(marker, f"{FORMAT}\n")
-        found = marker.read_text(errors="replace").strip()
+        _mark(self.root)
+        found = (self.root / _MARKER).read_text(errors="replace").strip()
         if found.isdecimal() and int(found) > FORMAT:
             raise UsageError(
                 f"the cache at {self.root} has format {found}, and this release reads up to {FORMAT}",
                 "Upgrade bisect-env, or set BISECT_ENV_CACHE to another folder.",
             )
-        for part in (*PARTS, "ledger", "locks", "sessions"):
+        for part in _FOLDERS:
             (self.root / part).mkdir(exist_ok=True)
+
+    def _make_private(self) -> None:
+        """Runs hold whatever a probe printed. A root that also has the user's own files keeps its permissions."""
+        is_shared = set(os.listdir(self.root)) - {*_FOLDERS, _MARKER, "in-use", "driver"}
+        with contextlib.suppress(PermissionError):  # it is another user's, or the filesystem has no permissions
+            (self.store if is_shared else self.root).chmod(0o700)
 
     @contextlib.contextmanager
     def _share(self) -> Iterator[None]:
@@ -117,7 +138,7 @@ class Cache:
         sessions = self.root / "sessions"
         with contextlib.ExitStack() as held:
             with self.lock("sessions"):
-                for stale in sessions.iterdir():
+                for stale in sessions.glob("tmp" + "[a-z0-9_]" * 8):  # as mkdtemp names them
                     with contextlib.suppress(OSError), _flock(stale / "alive") as abandoned:
                         if abandoned:
                             files.remove_tree(stale)

@@ -5,6 +5,7 @@ A claim is a line in a file in its holder's scratch folder, so it ends with that
 """
 
 import contextlib
+import re
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -24,6 +25,18 @@ IMAGES = "images"
 UV = "downloads/uv"
 """uv's own cache. To hash a wheel it unpacks it there, so it can grow as large as the packages."""
 _CLAIMS = "claims"
+_OWN_NAMES = {
+    "packages": r".+-[0-9a-f]{12}(\.py3\.\d+)?",
+    "runtimes": r".+-[0-9a-f]{12}|\.?answer-[0-9a-f.]{32,}",
+    "data": r"(file-1|fetch-1|sent)-[0-9a-f]{32,}|hashes-1",
+    "downloads": r"uv|pages|repodata|ca-[0-9a-f]{32}\.pem",
+    "store": r"blobs|store\.sqlite(-\w+)?",
+}
+
+
+def own_entries(root: Path, part: str) -> list[Path]:
+    """Lists what the tool made in one part. Anything else there is the user's, and is never counted or removed."""
+    return [entry for entry in (root / part).glob("*") if re.fullmatch(_OWN_NAMES[part], entry.name)]
 
 
 class Ledger:

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from bisect_env.errors import DiskFull, InfrastructureError
 from bisect_env.host import files
-from bisect_env.host.ledger import IMAGES, NEVER_EVICTED, PARTS, UV, Ledger
+from bisect_env.host.ledger import IMAGES, NEVER_EVICTED, PARTS, UV, Ledger, own_entries
 
 T = TypeVar("T")
 _NO_SPACE = re.compile(r"no space left|disk quota exceeded|disk is full", re.IGNORECASE)
@@ -113,15 +113,15 @@ class Room:
     @cached_property
     def _never_evicted_size(self) -> int:
         entries = (
-            entry for part in NEVER_EVICTED for entry in (self._root / part).glob("*") if entry != self._root / UV
+            entry for part in NEVER_EVICTED for entry in own_entries(self._root, part) if entry != self._root / UV
         )
         return sum(map(files.disk_usage, entries))
 
     def _sizes(self) -> dict[str, int]:
         """Measures every entry that can be evicted."""
         root, ledger = self._root, self._ledger
-        parts = (root / part for part in PARTS if part not in NEVER_EVICTED)
-        names = [f"{part.name}/{entry.name}" for part in parts for entry in part.glob("*") if entry.is_dir()]
+        parts = (part for part in PARTS if part not in NEVER_EVICTED)
+        names = [f"{part}/{entry.name}" for part in parts for entry in own_entries(root, part) if entry.is_dir()]
         sizes = {name: ledger.size(name) for name in [*names, *(ledger.names(IMAGES) if self.remove_image else ())]}
         return sizes | ({UV: files.disk_usage(root / UV)} if (root / UV).is_dir() else {})
 

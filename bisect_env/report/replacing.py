@@ -2,10 +2,14 @@
 
 `parts` are the names that a command writes there. The last is removed first and moved in last, so a folder that has it
 is complete. Writers lock the folder, and each first finishes or clears away what a killed one left.
+
+Only what `WRITTEN` lists, with the hash that it lists, is ever deleted. An edited file is refused beforehand, and one
+that the user has added stays where it is.
 """
 
 import contextlib
 import fcntl
+import itertools
 import json
 import os
 import tempfile
@@ -17,6 +21,7 @@ from bisect_env.host import files
 from bisect_env.trials import saved
 
 DRAFT = ".draft-"
+WRITTEN = ".written.json"
 
 
 def check(folder: Path, parts: Sequence[str], is_ours: Callable[[Path], bool]) -> None:
@@ -33,6 +38,13 @@ def check(folder: Path, parts: Sequence[str], is_ours: Callable[[Path], bool]) -
             if os.path.lexists(folder / name) and not is_ours(folder / name):
                 raise UsageError(
                     f"--out: {folder} already has a '{name}' that this command did not write", "Name another folder."
+                )
+        written = _written(folder)
+        for name in _files_of(folder, parts):
+            if name in written and not _is_as_written(folder / name, written[name]):
+                raise UsageError(
+                    f"--out: {folder / name} has been edited, and would be replaced",
+                    "Rename or delete it, or name another folder.",
                 )
 
 
@@ -60,6 +72,8 @@ def draft(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
         try:
             (work / "new").mkdir(parents=True)
             yield work / "new"
+            hashes = {name: files.sha256(work / "new" / name) for name in _files_of(work / "new", parts)}
+            (work / "new" / WRITTEN).write_text(json.dumps(hashes, indent=0))
             (work / "new").rename(work / "whole")
         finally:
             _finish(folder, work, parts)
@@ -89,10 +103,53 @@ def _finish(folder: Path, work: Path, parts: Sequence[str]) -> None:
             path.unlink()
     if whole.is_dir():
         old.mkdir(exist_ok=True)
-        _move(parts[::-1], folder, old)
+        _move([*parts[::-1], WRITTEN], folder, old)
         whole.rename(landing)
-    _move(parts, landing, folder)
+    _move([WRITTEN, *parts], landing, folder)
+    _give_back(old, folder, parts)
     files.remove_tree(work)
+
+
+def _give_back(old: Path, folder: Path, parts: Sequence[str]) -> None:
+    """Returns to `folder` whatever in the replaced parts the tool cannot show that it wrote."""
+    names, written = _files_of(old, parts), _written(old)
+    if names and not written:  # format 1 has no such list, so all of it may be the user's
+        old.rename(_free(folder / "earlier"))
+        return
+    for name in names:
+        if not _is_as_written(old / name, written.get(name)):
+            target = folder / name
+            if os.path.lexists(target) or any(map(os.path.isfile, target.parents)):
+                target = _free(folder / f"yours-{name.replace('/', '-')}"[-200:])
+            target.parent.mkdir(parents=True, exist_ok=True)
+            (old / name).rename(target)
+
+
+def _written(folder: Path) -> dict[str, str]:
+    try:
+        return saved.load(dict[str, str], folder, WRITTEN)
+    except (OSError, UsageError):
+        return {}
+
+
+def _files_of(folder: Path, parts: Sequence[str]) -> list[str]:
+    """Lists the files and links in these parts. No link is followed."""
+    found = []
+    for part in parts:
+        if (folder / part).is_dir() and not (folder / part).is_symlink():
+            found += [f"{part}/{name}" for name, _ in files.walk(folder / part)]
+        elif os.path.lexists(folder / part):
+            found.append(part)
+    return found
+
+
+def _is_as_written(path: Path, sha256: str | None) -> bool:
+    return bool(sha256) and path.is_file() and not path.is_symlink() and files.sha256(path) == sha256
+
+
+def _free(path: Path) -> Path:
+    numbered = (path.with_name(f"{path.stem}-{number}{path.suffix}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not os.path.lexists(each))
 
 
 def _move(names: Sequence[str], origin: Path, target: Path) -> None:

@@ -48,7 +48,7 @@ def reading(what: object) -> Iterator[None]:
     except (*_FILE_ERRORS, *_VALUE_ERRORS) as error:
         raise UsageError(
             f"{what} is damaged: {type(error).__name__}: {' '.join(str(error).split())[:200]}",
-            "The same search writes it anew. If that does not help, it is a fault of bisect-env.",
+            "The same search writes it anew, in another --out. If that does not help, it is a fault of bisect-env.",
         ) from None
 
 

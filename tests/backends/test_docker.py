@@ -220,3 +220,15 @@ def test_packages_and_their_scripts_are_added_to_an_image_with_python_3_5(docker
         assert lint.problems((docker_desk.folder / built["dockerfile"]).parent) == []
     finally:
         engine.images.remove(built["image"])
+
+
+def test_a_container_has_its_share_of_the_memory(docker_desk, engine):
+    docker_desk.plant(values("1"))
+    docker_desk.write("""
+        import glob, lib
+        print(*(open(path).read() for name in ("memory.max", "memory/memory.limit_in_bytes")
+                for path in glob.glob("/sys/fs/cgroup/" + name)))
+    """)
+    docker_desk.run("--quick")
+    limit = int(next(docker_desk.folder.glob("out/runs/*/1-1.stdout")).read_text())
+    assert 0 < limit <= 0.9 * engine.info()["MemTotal"]

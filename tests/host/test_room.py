@@ -17,7 +17,12 @@ def cache(tmp_path):
         yield cache
 
 
+def entry(cache, name):
+    return cache.packages / f"{name}-0123456789ab"
+
+
 def add(cache, name, used_at=None):
+    name = entry(cache, name).name
     (cache.packages / name).mkdir()
     (cache.packages / name / "file").write_bytes(os.urandom(MB))
     cache.ledger.size(f"packages/{name}")
@@ -31,14 +36,14 @@ def limited(cache, limit):
 
 
 def held(cache):
-    return sorted(os.listdir(cache.packages))
+    return sorted(name.partition("-")[0] for name in os.listdir(cache.packages))
 
 
 def test_the_least_recently_used_go_first(cache):
     for used_at, name in enumerate("cabd", 1):
         add(cache, name, used_at)
     with cache.scratch() as holder:
-        cache.claim(cache.packages / "c", holder)
+        cache.claim(entry(cache, "c"), holder)
     limited(cache, int(2.5 * MB)).trim()
     assert held(cache) == ["c", "d"]
 
@@ -46,7 +51,7 @@ def test_the_least_recently_used_go_first(cache):
 def test_what_another_command_is_using_stays_until_it_is_done(cache):
     add(cache, "a"), add(cache, "b")
     with Cache(cache.root) as other, other.scratch() as holder:
-        other.claim(cache.packages / "a", holder)
+        other.claim(entry(cache, "a"), holder)
         limited(cache, 0).trim()
         assert held(cache) == ["a"]
     limited(cache, 0).trim()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from bisect_env.errors import UsageError
 from bisect_env.report import replacing
 from bisect_env.report.folder import file_name
 
@@ -19,7 +20,8 @@ def write(folder, word):
 
 
 def held(folder):
-    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != replacing.WRITTEN)
+    return {str(path.relative_to(folder)): path.read_text() for path in paths}
 
 
 def dies_writing(folder, renames):
@@ -37,22 +39,49 @@ def dies_writing(folder, renames):
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_kill_at_any_step_never_mixes_two_results_and_its_litter_goes(tmp_path):
     old, new = dict.fromkeys(("runs/1", "extra", "result"), "old"), dict.fromkeys(("runs/1", "result"), "new")
-    (tmp_path / "mine").write_text("kept")
+    write(tmp_path, "old")
+    mine = dict.fromkeys(("mine", "runs/notes"), "kept")
+    for name in mine:
+        (tmp_path / name).write_text("kept")
     for renames in itertools.count():
         write(tmp_path, "old")
         if not dies_writing(tmp_path, renames):
             break
-        seen = {name: text for name, text in held(tmp_path).items() if name.startswith(PARTS)}
+        seen = {name: text for name, text in held(tmp_path).items() if name.startswith(PARTS) and name not in mine}
         assert "result" not in seen or seen in (old, new)
         replacing.check(tmp_path, PARTS, lambda _: (tmp_path / "result").exists())
-        assert held(tmp_path) == {"mine": "kept", **(new if renames else old)}
+        assert held(tmp_path) == {**mine, **(new if renames else old)}
     assert renames > len(PARTS)
+
+
+def test_an_edited_file_is_refused_and_one_that_is_edited_later_is_kept(tmp_path):
+    write(tmp_path, "old")
+    (tmp_path / "runs/1").write_text("edited")
+    with pytest.raises(UsageError, match="runs/1 has been edited"):
+        replacing.check(tmp_path, PARTS, lambda _: True)
+    write(tmp_path, "new")
+    assert held(tmp_path) == {"runs/1": "new", "result": "new", "yours-runs-1": "edited"}
+
+
+def test_a_folder_that_does_not_list_its_files_is_kept_whole(tmp_path):
+    for word in ("first", "second"):
+        write(tmp_path, word)
+        (tmp_path / replacing.WRITTEN).unlink()
+    write(tmp_path, "new")
+    assert [held(tmp_path)[name] for name in ("earlier/runs/1", "earlier-2/runs/1", "runs/1")] == [
+        "first",
+        "second",
+        "new",
+    ]
 
 
 def test_writers_of_one_folder_take_turns(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda word: write(tmp_path, word), map(str, range(40))))
-    assert (sorted(os.listdir(tmp_path)), len(set(held(tmp_path).values()))) == (["result", "runs"], 1)
+    assert (sorted(os.listdir(tmp_path)), len(set(held(tmp_path).values()))) == (
+        [replacing.WRITTEN, "result", "runs"],
+        1,
+    )
 
 
 def test_a_link_in_the_drafts_place_is_not_followed(tmp_path):

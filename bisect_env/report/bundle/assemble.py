@@ -57,9 +57,6 @@ def write(
                 (draft / place / MANIFEST).write_text(json.dumps(other, indent=2) + "\n")
                 manifest["others"].append({"folder": place, **other})
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-        for relative, path in supplied.items():
-            (draft / relative).parent.mkdir(parents=True, exist_ok=True)
-            files.link_or_copy(path, draft / relative)
     return manifest
 
 
