@@ -45,7 +45,7 @@ class Supplies:
         note: Callable[[str], None],
     ) -> "Supplies":
         cache.room.limit = settings.cache_size
-        packages = Packages(Uv(sources, cache), cache, always_compile=settings.metric is not None)
+        packages = Packages(Uv(sources, cache, note), cache, always_compile=settings.metric is not None)
         return cls(settings, catalog, cache, sources, Conda(sources, cache), packages, inherited, gpu, note)
 
 

@@ -1,6 +1,7 @@
 """The docker backend: runs each probe in a container of its own."""
 
 import contextlib
+import errno
 import os
 import shutil
 import sys
@@ -20,7 +21,7 @@ from bisect_env.backends.engine import Engine, Unmountable
 from bisect_env.backends.images import Images, variables_of
 from bisect_env.backends.local import LocalBackend
 from bisect_env.backends.runtimes import ENV, Runtimes
-from bisect_env.errors import BackendUnavailable, Crowded, InfrastructureError, Untestable, UsageError
+from bisect_env.errors import BackendUnavailable, Crowded, DiskFull, InfrastructureError, Untestable, UsageError
 from bisect_env.host import hardware, processes
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Gpu, Installation, Lock, System
@@ -47,6 +48,10 @@ class DockerBackend(LocalBackend):
         self._can_mount = self._engine.is_local
         if inherited and (settings.bake or settings.apt or not self._can_mount):
             raise BackendUnavailable("--inherit mounts this host's system: no --bake, no --apt, no remote engine")
+        if settings.writable:
+            if not self._can_mount:
+                raise BackendUnavailable("--writable mounts this host's files, which a remote engine cannot")
+            self._engine.user = os.getuid(), os.getgid()
         info = self._engine.info()
         self._memory = min(info["MemTotal"], hardware.memory()) if self._engine.is_local else info["MemTotal"]
         self._images_are_slow = info.get("Driver") == "fuse-overlayfs"
@@ -108,6 +113,8 @@ class DockerBackend(LocalBackend):
             state = self._engine.finish(container, job.timeout + _GRACE_SECONDS)
             if state["OOMKilled"]:  # also if it was only a child, whose loss the probe may raise as an error
                 raise Untestable("out of memory") if job.alone else Crowded("a container ran out of memory")
+            if state["ExitCode"] == errno.ENOSPC:
+                raise DiskFull
             if state["ExitCode"]:
                 log = container.logs(tail=20).decode(errors="replace")
                 raise InfrastructureError(f"the probe's container ended with {state['ExitCode']}: {log[-2000:]}")
@@ -124,7 +131,7 @@ class DockerBackend(LocalBackend):
         """Ready to start, with the environment and the probe in it."""
         supplies, root = self._supplies, folder / "env"
         self._assemble(lock, root)
-        workspace.lay_out(folder / "probe", job, supplies.sources, lifeline=False)
+        workspace.lay_out(folder / "probe", job, supplies.sources, on_host=False)
 
         def create() -> contextlib.AbstractContextManager[Container]:
             bake = supplies.settings.bake or not self._can_mount
@@ -139,7 +146,7 @@ class DockerBackend(LocalBackend):
             try:
                 container = held.enter_context(create())
             except Unmountable:
-                if supplies.inherited:
+                if supplies.inherited or supplies.settings.writable:
                     raise
                 self._can_mount = False
                 supplies.note("The engine cannot mount this host's files, so packages are baked into images.")
@@ -175,6 +182,7 @@ class DockerBackend(LocalBackend):
             (folder / "hosts").chmod(0o644)
             sources["/etc/hosts"] = str(folder / "hosts")
         mounts = [Mount(target, source, type="bind", read_only=True) for target, source in sources.items()]
+        mounts += [Mount(path, path, type="bind") for path in self._supplies.sources.writable]
         cores = sorted(os.sched_getaffinity(0))
         if self._engine.is_local and len(cores) != os.cpu_count():
             options["cpuset_cpus"] = ",".join(map(str, cores))

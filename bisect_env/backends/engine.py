@@ -70,6 +70,8 @@ class Engine:
         self.cache = cache
         self.labels = {_CACHE_LABEL: digest(cache.root)[:12]}
         """On every image and container that is made for this cache."""
+        self.user = _NOBODY, _NOBODY
+        """The user and group of its containers."""
         with guarded("reach a Docker engine", BackendUnavailable):
             self.client = interruptibly(lambda: docker.from_env(timeout=_CONNECT_SECONDS, max_pool_size=64))
             self.client.api.timeout = _REQUEST_SECONDS
@@ -101,7 +103,7 @@ class Engine:
                 image,
                 entrypoint=list(command),
                 command=[],
-                user=f"{_NOBODY}:{_NOBODY}",
+                user="{}:{}".format(*self.user),
                 network_mode=options.pop("network_mode", "none"),
                 hostname="localhost",
                 cap_drop=["ALL"],
@@ -119,7 +121,7 @@ class Engine:
 
     def put(self, container: Container, contents: Contents) -> None:
         """Copy `contents` below the container's root, as its user's own."""
-        with self.archive(contents, owner=_NOBODY) as archive:
+        with self.archive(contents, owner=self.user[0]) as archive:
             container.put_archive("/", archive)
 
     def finish(self, container: Container, seconds: float) -> Mapping[str, Any]:

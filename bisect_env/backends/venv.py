@@ -1,5 +1,6 @@
-"""The venv backend: probes run as processes of this host, without its packages and variables but with its files."""
+"""The venv backend: probes run as processes of this host, without its packages and variables, and confined."""
 
+import errno
 import os
 import re
 import shutil
@@ -9,8 +10,8 @@ from pathlib import Path
 from bisect_env.backends import downloads, layout, workspace
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.local import LocalBackend
-from bisect_env.errors import Crowded, InfrastructureError, Untestable, UsageError
-from bisect_env.host import gpus, hardware, processes
+from bisect_env.errors import Crowded, DiskFull, InfrastructureError, Untestable, UsageError
+from bisect_env.host import confinement, gpus, hardware, processes
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Installation, Lock, System
 from bisect_env.supply import entries, pythons
@@ -64,7 +65,7 @@ class VenvBackend(LocalBackend):
         with (
             (folder / "supervisor.log").open("w+", errors="replace") as log,
             subprocess.Popen(
-                [folder / "env/bin/python", folder / workspace.SUPERVISOR, folder],
+                [folder / "env/bin/python", "-S", folder / workspace.SUPERVISOR, folder],
                 env=variables,
                 cwd=folder,
                 stdin=subprocess.PIPE,
@@ -75,18 +76,22 @@ class VenvBackend(LocalBackend):
         ):
             while supervisor.poll() is None:  # leaving early closes its stdin, which ends the probe
                 processes.pause(0.01)
+            if supervisor.returncode == errno.ENOSPC:
+                raise DiskFull
             if supervisor.returncode:
                 log.seek(0)
                 raise InfrastructureError(
                     f"the probe's supervisor ended with {supervisor.returncode}: {log.read(2000)}"
                 )
+        for note in confinement.notes(folder):
+            self._supplies.note(note)
         if job.online:
             downloads.from_folder(folder / "home", folder / "out")
         if not job.alone and entries.written_through(linked):
             raise Crowded("a probe wrote to a file of a package that others were using")
 
     def _lay_out(self, lock: Lock, job: Job, folder: Path) -> entries.Stamps:
-        workspace.lay_out(folder, job, self._supplies.sources, lifeline=True)
+        workspace.lay_out(folder, job, self._supplies.sources, on_host=True)
         self._shared_files.link(job.probe, folder, folder)
         return self._assemble(lock, folder / "env")
 

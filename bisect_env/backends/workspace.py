@@ -15,7 +15,7 @@ from pathlib import Path
 
 from bisect_env.backends import downloads, shadowing
 from bisect_env.backends.base import Job
-from bisect_env.host import bundled
+from bisect_env.host import bundled, confinement
 from bisect_env.model.probe import HOME, Probe
 from bisect_env.supply.sources import Sources
 
@@ -48,8 +48,8 @@ _CHECKED_BY_HASH = 0b11
 _FICLONE = 0x40049409
 
 
-def lay_out(folder: Path, job: Job, sources: Sources, *, lifeline: bool) -> None:
-    """Fill `folder`, less the probe's shared files. With a `lifeline`, the guest ends the probe when stdin closes."""
+def lay_out(folder: Path, job: Job, sources: Sources, *, on_host: bool) -> None:
+    """Fill `folder`, less the probe's shared files. `on_host`, the guest confines itself and ends when stdin closes."""
     for name in ("guest", "work", "home", "tmp", "out"):
         (folder / name).mkdir(parents=True)
     (folder / "guest/__pycache__").mkdir()
@@ -73,9 +73,15 @@ def lay_out(folder: Path, job: Job, sources: Sources, *, lifeline: bool) -> None
         "keep": job.keep,
         "device": job.gpu.kind if job.gpu else "cpu",
         "timeout": job.timeout,
-        "lifeline": lifeline,
+        "lifeline": on_host,
+        "confine": on_host and confinement.rules(folder, sources.writable, _paths_named(job)),
     }
     (folder / "job.json").write_text(json.dumps(described))
+
+
+def _paths_named(job: Job) -> list[str]:
+    texts = (*job.probe.command, *job.probe.args, *job.env.values(), *map(str, job.params.values()))
+    return confinement.paths_named(texts, tuple(job.probe.files.values()))
 
 
 @functools.cache

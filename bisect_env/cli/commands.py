@@ -194,7 +194,7 @@ def pin(
 
 
 @app.command(epilog=_examples("report results --out bundle --verify"))
-@settings(["env", "inherit", "backend", "device", "base_image", *_SOURCES, "out", "json"])
+@settings(["env", "inherit", "backend", "device", "base_image", "writable", *_SOURCES, "out", "json"])
 def report(
     flags: Layer,
     results: Results,

@@ -1,5 +1,6 @@
 """Records an exception that ended the probe, and whose fault it is."""
 
+import errno
 import json
 import linecache
 import os
@@ -10,6 +11,7 @@ import traceback
 GUEST = os.path.dirname(os.path.abspath(__file__))
 MESSAGE_LIMIT = 20000
 NO_NETWORK = ("LocalEntryNotFoundError", "OfflineModeIsEnabled", "URLError", "gaierror")
+REFUSALS = {"mounts": (errno.EROFS, errno.EOVERFLOW), "landlock": (errno.EACCES,), "hook": (errno.EACCES,)}
 TEST_HELPERS = ("testing", "unittest", "_pytest", "chex", "test_util.py", "public_test_util.py")
 
 
@@ -20,6 +22,7 @@ def record(error, work, out, known_origin=None):
     while trace is not None and is_ours(trace.tb_frame):
         trace = trace.tb_next
     text = with_cells("".join(traceback.format_exception(type(error), error, trace)))
+    text += "bisect-env: a run may change only its own folder, and what --writable PATH names.\n" * was_refused(error)
     usage = isinstance(error, SystemExit)
     raised = {
         "type": type(error).__name__,
@@ -43,11 +46,19 @@ def origin(error, frames, work):
             beyond = [] if frame.filename.startswith(work + os.sep) else beyond + [frame]
     if isinstance(error, AssertionError) and (not beyond or is_test_helper(beyond[0])):
         return "assertion"
+    if was_refused(error):
+        return "environment"
     if isinstance(error, ImportError):
         missing = error.name and error.name.partition(".")[0] not in sys.modules
         if missing or any(frame.name == "<module>" for frame in beyond):
             return "environment"
     return "library" if beyond else "probe"
+
+
+def was_refused(error):
+    # type: (BaseException) -> bool
+    """It comes from the confinement, and says nothing about a version. Compiled code gives the cause only as text."""
+    return any(os.strerror(number) in str(error) for number in REFUSALS.get(os.environ.get("BISECT_ENV_CONFINED"), ()))
 
 
 def is_test_helper(frame):

@@ -21,6 +21,7 @@ def install():
     inside = [journal.FOLDER, sys.prefix, sys.base_prefix, os.environ.get("HOME", "")] + list(SYSTEM)
     inside += [entry for entry in sys.path if entry.endswith("-packages")]
     inside = tuple({os.path.join(spelt, "") for each in inside if each for spelt in (each, os.path.realpath(each))})
+    lasting = tuple(os.path.join(path, "") for path in os.environ.get("BISECT_ENV_WRITABLE", "/").split("\n"))
     read, wrote = set(), set()
 
     def note(path, reads, writes):
@@ -33,7 +34,8 @@ def install():
             journal.write(read=path, changed=os.path.getmtime(path))
         if writes and path not in wrote and len(wrote) < MOST_FILES:
             wrote.add(path)
-            journal.write(wrote=path)
+            if os.path.join(os.path.realpath(path), "").startswith(lasting):
+                journal.write(wrote=path)
 
     def hook(event, arguments):
         # type: (str, tuple) -> None

@@ -3,33 +3,37 @@
 Everything in this folder runs inside an environment: standard library only, Python 3.5 and later. Modules are named
 _bisect_env_NAME so that they hide none of the probe's. By the process that loads them:
 
-supervise.py        processes; inspector, facts and ask (the GPU and its libraries); extras (the rest of the record)
+supervise.py        confine, mounts, processes; inspector, facts and ask (the GPU); extras (the rest of the record)
 execute.py          the probe's own: main, rewrite, command, said, spell, outputs, parts, exceptions, hold
-sitecustomize.py    every Python of a run: hooks, seeds, draws, redraw, clock, origins, outside, pytest, journal
+sitecustomize.py    every Python of a run: hooks, seeds, draws, redraw, clock, origins, outside, refuse, pytest, journal
 describe.py and compile_tree.py are run on their own, outside any probe.
 
 usage: supervise.py FOLDER, which holds job.json, guest/, work/, home/, tmp/ and out/.
 
 job.json has `script` (below work/), `args`, `is_function`, `offered` and `params` (see execute.py), `env`, `timeout`,
 `lifeline` (end when stdin does), `device` (cpu, cuda or rocm), `after_import` (a statement for each module), `seed`,
-and `keep` (patterns for the files that the probe writes).
+`keep` (patterns for the files that the probe writes), and on a host `confine` (see _bisect_env_confine.py). Python is
+then started with -S, so that no package's .pth file runs before that holds.
 
 A second process is what tells a signal from an exit status in a container, and what enforces the
 timeout and clears lingering children when the host is gone.
 """
 
 import collections
+import errno
 import json
 import os
 import re
 import select
 import signal
+import site
 import subprocess
 import sys
 import time
 
 GUEST = os.path.dirname(os.path.realpath(__file__))
 sys.path.insert(0, GUEST)  # not left to Python: PYTHONSAFEPATH turns it off
+import _bisect_env_confine as confinement  # noqa: E402
 import _bisect_env_extras as extras  # noqa: E402
 import _bisect_env_facts as facts  # noqa: E402
 import _bisect_env_processes as processes  # noqa: E402
@@ -75,9 +79,9 @@ def known_paths(folder):
     if sys.prefix != sys.base_prefix:
         roots[sys.prefix] = "<env>"
     roots[GUEST] = "<guest>"
-    for site in sys.path:
-        if site.endswith(("site-packages", "dist-packages")):
-            roots[site] = "<site-packages>"
+    for entry in sys.path:
+        if entry.endswith(("site-packages", "dist-packages")):
+            roots[entry] = "<site-packages>"
     for path, name in list(roots.items()):  # the kernel and the loader give real paths
         roots.setdefault(os.path.realpath(path), name)
     return sorted(roots.items(), key=lambda root: -len(root[0]))
@@ -180,6 +184,9 @@ def main(folder):
     # type: (str) -> None
     with open(os.path.join(folder, "job.json"), encoding="utf-8") as stream:
         job = json.load(stream)
+    means, layers = confinement.confine(job["confine"]) if job.get("confine") else ("", {})
+    if sys.flags.no_site:
+        site.main()
     processes.adopt_orphans()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # so that the probe goes too
     env = probe_environment(folder, job)
@@ -196,9 +203,15 @@ def main(folder):
         processes.clear_strays()
     while sinks and pump(sinks, 0):
         pass
+    confinement.report(folder, means, layers)
     extras.save(folder, patterns, given)
     save(folder, dict(status, facts=facts.gather(inspector, env)), stdout, stderr)
 
 
 if __name__ == "__main__":
-    main(os.path.realpath(sys.argv[1]))
+    try:
+        main(os.path.realpath(sys.argv[1]))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        os._exit(errno.ENOSPC)  # there may be no room to say so either

@@ -83,6 +83,8 @@ class Settings:
                                       "many")
     bad_if: tuple[str, ...] = _option(KINDS, "TEST", r"what bad means, such as 'accuracy: (\S+) < 0.5'",
                                       values.threshold, "many")
+    writable: tuple[str, ...] = _option(KINDS, "PATH", "a folder of yours that runs and build scripts may change",
+                                        shape="many", is_path=True)
 
     backend: str = _option(WHERE, "auto|docker|venv", "auto takes docker where it works",
                            values.choice("auto", "docker", "venv"), default="auto")

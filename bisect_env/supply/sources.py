@@ -39,6 +39,8 @@ class Sources:
     """For how many seconds a server may be silent."""
     fresh: bool = False
     """Pages are fetched again, however new the kept ones are."""
+    writable: tuple[str, ...] = ()
+    """What build scripts and probes may change beyond their own folder."""
 
     @property
     def folders(self) -> list[Path]:
@@ -49,7 +51,7 @@ class Sources:
         stats = ((path, path.stat()) for folder in self.folders for path in sorted(folder.glob("*")) if path.is_file())
         wheels = [(path.name, info.st_size, info.st_mtime_ns) for path, info in stats if is_archive(path.name)]
         places = [redact(url) for url in (self.index or "", *self.extra_indexes, *self.find_links)]
-        return digest(places, self.no_index, self.merge_indexes, wheels)
+        return digest(places, self.no_index, self.merge_indexes, wheels, *self.writable)
 
     def environment(self) -> dict[str, str]:
         """Gives uv and rattler their variables, less any that would change what uv resolves: no key covers those."""
@@ -83,6 +85,8 @@ def configure(settings: Settings, downloads: Path) -> Sources:
         if (path := local_path(location)) and not os.path.exists(path):
             beside = [str(other) for other in path.parent.glob("*") if other.is_dir()]
             raise UsageError(f"--find-links: there is no {location}", did_you_mean(location, beside, 0.6))
+    if missing := [path for path in settings.writable if not os.path.exists(path)]:
+        raise UsageError(f"--writable: there is no {missing[0]}", "Make it first, or name the folder above it.")
     index = settings.index_url or next(iter(options["index-url"]), None)
     return Sources(
         index=_address(index) if index else None,
@@ -97,6 +101,7 @@ def configure(settings: Settings, downloads: Path) -> Sources:
         proxies=_proxies(options["proxy"]),
         timeout=_timeout(),
         fresh=settings.fresh,
+        writable=tuple(map(os.path.realpath, settings.writable)),
     )
 
 

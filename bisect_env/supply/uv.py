@@ -3,13 +3,13 @@
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from packaging.version import Version
 
 from bisect_env.errors import InfrastructureError, NoSolution, Untestable
-from bisect_env.host import processes
+from bisect_env.host import confinement, processes
 from bisect_env.host.cache import Cache
 from bisect_env.host.ledger import UV
 from bisect_env.model.environment import Target
@@ -60,9 +60,9 @@ def target_arguments(python: str, target: Target, interpreter: Path | None = Non
 
 
 class Uv:
-    def __init__(self, sources: Sources, cache: Cache) -> None:
+    def __init__(self, sources: Sources, cache: Cache, note: Callable[[str], None] = lambda _: None) -> None:
         self.sources = sources
-        self._cache = cache
+        self._cache, self._note = cache, note
 
     def pip(self, arguments: Sequence[str], folder: Path, *, indexes: Sequence[str] = (), local: bool = False) -> str:
         """Run `uv pip` in `folder`. `indexes` are asked before the configured ones; `local` asks no index at all."""
@@ -80,7 +80,9 @@ class Uv:
             processes.pause(max(0, attempt - 1))
             with self._cache.scratch() as holder:
                 self._cache.ledger.claim([] if "--no-cache" in arguments else [UV], holder)
-                done = processes.run(command, env=env, cwd=folder)
+                done = processes.run(self._confined(command, holder, folder), env=env, cwd=folder)
+                for note in confinement.notes(holder):
+                    self._note(note)
             if done.returncode == 0:
                 return done.stdout
             message = _tidy(done.stderr) or f"uv ended with status {done.returncode}"
@@ -93,6 +95,14 @@ class Uv:
         raise InfrastructureError(
             f"uv failed: {message[:_LONGEST]}", "Check the network, the index and the disk. The same command resumes."
         )
+
+    def _confined(self, command: list[str], holder: Path, folder: Path) -> list[str]:
+        """A package with no wheel runs its own build script, even if it is only being resolved."""
+        if "--only-binary=:all:" in command and not any(word.startswith("--no-binary") for word in command):
+            return command
+        (own := self._cache.root / UV).mkdir(exist_ok=True)
+        writable = [str(folder), *([] if "--no-cache" in command else [str(own)]), *self.sources.writable]
+        return confinement.confined(command, confinement.rules(holder, writable))
 
     def _source_arguments(self, local: bool) -> list[str]:
         sources = self.sources

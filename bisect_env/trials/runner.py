@@ -48,6 +48,7 @@ class Runner:
             jobs.probe_digest(probe, supplies.settings),
             jobs.programs(probe),
             jobs.guest_digest(),
+            supplies.sources.writable,
             backend.hardware,
             settings.gpus or 1,
             supplies.settings.metric is not None,  # only these ran alone, and with bytecode

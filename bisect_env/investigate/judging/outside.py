@@ -23,7 +23,8 @@ def carried_result(runs: Sequence[Run]) -> str | None:
 
 def saved_result(runs: Sequence[Run], probe: Probe) -> str | None:
     """Why finding no change says nothing: the probe seems to load a result that it saved before the search."""
-    if not (path := next((path for run in runs for path in run.read_outside), None)):
+    older = (path for run in runs for path, changed in run.read_outside.items() if changed < run.started)
+    if not (path := next(older, None)):
         return None
     code = (skim(file) for name, file in probe.files.items() if name.endswith(".py"))
     if not any(map(_CACHING.search, code)):

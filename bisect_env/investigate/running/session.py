@@ -52,7 +52,7 @@ class Session:
         self.cache = cleanup.enter_context(Cache())
         self.sources = sources.configure(question.settings, self.cache.downloads)
         self.index = Index(self.sources, self.cache)
-        self._uv = Uv(self.sources, self.cache)
+        self._uv = Uv(self.sources, self.cache, self.note)
         self._cluster = self._join(question.settings, planning)
         self.inherited = self._inherited(question.settings)
         self.question = questions.complete(question, self._exists, self.note)

@@ -39,6 +39,7 @@ def doubt_in_words(search: AxisSearch, doubt: Doubt | None) -> str:
 
 def broken_in_words(search: AxisSearch, raised: Raised) -> str:
     cure = "; name the package that provides it with --with" if raised.type == "ModuleNotFoundError" else ""
+    cure += "; to let it write there, name the folder with --writable" * ("--writable" in raised.traceback)
     tried = len(search.evidence.samples)
     if raised.type == endings.NOTHING_TO_JUDGE:
         return f"on all {tried} versions tried, {raised.message}"

@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name
 
 from bisect_env.backends import downloads, layout, standalone, templates, workspace
 from bisect_env.errors import InfrastructureError, Untestable
-from bisect_env.host import gpus, hardware, processes
+from bisect_env.host import confinement, gpus, hardware, processes
 from bisect_env.host.cache import Cache
 from bisect_env.model.environment import Gpu, Installation, Lock
 from bisect_env.report.bundle.fault import SavedSide
@@ -166,9 +166,12 @@ class VenvBuilder:
             if build.online:
                 env |= self._host.network_variables(str(self._host.sources.ca_bundle))
             env |= {**build.variables, **build.secrets}
+            named = confinement.paths_named(tuple(env.values()), tuple(filter(Path.is_file, work.rglob("*"))))
+            rules = confinement.rules(scratch, self._host.sources.writable, named)
 
             def run(arguments: Sequence[str], seconds: float) -> tuple[int, str]:
-                status = _run_logged([str(root / "bin/python"), *arguments], env, work, log, seconds)
+                command = confinement.confined([str(root / "bin/python"), *arguments], rules)
+                status = _run_logged(command, env, work, log, seconds)
                 text = log.read_text(encoding="utf-8", errors="replace")
                 return status, text.replace(f"{work}/", "").replace(str(root), "<env>").replace(str(scratch), "<tmp>")
 
