@@ -19,14 +19,16 @@ from bisect_env.report.privacy.scrubbing import scrubber
 
 
 def investigate(question: Question, out: Path, watcher: Watcher, *, every: bool) -> tuple[Finding, str]:
-    """Gives the finding, and the text of its result.json, from which secrets have been taken out.
+    """Gives the finding, and the text of its result.json. Secrets have been taken out of both.
 
     `every` makes it a sweep of all versions. The `answer` still holds the live searches, so that later stages can run
     more. The `finding` is plain data. A stage that is stopped hands on what it has, and the folder is still written.
     """
     folder.check(out)
+    scrub = scrubber(question.settings)
+    watcher.hide = scrub.without_secrets
     with open_session(question, watcher.say) as session:
-        sampler = Sampler(session.runner, session.locks, watcher)
+        sampler = Sampler(session.runner, session.locks, watcher, question.asked_at)
         releases = Releases(question.catalog, session.index, question.settings.pre)
         swaps = Swaps(session.locks, releases, on_a_gpu=session.gpu is not None)  # mixes two environments
 
@@ -36,5 +38,4 @@ def investigate(question: Question, out: Path, watcher: Watcher, *, every: bool)
         finding = record.finding_of(answer, session.backend.name, session.device)
         finding = pins.with_proved_pins(finding, answer.searches, swaps)
 
-        kept = record.record_of(answer, finding, session)
-        return kept.finding, folder.write(out, kept, session.store, scrubber(session.settings))
+        return folder.write(out, record.record_of(answer, finding, session), session.store, scrub)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import traceback
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 from support.desk import PRINTS, ROOT, values
 
 import bisect_env
+from bisect_env.investigate.question import probe_input
 
 HERE = {"axis": "lib", "backend": "venv", "device": "cpu", "jobs": 1, "min_rate": 0.99, "find_links": Path("wheels")}
 
@@ -72,3 +74,11 @@ def test_a_folder_of_format_1_loads():
 def test_importing_the_package_loads_nothing_slow():
     code = "import sys, bisect_env; print({'numpy', 'pydantic', 'docker', 'yaml', 'typer'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=ROOT).strip() == "set()"
+
+
+def test_the_duration_includes_reading_the_probe(desk, monkeypatch):
+    read, clock, delay = probe_input.read, time.monotonic, []
+    monkeypatch.setattr(probe_input, "read", lambda *given: delay.append(1000) or read(*given))
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + sum(delay))
+    result = bisect_env.run(desk.write(PRINTS), **HERE, quick=True)
+    assert result.seconds == bisect_env.load(result.folder).seconds > 1000

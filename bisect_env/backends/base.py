@@ -32,6 +32,8 @@ class Supplies:
     gpu: Gpu | None
     note: Callable[[str], None]
     """Tells the user something that the result should repeat."""
+    masked: frozenset[str] = field(default=frozenset(), repr=False)
+    """The secrets that the probe is given, in any way."""
 
     @classmethod
     def create(
@@ -70,6 +72,8 @@ class Job:
     """Glob patterns for the files to keep, of those that it writes."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Variables whose values are written nowhere."""
+    masked: frozenset[str] = field(default=frozenset(), repr=False)
+    """Further values that are overwritten in all that it prints and returns."""
     online: bool = False
     """It has the network, and what it downloads is left in out/downloads."""
 

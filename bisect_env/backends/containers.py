@@ -6,15 +6,17 @@ import os
 import shutil
 import sys
 import tarfile
+import tempfile
+import threading
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from docker.models.containers import Container
 from docker.models.images import Image
 from docker.types import Mount
 
-from bisect_env.backends import downloads, inherit, layout, passthrough, workspace
+from bisect_env.backends import copies, downloads, inherit, layout, passthrough, workspace
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.base_images import BaseImages
 from bisect_env.backends.engine import Engine, Unmountable
@@ -25,6 +27,7 @@ from bisect_env.errors import BackendUnavailable, Crowded, DiskFull, Infrastruct
 from bisect_env.host import hardware, processes
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Gpu, Installation, Lock, System
+from bisect_env.model.probe import Probe
 from bisect_env.settings.layers import axis_kinds
 from bisect_env.supply import pythons
 
@@ -46,6 +49,8 @@ class DockerBackend(LocalBackend):
         self._bases = BaseImages(self._engine, supplies)
         self._runtimes = Runtimes(Images(self._engine), self._bases, supplies)
         self._can_mount = self._engine.is_local
+        self._archives: dict[object, Path] = {}
+        self._packing = threading.Lock()
         if inherited and (settings.bake or settings.apt or not self._can_mount):
             raise BackendUnavailable("--inherit mounts this host's system: no --bake, no --apt, no remote engine")
         if settings.writable:
@@ -132,6 +137,8 @@ class DockerBackend(LocalBackend):
         supplies, root = self._supplies, folder / "env"
         self._assemble(lock, root)
         workspace.lay_out(folder / "probe", job, supplies.sources, on_host=False)
+        if not (packed := len(job.probe.files) >= copies.MANY):
+            workspace.copy_probe(job.probe, folder / "probe/work")
 
         def create() -> contextlib.AbstractContextManager[Container]:
             bake = supplies.settings.bake or not self._can_mount
@@ -152,7 +159,22 @@ class DockerBackend(LocalBackend):
                 supplies.note("The engine cannot mount this host's files, so packages are baked into images.")
                 container = held.enter_context(create())
             self._engine.put(container, {_WORKSPACE.lstrip("/"): folder / "probe"})
+            if packed:
+                with self._packed(job.probe).open("rb") as archive:
+                    container.put_archive(f"{_WORKSPACE}/work", archive)
             yield container
+
+    def _packed(self, probe: Probe) -> Path:
+        """Many files are put into an archive once, for all runs."""
+        with self._packing:
+            if (key := tuple(probe.files.items())) not in self._archives:
+                copied = {name: path for name, path in probe.files.items() if name not in probe.shared}
+                folders = {str(parent): None for name in copied for parent in PurePosixPath(name).parents[:-1]}
+                path = Path(tempfile.mkdtemp(dir=self._supplies.cache.session_folder), "probe.tar")
+                with self._engine.archive(folders | copied, self._engine.user[0]) as packed, path.open("wb") as stream:
+                    shutil.copyfileobj(packed, stream)
+                self._archives[key] = path
+            return self._archives[key]
 
     def _variables(self, lock: Lock, job: Job, root: Path, image: Image) -> dict[str, str]:
         of_image, gpu = variables_of(image), self._passthrough(job.gpu)

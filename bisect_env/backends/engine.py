@@ -29,8 +29,8 @@ from bisect_env.host.waiting import interruptibly
 from bisect_env.model.codec import digest
 from bisect_env.supply.sources import redact
 
-Contents = Mapping[str, Path | bytes]
-"""What goes into a tar archive, by name: a file, a folder, or a file's bytes."""
+Contents = Mapping[str, Path | bytes | None]
+"""What goes into a tar archive, by name: a file, a folder, a file's bytes, or None for an empty folder."""
 
 _NOBODY = 65534
 _CACHE_LABEL, _SESSION_LABEL, _HOST_LABEL = "bisect-env.cache", "bisect-env.session", "bisect-env.host"
@@ -158,6 +158,10 @@ class Engine:
                 for name, content in contents.items():
                     if isinstance(content, Path):
                         archive.add(content, name, filter=functools.partial(_owned, owner))
+                    elif content is None:
+                        member = _owned(owner, tarfile.TarInfo(name))
+                        member.type, member.mode = tarfile.DIRTYPE, 0o755
+                        archive.addfile(member)
                     else:
                         member = _owned(owner, tarfile.TarInfo(name))
                         member.size = len(content)

@@ -4,7 +4,7 @@ import contextlib
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from bisect_env.backends import layout, secrets, shadowing
+from bisect_env.backends import layout, masking, shadowing
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.shared_files import SharedFiles
 from bisect_env.errors import Interrupted
@@ -45,7 +45,7 @@ class LocalBackend(ABC):
                     files.remove_tree(part)
         varied = shadowing.varied_packages(lock, self._supplies.settings)
         shadowing.check_loaded(root / site_packages(lock.python), self._seen_at(root), varied, out / shadowing.ORIGINS)
-        secrets.mask(out, job.secrets.values())
+        masking.mask(out, [*job.secrets.values(), *job.masked])
         self._supplies.packages.bytecode.learn(out / "imported")
 
     def close(self) -> None:

@@ -1,14 +1,17 @@
 """The venv backend: probes run as processes of this host, without its packages and variables, and confined."""
 
+import contextlib
 import errno
 import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 from bisect_env.backends import downloads, layout, workspace
 from bisect_env.backends.base import Job, Supplies
+from bisect_env.backends.copies import Copies
 from bisect_env.backends.local import LocalBackend
 from bisect_env.errors import Crowded, DiskFull, InfrastructureError, Untestable, UsageError
 from bisect_env.host import confinement, gpus, hardware, processes
@@ -27,6 +30,7 @@ class VenvBackend(LocalBackend):
         if supplies.settings.apt:
             raise UsageError("--apt needs the docker backend", "Install those packages on this host, and leave it out.")
         super().__init__(supplies)
+        self._copies = Copies(supplies.cache)
         self.target = hardware.target()
         self._passed_on = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
 
@@ -46,10 +50,11 @@ class VenvBackend(LocalBackend):
         return digest(self.name, python.identity, libraries and libraries.records, self._passed_on)
 
     def shell(self, lock: Lock, job: Job, folder: Path) -> int:
-        self._lay_out(lock, job, folder)
-        variables = workspace.shell_variables(job, str(folder), self._variables(lock, job, folder))
-        variables["TERM"] = os.environ.get("TERM", "dumb")
-        return processes.run_interactively([shutil.which("bash") or "/bin/sh"], env=variables, cwd=folder / "work")
+        with self._laid_out(lock, job, folder):
+            variables = workspace.shell_variables(job, str(folder), self._variables(lock, job, folder))
+            variables["TERM"] = os.environ.get("TERM", "dumb")
+            shell = shutil.which("bash") or "/bin/sh"
+            return processes.run_interactively([shell], env=variables, cwd=folder / "work")
 
     def _interpreter(self, version: str) -> pythons.Interpreter:
         if inherited := self._supplies.inherited:
@@ -60,13 +65,12 @@ class VenvBackend(LocalBackend):
         return self._interpreter(lock.python).executable
 
     def _run(self, lock: Lock, job: Job, folder: Path) -> None:
-        linked = self._lay_out(lock, job, folder)
-        variables = self._variables(lock, job, folder)
         with (
+            self._laid_out(lock, job, folder) as linked,
             (folder / "supervisor.log").open("w+", errors="replace") as log,
             subprocess.Popen(
                 [folder / "env/bin/python", "-S", folder / workspace.SUPERVISOR, folder],
-                env=variables,
+                env=self._variables(lock, job, folder),
                 cwd=folder,
                 stdin=subprocess.PIPE,
                 stdout=log,
@@ -90,10 +94,12 @@ class VenvBackend(LocalBackend):
         if not job.alone and entries.written_through(linked):
             raise Crowded("a probe wrote to a file of a package that others were using")
 
-    def _lay_out(self, lock: Lock, job: Job, folder: Path) -> entries.Stamps:
+    @contextlib.contextmanager
+    def _laid_out(self, lock: Lock, job: Job, folder: Path) -> Iterator[entries.Stamps]:
         workspace.lay_out(folder, job, self._supplies.sources, on_host=True)
-        self._shared_files.link(job.probe, folder, folder)
-        return self._assemble(lock, folder / "env")
+        with self._copies.lent(job.probe, folder / "work"):
+            self._shared_files.link(job.probe, folder, folder)
+            yield self._assemble(lock, folder / "env")
 
     def _variables(self, lock: Lock, job: Job, folder: Path) -> dict[str, str]:
         root, supplies = folder / "env", self._supplies

@@ -32,6 +32,7 @@ RESULTS = (
     "files",
     "extras.json",
     "imported",
+    "opened",
     shadowing.ORIGINS,
 )
 """The files that the guest may leave in out/."""
@@ -49,13 +50,12 @@ _FICLONE = 0x40049409
 
 
 def lay_out(folder: Path, job: Job, sources: Sources, *, on_host: bool) -> None:
-    """Fill `folder`, less the probe's shared files. `on_host`, the guest confines itself and ends when stdin closes."""
+    """Fill `folder`, less the probe's files. `on_host`, the guest confines itself and ends when stdin closes."""
     for name in ("guest", "work", "home", "tmp", "out"):
         (folder / name).mkdir(parents=True)
     (folder / "guest/__pycache__").mkdir()
     for name, content in _guest().items():
         (folder / "guest" / name).write_bytes(content)
-    copy_probe(job.probe, folder / "work")
     if job.online and sources.ca_bundle:
         shutil.copyfile(sources.ca_bundle, folder / "ca.pem")
     described = {
@@ -132,10 +132,11 @@ def snapshot(probe: Probe, into: Path) -> Probe:
 
 def copy_probe(probe: Probe, into: Path) -> None:
     """Copy all but its shared files."""
-    for name, source in probe.files.items():
-        if name not in probe.shared:
-            (into / name).parent.mkdir(parents=True, exist_ok=True)
-            copy_file(source, into / name)
+    names = [name for name in probe.files if name not in probe.shared]
+    for folder in {name.rpartition("/")[0] for name in names}:
+        (into / folder).mkdir(parents=True, exist_ok=True)
+    for name in names:
+        copy_file(probe.files[name], into / name)
 
 
 def copy_file(source: Path, target: Path) -> None:

@@ -193,7 +193,9 @@ def pin(
     return partial(pin.main, results, form, check=check, as_json="json" in flags)
 
 
-@app.command(epilog=_examples("report results --out bundle --verify"))
+@app.command(
+    epilog=_examples("report results --out bundle --verify", "report results --include data.csv --include logs")
+)
 @settings(["env", "inherit", "backend", "device", "base_image", "writable", *_SOURCES, "out", "json"])
 def report(
     flags: Layer,
@@ -202,6 +204,14 @@ def report(
     vendor: Annotated[
         str | None, typer.Option("--vendor", metavar="NAME", help="whose form to fill (default: the culprit's)")
     ] = None,
+    include: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--include",
+            metavar="WHAT",
+            help="also publish a file or folder of the probe's, env:NAME, param:NAME, args, logs, outputs or wheels",
+        ),
+    ] = None,
     verify: Annotated[
         bool, typer.Option("--verify", metavar=NO_VALUE, help="rebuild both sides and run repro.py")
     ] = False,
@@ -209,7 +219,7 @@ def report(
     """Write the evidence bundle for a vendor."""
     from bisect_env.cli import report
 
-    return partial(report.main, results, flags, matrix, vendor, verify=verify)
+    return partial(report.main, results, flags, matrix, vendor, include or [], verify=verify)
 
 
 @app.command(epilog=_examples("merge cpu-results gpu-results --out both"))

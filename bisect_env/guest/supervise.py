@@ -3,7 +3,7 @@
 Everything in this folder runs inside an environment: standard library only, Python 3.5 and later. Modules are named
 _bisect_env_NAME so that they hide none of the probe's. By the process that loads them:
 
-supervise.py        confine, mounts, processes; inspector, facts and ask (the GPU); extras (the rest of the record)
+supervise.py        confine, mounts, processes; inspector, facts and ask (the GPU); opened and extras (the record)
 execute.py          the probe's own: main, rewrite, command, said, spell, outputs, parts, exceptions, hold
 sitecustomize.py    every Python of a run: hooks, seeds, draws, redraw, clock, origins, outside, refuse, pytest, journal
 describe.py and compile_tree.py are run on their own, outside any probe.
@@ -38,6 +38,7 @@ import _bisect_env_extras as extras  # noqa: E402
 import _bisect_env_facts as facts  # noqa: E402
 import _bisect_env_processes as processes  # noqa: E402
 from _bisect_env_inspector import Inspector, open_pipe  # noqa: E402
+from _bisect_env_opened import Opened  # noqa: E402
 
 KEPT_BYTES = 16 << 20  # of each end of stdout and stderr
 GAP = b"\n[bisect-env: the middle of this output was dropped]\n"
@@ -110,8 +111,8 @@ def pump(sinks, seconds, lifeline=()):
     return bool(ready)
 
 
-def watch(child, job, sinks, inspector):
-    # type: (subprocess.Popen, dict, dict, Inspector) -> dict
+def watch(child, job, sinks, inspector, opened):
+    # type: (subprocess.Popen, dict, dict, Inspector, Opened) -> dict
     began = time.monotonic()
     lifeline = (0,) if job["lifeline"] else ()
     timed_out = False
@@ -124,6 +125,7 @@ def watch(child, job, sinks, inspector):
             inspector.look()
             processes.kill_descendants()
         inspector.glance()
+        opened.read()
         pump(sinks, 0.05 if sinks else 0.002, lifeline)
     child.returncode = status
     return {
@@ -194,15 +196,18 @@ def main(folder):
     stdout, stderr = Capture(), Capture()
     patterns = job.get("keep", [])
     given = extras.age(folder, extras.matches(folder, patterns))
+    opened = Opened(os.path.join(folder, "work"))
     try:
         child = start(folder, env, writer)
         sinks = collections.OrderedDict([(child.stdout.fileno(), stdout.add), (child.stderr.fileno(), stderr.add)])
         sinks[reader] = lambda packet: stderr.add(inspector.hear(packet))
-        status = watch(child, job, sinks, inspector)
+        status = watch(child, job, sinks, inspector, opened)
     finally:
         processes.clear_strays()
     while sinks and pump(sinks, 0):
         pass
+    with extras.create(folder, "opened") as stream:
+        opened.save(stream)
     confinement.report(folder, means, layers)
     extras.save(folder, patterns, given)
     save(folder, dict(status, facts=facts.gather(inspector, env)), stdout, stderr)

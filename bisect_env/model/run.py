@@ -120,6 +120,8 @@ class Run:
     read_outside: Mapping[str, float] = field(default_factory=dict)
     """Files outside its folder that it read without having written them, each with the time of its last change."""
     wrote_outside: tuple[str, ...] = ()
+    opened: str | None = None
+    """The digest of the names of the probe's files that it opened, each ended by a zero byte. None: not known."""
     started: float = 0.0
     """Seconds since the epoch."""
 
@@ -130,7 +132,8 @@ class Run:
 
     @property
     def blobs(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self.stdout, self.stderr, self.arrays, self.files, self.said, self.objects)))
+        digests = self.stdout, self.stderr, self.arrays, self.files, self.said, self.objects, self.opened
+        return tuple(filter(None, digests))
 
     @property
     def is_cut_short(self) -> bool:

@@ -2,18 +2,24 @@
 
 import functools
 import gzip
+import os
 import re
 import shutil
+import time
 import zipfile
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from bisect_env.compare.numbers import Array, array, pieces
 from bisect_env.compare.text import records
+from bisect_env.model import codec
 from bisect_env.model.codec import digest
-from bisect_env.model.record import Record, Shown
+from bisect_env.model.finding import Finding
+from bisect_env.model.probe import METADATA
+from bisect_env.model.record import Case, Record, Shown
 from bisect_env.model.run import Output, Run, Trial
 from bisect_env.report import replacing
 from bisect_env.report.pages import markup, page
@@ -42,13 +48,13 @@ def check(folder: Path) -> None:
     replacing.check(folder, _PARTS, is_ours)
 
 
-def write(folder: Path, record: Record, store: Store, scrub: Scrubber) -> str:
-    """Returns the text of result.json."""
-    scrub = user_files.scrubber_for(scrub, record)
-    text = scrub.json(record.finding) + "\n"
+def write(folder: Path, record: Record, store: Store, scrub: Scrubber) -> tuple[Finding, str]:
+    """Returns the finding without its secrets, and the text of result.json, which also lacks paths and names."""
+    began, scrub = time.monotonic(), user_files.scrubber_for(scrub, record)
     with replacing.draft(folder, _PARTS) as draft:
         writer = _Writer(store, scrub)
-        (draft / CASE).write_text(scrub.json(user_files.copy_probe(record.case, draft / "probe", scrub)) + "\n")
+        case = user_files.copy_probe(_with_opened_files(record, store), draft / "probe", scrub)
+        (draft / CASE).write_text(scrub.json(case) + "\n")
         for number, trial in enumerate(record.trials, 1):
             writer.runs(draft / "runs" / f"{number:03}-{file_name(scrub(trial.label))}", trial)
         for place, shown in record.shown.items():
@@ -56,9 +62,10 @@ def write(folder: Path, record: Record, store: Store, scrub: Scrubber) -> str:
         for run in _worth_keeping(record):
             writer.blobs(draft, run)
         _copy_smallest(record.wheels, draft / "wheels")
-        (draft / RESULT).write_text(text)
+        finding = replace(record.finding, seconds=round(record.finding.seconds + time.monotonic() - began, 1))
+        (draft / RESULT).write_text(text := scrub.json(finding) + "\n")
         page.write(draft)
-    return text
+    return codec.loads(Finding, scrub.json(finding, only_secrets=True)), text
 
 
 def file_name(label: str) -> str:
@@ -75,6 +82,18 @@ def write_arrays(path: Path, named: Iterable[tuple[str, Array]]) -> None:
                 header = {"descr": values.dtype.str, "fortran_order": False, "shape": values.shape}
                 np.lib.format.write_array_header_1_0(member, header)
                 member.writelines(piece.tobytes() for piece in pieces(values))
+
+
+def _with_opened_files(record: Record, store: Store) -> Case:
+    """Drops the files that no run opened, if that is known. A shared file may be opened unseen, and is only named."""
+    probe = record.case.probe
+    lists = {run.opened for trial in record.trials for sample in trial.samples for run in sample.runs}
+    if None in lists:
+        return record.case
+    opened = {os.fsdecode(name) for blob in filter(None, lists) for name in bytes(store.read(blob)).split(b"\0")}
+    kept = opened | {probe.script, *probe.shared}
+    files = {name: path for name, path in probe.files.items() if name in kept or name.startswith(METADATA)}
+    return replace(record.case, probe=replace(probe, files=files))
 
 
 def _worth_keeping(record: Record) -> Iterator[Run]:

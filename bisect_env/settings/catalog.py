@@ -93,6 +93,15 @@ class Catalog(Entry):
     def package_names(self) -> set[str]:
         return {name for module in [*self.imports, *self.same_name] for name in self.providers(module)}
 
+    @property
+    def variables(self) -> set[str]:
+        """The names of all variables that a framework needs or has as a switch, or that a stack sets."""
+        frameworks = self.frameworks.values()
+        tables = [
+            table for each in frameworks for table in (*each.environment.values(), *(s.env for s in each.switches))
+        ]
+        return set().union(*tables, *(stack.settings.get("env", {}) for stack in self.stacks.values()))
+
     def framework_of(self, package: str) -> str | None:
         return next((name for name, each in self.frameworks.items() if package in (name, *each.packages)), None)
 

@@ -35,6 +35,7 @@ def job_for(probe: Probe, setup: Setup, mode: Mode, supplies: Supplies) -> Job:
         seed=not settings.no_seed,
         keep=settings.output,
         secrets={name: os.environ.get(name, "") for name in probe.secrets if name not in setup.env},
+        masked=supplies.masked,
     )
 
 

@@ -9,6 +9,8 @@ import pytest
 from support.desk import PRINTS, edges, returning, values
 from support.wheels import make_wheel
 
+from bisect_env.backends import copies
+
 
 @pytest.fixture(params=["venv", "docker", "baked"])
 def anywhere(request):
@@ -131,3 +133,27 @@ def test_an_interrupt_ends_the_probe_and_keeps_what_is_known(either):
     assert process.returncode == 130
     assert (result["outcome"], result["stopped"]) == ("inconclusive", "interrupted")
     assert [each["status"] for each in result["versions"]] == ["untested", "untested", "tested"]
+
+
+def test_every_run_gets_many_files_whole_whatever_the_last_did_to_them(either):
+    either.plant(values(1, 1))
+    for number in range(copies.MANY):
+        either.write(str(number), f"many/{number % 3}/{number}")
+    either.write("""
+        import os, shutil, lib
+        paths = sorted(os.path.join(folder, name) for folder, _, names in os.walk("many") for name in names)
+        print(len(paths), sum(int(open(path).read()) for path in paths), os.path.exists("many/empty"))
+        print(os.access("many/0/6", os.X_OK), os.stat("many/2").st_mode & 0o777 == 0o500)
+        open("many/0/0", "w").write("9"), os.remove("many/0/3"), os.chmod("many/0/6", 0o755), os.mkdir("many/empty")
+        shutil.rmtree("many/1"), open("many/1", "w").write("1"), os.chmod("many/2", 0o500)
+    """)
+    assert either.run("--quick", "--data", "many")["outcome"] == "none"
+    printed = [path.read_text() for path in either.folder.glob("out/runs/*/*.stdout")]
+    assert len(printed) > 1 and set(printed) == {f"{copies.MANY} {sum(range(copies.MANY))} False\nFalse False\n"}
+
+
+def test_a_disk_that_fills_as_the_run_is_recorded_is_called_full(either):
+    either.plant(values(1, 2))
+    either.write("import os, lib\nprint(lib.value())\nos.symlink('/dev/full', '../out/stdout')")
+    done = either.ask("run")
+    assert (done.code, "the disk is full" in done.err) == (1, True), done.err

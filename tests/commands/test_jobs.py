@@ -50,6 +50,7 @@ def test_probes_that_quarrel_run_again_alone(desk, over):
     desk.plant(values("0"), name="dep")
     source = textwrap.dedent(MEET) + textwrap.dedent(QUARRELS[over]) + PRINTS
     desk.write(source.format(folder=desk.folder.parent))
+    desk.flags += ["--writable", desk.folder.parent]
     timeout = "4" if over == "time" else "600"
     result = desk.run("--jobs", "2", "--with", "dep", "--quick", "--min-rate", "0.99", "--timeout", timeout)
     assert (edges(result), result["boundaries"][0]["flaky"]) == (STEP, False)

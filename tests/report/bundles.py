@@ -15,7 +15,8 @@ SETUPS, LOCK = "boundaries/1/*/setup.json", ("setup", "lock")
 
 
 def report(results, out, *flags):
-    """In this process, which saves starting one."""
+    """In this process, which saves starting one. It includes all that test_disclosure.py shows to be left out."""
+    flags += tuple(f"--include={each}" for each in (".", "args", "logs", "outputs", "wheels"))
     return cli.main(["report", str(results), "--out", str(out), *map(str, flags)])
 
 

@@ -5,8 +5,9 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -36,6 +37,8 @@ class Question:
     """Requirements among `settings.with_` that the stack brought."""
     notes: tuple[str, ...] = ()
     """What the user should know of how the probe was read."""
+    asked_at: float = field(default=0.0, compare=False)
+    """By `time.monotonic`. The reported duration and --max-time count from here."""
 
     @property
     def compares_files(self) -> bool:
@@ -47,11 +50,11 @@ class Question:
 
 def ask(name: str, args: Sequence[str], flags: layers.Layer, matrix_file: Path | None) -> Question:
     """`name` is empty where `--cmd` takes the probe's place."""
-    matrix = catalog.load(matrix_file)
+    now, matrix = time.monotonic(), catalog.load(matrix_file)
     given = probe_input.read(name, args, [matrix.user_settings, flags])
     user_layers, probe = given.layers, given.probe
     settings = layers.merge(matrix.bundled_settings, *user_layers)
-    question = Question(given.name, probe, settings, matrix.catalog, notes=given.notes)
+    question = Question(given.name, probe, settings, matrix.catalog, notes=given.notes, asked_at=now)
     stack = stacks.choose(matrix.catalog, settings.stack, probe, _declared(settings), settings.env)
     if question.compares_files:
         if "axis" in flags:

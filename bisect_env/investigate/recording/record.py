@@ -11,6 +11,8 @@ from bisect_env.investigate.searching.answer import Answer
 from bisect_env.model.finding import Device, Finding
 from bisect_env.model.record import Record, Shown
 from bisect_env.search.subset import cured
+from bisect_env.secrets.known import REDACTED, is_trivial
+from bisect_env.settings.catalog import Catalog
 from bisect_env.settings.schema import OPTIONS, OUTPUT, SOURCES, Settings, key_of
 from bisect_env.supply.sources import redact
 from bisect_env.trials import jobs
@@ -37,7 +39,7 @@ def finding_of(answer: Answer, backend: str, device: Device) -> Finding:
         tried=answer.tried,
         probe=sampler.probe.title,
         probe_digest=jobs.probe_digest(sampler.probe, sampler.settings),
-        settings=_public(answer.searches[-1].sampler.settings),
+        settings=_public(answer.searches[-1].sampler.settings, sampler.runner.supplies.catalog),
     )
 
 
@@ -65,11 +67,18 @@ def record_of(answer: Answer, finding: Finding, session: Session) -> Record:
     return Record(finding, sources, sampler.trials(), sides, wheels)
 
 
-def _public(settings: Settings) -> dict[str, Any]:
-    """What was set, less the sources and the output, which name this machine's places."""
+def _public(settings: Settings, catalog: Catalog) -> dict[str, Any]:
+    """What was set, less the sources and the output, which name this machine's places.
+
+    `--json` prints it into CI logs, so it has the value of a variable only if that is known to be no secret.
+    """
     usual = Settings()
     given = {each.name: getattr(settings, each.name) for each in fields(settings)}
     kept = {name: value for name, value in given.items() if OPTIONS[name].group not in (SOURCES, OUTPUT)}
     del kept["ray"]
     kept["with_"] = tuple(map(redact, settings.with_))
+    switches = catalog.variables
+    kept["env"] = {
+        name: text if name in switches or is_trivial(text) else REDACTED for name, text in settings.env.items()
+    }
     return {key_of(name): value for name, value in kept.items() if value != getattr(usual, name)}

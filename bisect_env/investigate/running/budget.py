@@ -18,9 +18,9 @@ class OutOfBudget(BisectEnvError):
 class Budget:
     """Stored environments count as well, so a command always reaches the same point, and a larger budget goes on."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, began: float) -> None:
         self._settings = settings
-        self._began = time.monotonic()
+        self._began = began
         self._built: set[str] = set()
         self._mutex = threading.Lock()
         self.stopped: OutOfBudget | Interrupted | None = None

@@ -31,10 +31,10 @@ Seed = int | Literal["varied", "auto"]
 class Sampler:
     """`new_environment` is False for a setup that only varies one in use, and so does not count as a build."""
 
-    def __init__(self, runner: Runner, locks: Locks, watcher: Watcher) -> None:
+    def __init__(self, runner: Runner, locks: Locks, watcher: Watcher, began: float) -> None:
         self.locks, self.watcher = locks, watcher
         self.probe, self.catalog, self.note = runner.probe, runner.supplies.catalog, runner.supplies.note
-        self.budget = Budget(runner.supplies.settings)
+        self.budget = Budget(runner.supplies.settings, began)
         self._start_with(runner)
 
     def measure(self, metric: str) -> None:

@@ -25,6 +25,7 @@ from bisect_env.resolve.plan import Planner
 from bisect_env.resolve.plan.files import FilePlanner
 from bisect_env.resolve.resolver import Resolver
 from bisect_env.resolve.solver import Solver
+from bisect_env.secrets import known
 from bisect_env.settings.schema import Settings
 from bisect_env.store import Store
 from bisect_env.supply import sources
@@ -65,6 +66,8 @@ class Session:
         self.supplies = Supplies.create(
             self.settings, question.catalog, self.cache, self.sources, self.inherited, self.gpu, self.note
         )
+        if not planning:
+            self.supplies = replace(self.supplies, masked=known.given_to(self.question.probe, self.settings))
 
     def note(self, text: str) -> None:
         if text not in self.notes:

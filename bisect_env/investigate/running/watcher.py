@@ -10,10 +10,12 @@ class Watcher:
 
     def __init__(self, say: Callable[[str], object]) -> None:
         self._say = say
+        self.hide: Callable[[str], str] = str
+        """Takes secrets out of a line."""
 
     def say(self, text: str) -> None:
         """One line, to keep."""
-        self._say(text)
+        self._say(self.hide(text))
 
     def show(self, versions: Sequence[Verdict], running: Collection[str], seconds_left: float | None) -> None:
         """The state of the axis that is being searched."""

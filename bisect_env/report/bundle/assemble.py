@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,13 @@ from bisect_env.host import files
 from bisect_env.report import replacing
 from bisect_env.report.bundle import contents, description, issue
 from bisect_env.report.bundle.contents import Bundle
+from bisect_env.report.bundle.disclosure import ARGS, LOGS, OUTPUTS, WHEELS
 from bisect_env.report.bundle.fault import SavedFault
 from bisect_env.report.bundle.verify import Verification, Verifier
 from bisect_env.settings.catalog import Catalog
 
 MANIFEST = "bundle.json"
+_MOST_OF_A_FOLDER = 3
 _PARTS = ("issue.md", "repro.py", "expected.npy", "expected.json", "data", "seeds", "good", "bad", "others", MANIFEST)
 
 
@@ -75,7 +78,7 @@ def _vendor_of(fault: SavedFault, catalog: Catalog) -> str | None:
 def _supplied_files(out: Path, fault: SavedFault) -> dict[str, Path]:
     """The omitted files that the user has since put into data/ of an earlier bundle, by their path in it."""
     found = {}
-    for name in fault.files_to_supply:
+    for name in fault.omitted_files:
         path, wanted = out / "data" / name, fault.case.probe.shared.get(name)
         if path.is_file():
             if wanted and files.sha256(path) != wanted:
@@ -86,14 +89,34 @@ def _supplied_files(out: Path, fault: SavedFault) -> dict[str, Path]:
 
 def _write_texts(bundle: Bundle, catalog: Catalog, verification: Verification | None) -> None:
     """The files that have to wait for the verification."""
+    disclosure, texts = bundle.fault.disclosure, {}
     for side, result in verification.sides.items() if verification else ():
         bundle.reports[side] |= result.reports
-        (bundle.folder / side / "logs/verify.txt").write_text(result.output or result.problem or "", encoding="utf-8")
+        if disclosure.has(LOGS):
+            texts[f"{side}/logs/verify.txt"] = result.output or result.problem or ""
     for side, reports in bundle.reports.items():
-        for vendor, text in reports.items():
-            (bundle.folder / side / f"environment-{vendor}.txt").write_text(text, encoding="utf-8")
-    text = issue.text(bundle, catalog, verification)
-    (bundle.folder / "issue.md").write_text(text, encoding="utf-8", errors="replace")
+        texts |= {f"{side}/environment-{vendor}.txt": text for vendor, text in reports.items()}
+    for name, text in {**texts, "issue.md": issue.text(bundle, catalog, verification)}.items():
+        # The issue quotes code, in which `token = name` is no secret.
+        scanned = disclosure.scanned(text, "repro.py" if name == "issue.md" else name)
+        (bundle.folder / name).write_text(scanned, encoding="utf-8", errors="replace")
+
+
+def _wheels(fault: SavedFault) -> set[str]:
+    return {path.name for side in fault.sides for path in side.wheels}
+
+
+def _top(name: str) -> str:
+    return name.partition("/")[0]
+
+
+def _to_include(fault: SavedFault) -> list[str]:
+    """Names all that repro.py needs and that --include could add. Many files of one folder go by its name."""
+    disclosure = fault.disclosure
+    tops = Counter(map(_top, disclosure.left_out))
+    names = (_top(name) if tops[_top(name)] > _MOST_OF_A_FOLDER else name for name in disclosure.left_out)
+    paths = [f"./{name}" if name in (ARGS, LOGS, OUTPUTS, WHEELS) else name for name in dict.fromkeys(names)]
+    return [*paths, *disclosure.to_include, *[WHEELS] * bool(_wheels(fault) and not disclosure.has(WHEELS))]
 
 
 def _manifest(bundle: Bundle, verification: Verification | None) -> dict[str, Any]:
@@ -101,7 +124,7 @@ def _manifest(bundle: Bundle, verification: Verification | None) -> dict[str, An
     return {
         "schema": 1,
         "vendor": bundle.vendor,
-        "title": description.title(fault),
+        "title": fault.disclosure.scanned(description.title(fault), "repro.py"),
         "symptom": fault.reproduction.symptom,
         "direction": fault.boundary and fault.boundary.direction,
         "sides": {side.name: description.release(fault, side) for side in fault.sides},
@@ -110,8 +133,9 @@ def _manifest(bundle: Bundle, verification: Verification | None) -> dict[str, An
         ],
         "not_included": [
             {"name": name, "sha256": case.probe.shared.get(name), "size": case.sizes.get(name)}
-            for name in fault.omitted_files
+            for name in (*fault.omitted_files, *fault.disclosure.left_out)
         ],
-        "wheels": sorted({path.name for side in fault.sides for path in side.wheels}),
+        "to_include": _to_include(fault),
+        "wheels": sorted(_wheels(fault)) if fault.disclosure.has(WHEELS) else [],
         "verification": verification and verification.as_json(),
     }

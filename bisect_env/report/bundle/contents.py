@@ -1,16 +1,18 @@
 """Writes the files of one bundle that do not depend on its verification."""
 
+import itertools
 import json
 import shutil
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from bisect_env.backends import standalone
 from bisect_env.report.bundle import description
+from bisect_env.report.bundle.disclosure import LOGS, OUTPUTS, WHEELS, Disclosure
 from bisect_env.report.bundle.fault import SavedFault, SavedSide
 from bisect_env.report.bundle.repro import writer
 from bisect_env.report.bundle.repro.writer import Repro
@@ -26,37 +28,49 @@ class Bundle:
     vendor: str | None
     repro: Repro
     inputs: Mapping[str, bytes]
-    """All that repro.py reads, by path in the bundle."""
+    """What repro.py reads, by path in the bundle."""
+    left_out: Mapping[str, bytes]
+    """The rest of what it reads. Only a verification gets these."""
     reports: dict[str, dict[str, str]]
     """The environment reports, by side and vendor. A verification adds those that the search did not collect."""
 
 
 def write(folder: Path, fault: SavedFault, vendor: str | None, catalog: Catalog) -> Bundle:
     repro = writer.generate(fault, description.fails_and_passes(fault), catalog)
-    inputs = {f"data/{name}": fault.probe_file(name).read_bytes() for name in repro.data} | dict(repro.files)
+    disclosure = fault.disclosure
+    repro = replace(repro, text=disclosure.scanned(repro.text, "repro.py"))
+    needed = {f"data/{name}": fault.probe_file(name).read_bytes() for name in repro.data} | dict(repro.files)
+    left_out = {path: needed.pop(path) for name in disclosure.left_out if (path := f"data/{name}") in needed}
+    inputs = {name: disclosure.scanned_file(content, name) for name, content in needed.items()}
     # Each side is a Docker build context, and so needs its own copy.
     for place in (folder, *(folder / side.name / "probe" for side in fault.sides)):
-        for name, content in {"repro.py": repro.text.encode(), **inputs}.items():
-            (place / name).parent.mkdir(parents=True, exist_ok=True)
-            (place / name).write_bytes(content)
-        for name in repro.data:
-            (place / "data" / name).chmod(0o755 if fault.probe_file(name).stat().st_mode & 0o100 else 0o644)
+        write_inputs(place, {"repro.py": repro.text.encode(), **inputs}, fault)
         if fault.files_to_supply:
             (place / "data").mkdir(exist_ok=True)
     reports = {}
     for side in fault.sides:
         _write_environment(folder / side.name, fault, side, repro.check.mode, catalog)
         for run in side.runs:
-            _write_run(folder / side.name, run)
+            _write_run(folder / side.name, run, disclosure)
         reports[side.name] = {name: text for name in catalog.vendors if (text := side.environment_report(name))}
-    return Bundle(folder, fault, vendor, repro, inputs, reports)
+    return Bundle(folder, fault, vendor, repro, inputs, left_out, reports)
+
+
+def write_inputs(place: Path, inputs: Mapping[str, bytes], fault: SavedFault) -> None:
+    for name, content in inputs.items():
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        (place / name).write_bytes(content)
+        if name.startswith("data/"):
+            (place / name).chmod(
+                0o755 if fault.probe_file(name.removeprefix("data/")).stat().st_mode & 0o100 else 0o644
+            )
 
 
 def _write_environment(place: Path, fault: SavedFault, side: SavedSide, mode: int, catalog: Catalog) -> None:
     (place / "requirements.txt").write_text("".join(f"{line}\n" for line in side.requirements), encoding="utf-8")
     if side.local_packages:
         (place / "wheels").mkdir()
-    for wheel in side.wheels:
+    for wheel in side.wheels if fault.disclosure.has(WHEELS) else ():
         shutil.copyfile(wheel, place / "wheels" / wheel.name)
     recipe = standalone.Recipe(
         title=f"The {side.name} side: {description.release(fault, side)}",
@@ -79,22 +93,22 @@ def _write_environment(place: Path, fault: SavedFault, side: SavedSide, mode: in
     (place / "Dockerfile").write_text(standalone.dockerfile(recipe, catalog.images), encoding="utf-8")
 
 
-def _write_run(place: Path, run: SavedRun) -> None:
-    """Writes a run's logs, files and arrays, named after its mode."""
+def _write_run(place: Path, run: SavedRun, disclosure: Disclosure) -> None:
+    """Writes a run's facts and numbers, and its logs and files if they are included, named after its mode."""
     stem = file_name(run.mode.label) + (f"-{run.mode.copy + 1}" if run.mode.copy else "")
-    (place / "logs").mkdir(exist_ok=True)
-    for stream in ("stdout", "stderr"):
-        (place / "logs" / f"{stem}.{stream}.txt").write_text(run.text(stream), encoding="utf-8")
-    (place / "logs" / f"{stem}.facts.json").write_text(json.dumps(run.record.facts, indent=2) + "\n")
-    for kept in run.record.kept:
-        if source := run.written_file(kept.name):
-            target = place / "files" / stem / kept.name
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, target)
+    written = {f"logs/{stem}.facts.json": json.dumps(run.record.facts, indent=2).encode() + b"\n"}
+    for stream in ("stdout", "stderr") if disclosure.has(LOGS) else ():
+        written[f"logs/{stem}.{stream}.txt"] = run.text(stream).encode()
+    files = ((kept.name, run.written_file(kept.name)) for kept in run.record.kept if disclosure.has(OUTPUTS))
+    contents = ((f"files/{stem}/{name}", path.read_bytes()) for name, path in files if path)
+    for name, content in itertools.chain(written.items(), contents):
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        (place / name).write_bytes(disclosure.scanned_file(content, name))
     for kind in KINDS:
-        if names := [output.name for output in run.outputs(kind)]:
+        if names := [each.name for each in run.outputs(kind) if each.dtype != "text" or disclosure.has(OUTPUTS)]:
             (place / "arrays").mkdir(exist_ok=True)
-            arrays = (np.asarray(run.value(name, kind)) for name in names)
+            values = (run.value(name, kind) for name in names)
+            arrays = (np.asarray(disclosure.scanned(each, "") if isinstance(each, str) else each) for each in values)
             write_arrays(place / "arrays" / f"{stem}.{kind}.npz", zip(_member_names(names), arrays, strict=True))
 
 

@@ -91,7 +91,9 @@ def current(fault: SavedFault) -> str:
         seen = describe(fault.reproduction.difference)
     else:
         seen = fault.boundary.detail if fault.boundary else str(fault.finding.reason)
-    return markdown.paragraphs([f"With {word(release(fault, fault.bad))}:", markdown.log(seen, 1000), *_moved(fault)])
+    return markdown.paragraphs(
+        [f"With {word(release(fault, fault.bad))}:", markdown.log(fault.disclosure.quote(seen), 1000), *_moved(fault)]
+    )
 
 
 def _moved(fault: SavedFault) -> Iterator[str]:
@@ -99,7 +101,8 @@ def _moved(fault: SavedFault) -> Iterator[str]:
     boundary = fault.boundary
     if boundary and boundary.differences and (fault.reproduction.difference is None or len(boundary.differences) > 1):
         yield f"What moved from {word(boundary.axis)} {word(boundary.before)} to {word(boundary.after)}, largest first:"
-        yield markdown.log("\n".join(describe(each)[:300] for each in boundary.differences), 8000)
+        moved = (fault.disclosure.quote(describe(fault.disclosure.label(each))) for each in boundary.differences)
+        yield markdown.log("\n".join(line[:300] for line in moved), 8000)
 
 
 def expected(fault: SavedFault, check: Check) -> str:
@@ -142,7 +145,8 @@ def account(fault: SavedFault, behaviour: Sequence[str], catalog: Catalog, on_nu
     """The form's description, with the paragraphs of `behaviour`. `on_numbers` is what the vendor promises."""
     boundary = fault.boundary
     warnings = {"bad": boundary.new_warnings, "good": boundary.gone_warnings} if boundary else {}
-    logs = {side: markdown.log("\n".join(lines), 2000) for side, lines in warnings.items() if lines}
+    quoted = {side: fault.disclosure.quote("\n".join(lines)) for side, lines in warnings.items() if lines}
+    logs = {side: markdown.log(text, 2000) for side, text in quoted.items()}
     return markdown.paragraphs([
         _claim(fault),
         *(f"> **Note:** {text}" for text in _cautions(fault, catalog, on_numbers)),
@@ -204,8 +208,8 @@ def _findings(fault: SavedFault, catalog: Catalog) -> Iterator[str]:
             yield f"{words} with {word(axis)} {listed(values)}."
     tried = boundary.tried if boundary else finding.tried
     for answer, words in (("cured", "Goes away with"), ("still-bad", "Does not go away with")):
-        if names := [code(name) for name, given in tried.items() if given == answer]:
-            yield f"{words} {listed(names)}."
+        if names := [name for name, given in tried.items() if given == answer]:
+            yield f"{words} {listed(map(code, names if answer == 'cured' else map(fault.disclosure.switch, names)))}."
     if pin := advise(finding).line:
         yield f"Workaround: {code(pin)}."
 

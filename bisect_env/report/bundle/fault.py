@@ -1,7 +1,7 @@
 """Loads each fault of a results folder, with its good and bad side. The folder may be a stranger's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -13,8 +13,10 @@ from bisect_env.model.probe import HOME
 from bisect_env.model.record import Case, Reproduction, Side
 from bisect_env.report import saved_run
 from bisect_env.report.bundle import validation
+from bisect_env.report.bundle.disclosure import Disclosure
 from bisect_env.report.bundle.probe_code import ProbeCode
-from bisect_env.report.privacy.scrubbing import REDACTED
+from bisect_env.secrets.known import REDACTED
+from bisect_env.settings.catalog import Catalog
 from bisect_env.supply.pages import name_and_version
 from bisect_env.trials import saved
 
@@ -22,9 +24,10 @@ from bisect_env.trials import saved
 class SavedSide:
     """The good or the bad environment, and its runs."""
 
-    def __init__(self, name: str, results: Path, case: Case, side: Side) -> None:
+    def __init__(self, name: str, results: Path, case: Case, side: Side, disclosure: Disclosure) -> None:
         self.name, self._results, self._case, self._folder = name, results, case, side.folder
-        self.launches, self.costs, self.python_specs = side.launches, side.costs, side.python_specs
+        self.launches = tuple(map(disclosure.launch, side.launches))
+        self.costs, self.python_specs = side.costs, side.python_specs
         stored = saved.load(saved.SetupFile, results, f"{side.folder}/setup.json")
         self.label, self.lock = stored.label, stored.setup.lock
         if not side.launches:
@@ -106,6 +109,7 @@ class SavedFault:
     boundary: Boundary | None
     bad: SavedSide
     good: SavedSide | None
+    disclosure: Disclosure
 
     @property
     def sides(self) -> list[SavedSide]:
@@ -135,13 +139,13 @@ class SavedFault:
 
     @property
     def files_to_supply(self) -> list[str]:
-        """Lists the omitted files that the reader must supply, since the probe does not download them."""
-        return [name for name in self.omitted_files if not name.startswith(HOME)]
+        """Lists the files that the bundle lacks and that the probe does not download."""
+        return [name for name in (*self.omitted_files, *self.disclosure.left_out) if not name.startswith(HOME)]
 
     @property
     def secret_variables(self) -> list[str]:
         redacted = (name for each in self.bad.launches for name, value in each.env.items() if REDACTED in value)
-        return sorted({*self.case.probe.secrets, *redacted})
+        return sorted({*self.case.probe.secrets, *redacted, *self.disclosure.values})
 
     def differing_variables(self, side: SavedSide, mode: int) -> dict[str, str]:
         """Returns the variables that only `side` has. Its environment sets them, so that one repro.py serves both."""
@@ -160,7 +164,7 @@ class SavedFault:
         return saved.existing(self.results, f"probe/{name}")
 
 
-def load_faults(results: Path) -> list[SavedFault]:
+def load_faults(results: Path, catalog: Catalog, include: Sequence[str]) -> list[SavedFault]:
     finding = saved.finding(results)
     if not finding.boundaries and finding.outcome != "everywhere":
         why = "no change was found" if finding.outcome == "none" else f"the search was inconclusive ({finding.reason})"
@@ -175,9 +179,12 @@ def load_faults(results: Path) -> list[SavedFault]:
     if case.schema > saved.SCHEMA or len(case.exhibits) != len(boundaries):
         raise UsageError(f"{results / saved.CASE} does not go with {saved.RESULT}, or is of a later release")
     validation.check_case(case, finding.settings.get("apt", ()))
-    faults = []
+    faults, disclosure = [], Disclosure(results, finding, case, catalog, include)
     for reproduction, boundary in zip(case.exhibits, boundaries, strict=True):
-        bad = SavedSide("bad", results, case, reproduction.bad)
-        good = SavedSide("good", results, case, reproduction.good) if reproduction.good else None
-        faults.append(SavedFault(results, finding, case, reproduction, boundary, bad, good))
+        bad = SavedSide("bad", results, case, reproduction.bad, disclosure)
+        good = SavedSide("good", results, case, reproduction.good, disclosure) if reproduction.good else None
+        labelled = replace(
+            reproduction, difference=reproduction.difference and disclosure.label(reproduction.difference)
+        )
+        faults.append(SavedFault(results, finding, case, labelled, boundary, bad, good, disclosure))
     return faults

@@ -5,10 +5,11 @@ import textwrap
 from collections.abc import Iterator
 
 from bisect_env.report.bundle import description, markdown
+from bisect_env.report.bundle.disclosure import WHEELS
 from bisect_env.report.bundle.fault import SavedFault, SavedSide
 from bisect_env.report.bundle.markdown import code, listed, word
 from bisect_env.report.bundle.repro.writer import Repro
-from bisect_env.report.privacy.scrubbing import REDACTED
+from bisect_env.secrets.known import REDACTED
 
 _MOST_PINS_INLINE = 80
 _OUTCOMES = {"bad": "fails", "good": "passes"}
@@ -75,7 +76,7 @@ def _about_the_check(fault: SavedFault, repro: Repro) -> Iterator[str]:
     if repro.check.is_cost:
         device = word(fault.finding.device.name)
         yield f"The limit in `repro.py` lies between the sides' costs on {device}. Adjust it for other hardware."
-    if repro.check.statement:
+    if repro.check.statement and repro.check.statement.file not in fault.disclosure.left_out:
         yield f"To show the whole value, `print_in_full` stands in for {code(repro.check.statement.key[1])}."
     if repro.check.reader == "hash":
         yield "The search compared pixels. The sides lack Pillow, so `repro.py` compares the file's bytes."
@@ -99,7 +100,8 @@ def _about_the_environment(fault: SavedFault) -> Iterator[str]:
     if fault.case.own_index:
         yield "The reporter's installer used an index or mirror of its own, which is not named here."
     if local := sorted({name for side in fault.sides for name in side.local_packages}):
-        yield f"These came from files, not an index (the small ones are in `wheels/`): {listed(map(code, local))}."
+        where = "the small ones are in `wheels/`" if fault.disclosure.has(WHEELS) else "they are not in the bundle"
+        yield f"These came from files, not an index ({where}): {listed(map(code, local))}."
 
 
 def _about_omissions(fault: SavedFault, repro: Repro) -> Iterator[str]:
@@ -112,7 +114,9 @@ def _about_omissions(fault: SavedFault, repro: Repro) -> Iterator[str]:
         sha256 = case.probe.shared.get(name)
         why = f"{case.sizes.get(name, 0) / 1e6:.0f} MB, sha256 {code(sha256)}" if sha256 else "private"
         yield f"{code(f'data/{name}')} is not in the bundle ({why})."
+    if others := len(fault.files_to_supply[10:]):
+        yield f"Nor are {others} more files, which `bundle.json` names."
     if case.probe.fetched:
         yield "It downloads files, so it needs the network. `bundle.json` has the hashes of the reporter's."
-    if case.altered:
-        yield f"Private paths or secrets were taken out of {listed(map(code, case.altered))}, which may need mending."
+    if altered := [name for name in case.altered if name not in fault.disclosure.left_out]:
+        yield f"Paths or secrets were replaced in {listed(map(code, altered))}, which may need mending."

@@ -3,8 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from bisect_env.compare.endings import headline
 from bisect_env.report.bundle import description, instructions, markdown
 from bisect_env.report.bundle.contents import Bundle
+from bisect_env.report.bundle.disclosure import LOGS
 from bisect_env.report.bundle.markdown import code, listed, word
 from bisect_env.report.bundle.verify import Verification
 from bisect_env.settings.catalog import Catalog
@@ -14,6 +16,7 @@ MOST_BYTES = 65_000
 _UNKNOWN = "not measured"
 _MOST_FILES_NAMED = 5
 _PLACEHOLDER = re.compile(r"\{([a-z-]+)(?::([^{}]+))?\}")
+_VERDICT = re.compile(r"(?m)^(?:Reproduced: .*|Not reproduced|Measured: \S+)$")
 _MACHINE_LABELS = {"os": "OS", "python": "Python", "cpu": "CPU", "gpu": "GPU"}
 _GPU_LABELS = {
     "cuda": {"cuda": "CUDA", "cudnn": "cuDNN", "driver": "Driver"},
@@ -166,18 +169,29 @@ class _Form:
         return parts
 
     def _logs(self) -> str:
-        """What repro.py printed, where it was verified, and else what the search's run did."""
+        """What repro.py printed, where it was verified, and else what the search's run did.
+
+        Unless logs are included, only the verdict and the traceback are shown.
+        """
         parts = []
         for side in reversed(self._fault.sides):
             verified = self._verification.sides[side.name] if self._verification else None
-            if verified and verified.status is not None:
-                what, printed = "`repro.py`", verified.output
-            else:
-                run = side.runs[self._repro.check.mode]
-                what, printed = "The computation", run.text("stdout") + run.text("stderr")
+            run, disclosure = side.runs[self._repro.check.mode], self._fault.disclosure
+            was_run = verified is not None and verified.status is not None
+            what = "`repro.py`" if was_run else "The computation"
+            printed = verified.output if verified and was_run else run.text("stdout") + run.text("stderr")
+            if not disclosure.has(LOGS):
+                raised = run.record.raised
+                printed = disclosure.quote("\n".join(_VERDICT.findall(printed)) if was_run else "")
+                if raised:
+                    printed = f"{disclosure.traceback(raised.traceback)}{disclosure.quote(headline(raised))}\n{printed}"
             heading = f"{what} with {word(description.release(self._fault, side))}"
-            parts.append(f"{heading}:\n\n{self._log(printed)}" if printed.strip() else f"{heading} printed nothing.")
-        return markdown.paragraphs(parts)
+            if printed.strip():
+                parts.append(f"{heading}:\n\n{self._log(printed)}")
+            elif disclosure.has(LOGS):
+                parts.append(f"{heading} printed nothing.")
+        lacking = "" if self._fault.disclosure.has(LOGS) else "The script's own output is not included."
+        return markdown.paragraphs([*parts, lacking])
 
     def _report_of(self, side: str) -> str | None:
         return self._bundle.reports.get(side, {}).get(self._bundle.vendor or "")

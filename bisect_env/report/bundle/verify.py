@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import os
 import re
+import shutil
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,11 +17,13 @@ from bisect_env.errors import BackendUnavailable, InfrastructureError, Untestabl
 from bisect_env.host import gpus
 from bisect_env.host.cache import Cache
 from bisect_env.model.environment import Gpu, Installation
-from bisect_env.report.bundle.contents import Bundle
+from bisect_env.report.bundle.contents import Bundle, write_inputs
+from bisect_env.report.bundle.disclosure import WHEELS
 from bisect_env.report.bundle.fault import SavedFault, SavedSide
 from bisect_env.report.bundle.markdown import code
 from bisect_env.report.bundle.rebuild import BuildFolder, DockerBuilder, Host, RunPython, VenvBuilder
 from bisect_env.report.privacy.scrubbing import Scrubber, scrubber
+from bisect_env.secrets.known import REDACTED
 from bisect_env.settings import vendors
 from bisect_env.settings.catalog import Catalog
 from bisect_env.settings.schema import Settings
@@ -127,7 +130,11 @@ class Verifier:
         """`supplied` has the omitted files that the user has put in place, by their path in the bundle."""
         with contextlib.ExitStack() as cleanup:
             builder, note = self._builder(bundle.fault, cleanup)
-            sides = {side.name: self._side(builder, bundle, side, supplied) for side in reversed(bundle.fault.sides)}
+            whole = _completed(bundle, cleanup.enter_context(self._host.cache.scratch()))
+            sides = {side.name: self._side(builder, whole, side, supplied) for side in reversed(bundle.fault.sides)}
+        disclosure = bundle.fault.disclosure
+        if bundle.left_out or disclosure.values or (bundle.fault.bad.wheels and not disclosure.has(WHEELS)):
+            note = f"{note} It had the reporter's files and values that the bundle lacks.".lstrip()
         today = datetime.datetime.now(datetime.UTC).date().isoformat()
         verification = Verification(builder.name, today, sides, note, inherited=self._inherited is not None)
         if verification.outcome == "not-run" and bundle.fault.bad.inherits and not self._inherited:
@@ -179,18 +186,25 @@ class Verifier:
             return SideResult(problem=self._scrub(str(failure))[-2000:])
         as_expected = repro.has_reproduced(status, output) if side is fault.bad else status == 0
         output = self._scrub(output[-_MOST_OUTPUT:])
-        unset = [name for name in fault.secret_variables if name not in build.secrets]
+        unset = [name for name in fault.secret_variables if build.secrets[name] == REDACTED]
         if status and not as_expected and unset:
             problem = f"it fails without {', '.join(unset)}: verify again with --env {unset[0]}"
             return SideResult(output=output, problem=problem)
+        absent = [name for name in fault.case.withheld if f"data/{name}" not in supplied]
+        if status and not as_expected and absent:
+            return SideResult(
+                output=output, problem=f"it fails without data/{absent[0]}: put it there, and verify again"
+            )
         return SideResult(status, as_expected, output, seconds=round(time.monotonic() - began, 1), reports=reports)
 
     def _secrets(self, fault: SavedFault) -> dict[str, str]:
-        """Only what this command was given, as the results may be a stranger's. A download may need any of that."""
-        needs_any = fault.case.probe.fetched
-        return {
-            name: value for name, value in self._host.secrets.items() if needs_any or name in fault.secret_variables
-        }
+        """Gives what the results hold, and what this command was given, and nothing else of this machine's.
+
+        The results may be a stranger's. A script that only needs a secret to be set gets a stand-in for it.
+        """
+        needed = dict.fromkeys(fault.secret_variables, REDACTED) | fault.disclosure.values
+        given = self._host.secrets.items()
+        return needed | {name: value for name, value in given if fault.case.probe.fetched or name in needed}
 
     def _missing_report(self, run: RunPython, bundle: Bundle, side: SavedSide) -> dict[str, str]:
         name = bundle.vendor or ""
@@ -205,6 +219,17 @@ class Verifier:
         except (Untestable, InfrastructureError):
             return {}
         return {each: self._scrub(text) for each, text in vendors.reports_in(output).items()}
+
+
+def _completed(bundle: Bundle, scratch: Path) -> Bundle:
+    """A copy of the two sides, with the files and wheels that were left out taken from the results folder."""
+    for side in bundle.fault.sides:
+        place = scratch / side.name
+        shutil.copytree(bundle.folder / side.name, place)
+        write_inputs(place / "probe", bundle.left_out, bundle.fault)
+        for wheel in side.wheels:
+            shutil.copyfile(wheel, place / "wheels" / wheel.name)
+    return replace(bundle, folder=scratch)
 
 
 def _cause(problem: str) -> str:

@@ -1,5 +1,5 @@
 """Keeps what is private out of a results folder, and so out of a bundle.
 
-`secrets` finds the values to hide, `scrubbing.Scrubber` takes those, paths and names out of text, `user_files`
-applies it to the probe and to what that wrote, and `said` to the records of what it printed.
+`scrubbing.Scrubber` takes secrets, paths and names out of text, `user_files` applies it to the probe and to what that
+wrote, and `said` to the records of what it printed.
 """

@@ -8,19 +8,19 @@ import os
 import pwd
 import re
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 from bisect_env.host.cache import default_root
 from bisect_env.model import codec
-from bisect_env.report.privacy import secrets
+from bisect_env.secrets import known, scanner
+from bisect_env.secrets.known import REDACTED
 from bisect_env.settings.schema import Settings
 from bisect_env.supply import sources
 
-REDACTED = "[redacted]"
 _SHORTEST_IN_BINARY = 8
 """Fewer bytes may turn up there by chance."""
 Rule = tuple[re.Pattern[str], str]
@@ -36,19 +36,8 @@ _ORDINARY = frozenset(
 ) | {name.lower() for name in (*dir(builtins), *keyword.kwlist)}
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _PATH_START, _PATH_END = r"(?:(?<![\w.>~-])|(?<=\\[nrt]))", r"(?![\w-]|\.\w)"
-_IN_A_QUERY = r"[?&](?:[\w-]*(?:token|signature|credential|password|secret)|sig|(?:api_?)?key)="
-# token = "...", token: ... and TOKEN=..., but not token = name, which is code.
-_ASSIGNED = (
-    r"(?:secret|passw(?:or)?d|(?:api|access|secret)[_-]?key|token)"
-    r"""(?:\\?["']?\]? *[:=] *\\?["']|: |(?-i:(?<=[A-Z]))=)"""
-)
-_RANDOM_VALUE = r"(?=[\w+/=.-]*\d)(?=[\w+/=.-]*[a-z])[\w+/=.-]{16,}(?![\w(+/=.-])"
 _LOGIN_IN_ADDRESS: Rule = re.compile(r"(?<=://)[^/\s\"'<>]*@"), ""
 _PATTERNS: tuple[Rule, ...] = (
-    (secrets.KNOWN_FORMATS, REDACTED),
-    (re.compile(rf"(?i)({_IN_A_QUERY})[\w%+/=.~-]{{6,}}"), rf"\1{REDACTED}"),
-    (re.compile(r"(?i)(authorization\W{1,6}(?:bearer|basic|token) )[\w+/=.~-]{8,}"), rf"\1{REDACTED}"),
-    (re.compile(rf"(?i)({_ASSIGNED}){_RANDOM_VALUE}"), rf"\1{REDACTED}"),
     (re.compile(rf"{_PATH_START}/(?:home|Users)/\w[\w.@-]*"), "~"),
     (re.compile(r"(\buname_result\([^()]*?node(?:name)?=')[^']*"), r"\1[host]"),
 )
@@ -66,15 +55,22 @@ class Scrubber:
     """Words that mean something else here. As names, they go only where the text around them says what they are."""
 
     def __call__(self, text: str) -> str:
-        return _applied(self._text_rules, text)
+        return _applied(self._text_rules, self.without_secrets(text))
+
+    def without_secrets(self, text: str) -> str:
+        """For the user's own eyes, and a CI log: paths and names stay."""
+        text = _applied([_LOGIN_IN_ADDRESS, *self._secret_rules], text)
+        for token in sorted(scanner.tokens(text), key=len, reverse=True):
+            text = text.replace(token, REDACTED)
+        return text
 
     def code(self, text: str) -> str:
         """For what has to go on working: a bare name stays, as it may as well be a variable or a column."""
-        return _applied(self._code_rules, text)
+        return _applied(self._code_rules, self.without_secrets(text))
 
-    def json(self, value: Any) -> str:
+    def json(self, value: Any, *, only_secrets: bool = False) -> str:
         """String by string, so that no escape hides a secret and no number or field's name is touched."""
-        return json.dumps(self._in_json(json.loads(codec.dumps(value))), indent=2)
+        return json.dumps(_in_json(json.loads(codec.dumps(value)), self._memos[only_secrets]), indent=2)
 
     def finds_a_secret(self, content: bytes) -> bool:
         return any(os.fsencode(each) in content for each in self.secrets if len(each) >= _SHORTEST_IN_BINARY)
@@ -88,26 +84,14 @@ class Scrubber:
     def sparing(self, words: Iterable[str]) -> "Scrubber":
         return replace(self, spared=self.spared | {word.lower() for word in words})
 
-    def _in_json(self, value: Any) -> Any:
-        if isinstance(value, str):
-            if value not in self._memo:
-                self._memo[value] = self(value)
-            return self._memo[value]
-        if isinstance(value, dict):
-            return {self._key(key): self._in_json(item) for key, item in value.items()}
-        return [self._in_json(item) for item in value] if isinstance(value, list) else value
-
-    def _key(self, key: str) -> Any:
-        return key if key.isidentifier() and len(key) < 16 else self._in_json(key)
-
     @cached_property
-    def _memo(self) -> dict[str, str]:
-        return {}
+    def _memos(self) -> tuple[Callable[[str], str], Callable[[str], str]]:
+        return cache(self.__call__), cache(self.without_secrets)
 
     @cached_property
     def _secret_rules(self) -> list[Rule]:
         wanted = (each for each in self.secrets if each.lower() not in _ORDINARY)
-        spelled = sorted({text for each in wanted for text in secrets.spellings(each)}, key=len, reverse=True)
+        spelled = sorted({text for each in wanted for text in known.spellings(each)}, key=len, reverse=True)
         patterns = [re.escape(each) if len(each) >= 10 else _as_whole_word(each) for each in spelled]
         return [(re.compile("|".join(patterns)), REDACTED)] if patterns else []
 
@@ -122,7 +106,7 @@ class Scrubber:
 
     def _rules_for(self, places: Mapping[str, str]) -> list[Rule]:
         homes = dict.fromkeys(self.home, "~")
-        return [_LOGIN_IN_ADDRESS, *self._secret_rules, *_place_rules({**places, **homes}), *_PATTERNS]
+        return [*_place_rules({**places, **homes}), *_PATTERNS]
 
     def _name_rule(self, name: str) -> Rule:
         stand_in, escaped = self.names[name], re.escape(name)
@@ -148,11 +132,21 @@ def scrubber(settings: Settings) -> Scrubber:
     names = {name: "[host]" for host in hosts for name in (host, host.partition(".")[0]) if name}
     asked_for = re.findall(r"[\w-]+", " ".join(text.partition("@")[0] for text in (*settings.axis, *settings.with_)))
     return Scrubber(
-        secrets=frozenset(secrets.known(settings, [*indexes, *proxies])),
+        secrets=frozenset(known.known(settings, [*indexes, *proxies])),
         home=tuple(homes),
         places=places,
         names=names | dict.fromkeys(users, "[user]"),
     ).sparing(asked_for)
+
+
+def _in_json(value: Any, clean: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        is_a_field = (key.isidentifier() and len(key) < 16 for key in value)
+        keys = (key if keep else clean(key) for key, keep in zip(value, is_a_field, strict=True))
+        return {key: _in_json(item, clean) for key, item in zip(keys, value.values(), strict=True)}
+    if isinstance(value, list):
+        return [_in_json(item, clean) for item in value]
+    return clean(value) if isinstance(value, str) else value
 
 
 def _account() -> tuple[set[str], set[str]]:

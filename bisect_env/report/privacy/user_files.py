@@ -9,8 +9,8 @@ from pathlib import Path
 from bisect_env.compare.numbers import Array, pieces
 from bisect_env.host.textfile import skim
 from bisect_env.model.record import Case, Record
-from bisect_env.report.privacy import secrets
 from bisect_env.report.privacy.scrubbing import Scrubber
+from bisect_env.secrets import known
 
 _LARGEST_TEXT = 4 << 20
 """Beyond this a file is searched for the known secrets alone: the patterns take a second for each few megabytes."""
@@ -26,7 +26,7 @@ def scrubber_for(scrub: Scrubber, record: Record) -> Scrubber:
     packages = {name for trial in record.trials for name in trial.setup.lock.versions}
     code = _NOT_CODE.sub("", skim(probe.files[probe.script])) if probe.script else ""
     words = [*packages, *re.findall(r"\w+", code), *re.findall(r"[A-Za-z0-9]+", " ".join([*probe.files, *packages]))]
-    found = secrets.in_command([*probe.command, *probe.args]) | secrets.values_of(probe.secrets)
+    found = known.in_command([*probe.command, *probe.args]) | known.values_of(probe.secrets)
     vendors = [trial.setup.lock.vendor for trial in record.trials]
     public = {*record.case.indexes, *(url for each in vendors for url in (*each.indexes, *each.find_links))}
     places = {place: word for place, word in scrub.places.items() if not any(url.startswith(place) for url in public)}

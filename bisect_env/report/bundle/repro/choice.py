@@ -69,7 +69,8 @@ def _ending(fault: SavedFault) -> Check:
         return Check("ending", "status", mode, condition=f"status in (-{record.signal}, {128 + record.signal})")
     if raised := record.raised:
         # The message up to its first number, address or path, which may differ the next time.
-        start = re.split(r"\d|[<~\[]|(?<!\w)/", endings.headline(raised).partition(": ")[2])[0][:80].rstrip()
+        message = fault.disclosure.quote(endings.headline(raised).partition(": ")[2])
+        start = re.split(r"\d|[<~\[*]|(?<!\w)/", message)[0][:80].rstrip()
         text = f"{raised.type}: {start}" if start and not fault.case.probe.command else raised.type
         return Check("ending", "status", mode, condition="status != 0", error_text=text, with_stderr=True)
     return Check("ending", "status", mode, condition=f"status == {record.exit_code}")

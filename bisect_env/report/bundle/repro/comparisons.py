@@ -95,7 +95,7 @@ def _readings(pairing: Check, fault: SavedFault, runs: Runs, difference: Differe
     name, owner = difference.output, next((run for run in runs if run and run.output(difference.output)), None)
     if owner is None:
         if name in ("stdout", "stderr", "script"):
-            yield from _on_words(_on_printed(pairing, fault, runs, difference), runs, difference)
+            yield from _on_words(_on_printed(pairing, fault, runs, difference), fault, runs, difference)
         return
     output = owner.output(name)
     if output and output.file and not all(side.runs[pairing.mode].output(name) for side in fault.sides):
@@ -107,7 +107,7 @@ def _readings(pairing: Check, fault: SavedFault, runs: Runs, difference: Differe
         yield replace(check, reader="dtype")
     elif check.holds_text or (output and output.dtype == "text"):
         check = replace(check, reader="text") if check.source == "output" else check
-        yield from _on_words([check], runs, difference)
+        yield from _on_words([check], fault, runs, difference)
         yield check
     else:
         yield check
@@ -124,12 +124,13 @@ def _on_printed(pairing: Check, fault: SavedFault, runs: Runs, difference: Diffe
             yield replace(pairing, source="stdout", statement=statement, word=line)
 
 
-def _on_words(texts: Iterable[Check], runs: Runs, difference: Difference) -> Iterator[Check]:
+def _on_words(texts: Iterable[Check], fault: SavedFault, runs: Runs, difference: Difference) -> Iterator[Check]:
     """A check of `texts` may already name its line. A version that is printed is no result."""
     found, printed = [], {version for run in filter(None, runs) for version in run.record.versions.values()}
     for check in dict.fromkeys(texts):
         got, want = (each or "" for each in _values(replace(check, word=None), runs, difference))
-        lines = [check.word] if check.word else words.near(want, got, difference)
+        nearest = (each for each in words.near(want, got, difference) if not fault.disclosure.is_private(each.label))
+        lines = [check.word] if check.word else nearest
         for doubts, place in words.differing(want, got, difference, lines):
             if not {str(place.read(text)) for text in (got, want)} <= printed:
                 found.append(((doubts[:-1], bool(check.statement), doubts[-1]), replace(check, word=place)))

@@ -17,8 +17,8 @@ WORD = r"\S*[/<]\S*|[-+]?\.?\d[\d.]*(?:[eE][-+]?\d+)?|[^\s\d,(){}\[\]=:;'\"]+"
 Word = int | float | str | None
 Doubts = tuple[int, ...]
 _LABEL = re.compile(r"\b[^\W\d]{2}[^\d\[]{0,38}(?<![\s+.-])")
-_NOT_A_LABEL = re.compile(rf"{patterns.INCIDENTAL}|\S*[/<~]\S*|\[(?:redacted|user|host)\]|\b(?:nan|inf)\b")
-_OF_THIS_MACHINE = re.compile(r"[/<~]|\b(?:redacted|user|host)\b")
+_NOT_A_LABEL = re.compile(rf"{patterns.INCIDENTAL}|\S*[/<~]\S*|\[(?:redacted|user|host)\]|\*{(6,)}|\b(?:nan|inf)\b")
+_OF_THIS_MACHINE = re.compile(r"[/<~]|\*{6}|\b(?:redacted|user|host)\b")
 _NEAREST, _MOST_LINES, _MOST_WORDS, _LONGEST_SEARCHED = 3, 50, 20, 1000
 
 

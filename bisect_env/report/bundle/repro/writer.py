@@ -19,6 +19,7 @@ import numpy as np
 from bisect_env.compare.text import BREAK
 from bisect_env.host import gpus
 from bisect_env.probe.command import runs_pytest
+from bisect_env.report.bundle.disclosure import GAP, WithGaps
 from bisect_env.report.bundle.fault import SavedFault
 from bisect_env.report.bundle.probe_code import ProbeCode
 from bisect_env.report.bundle.repro import choice, seeding, statements, words
@@ -41,7 +42,7 @@ class Repro:
     check: Check
     attempts: int
     data: tuple[str, ...]
-    """The probe's files that it needs in data/."""
+    """The probe's files that it needs in data/, also those that the bundle leaves out."""
     files: Mapping[str, bytes]
     """What else it reads, by path in the bundle."""
     failure_text: str
@@ -218,6 +219,9 @@ def literal(value: Any) -> str:
         return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(literal, value)) + "]"
+    if isinstance(value, WithGaps):
+        parts = enumerate(value.split(GAP))
+        return " + ".join(f"os.environ[{literal(part)}]" if at % 2 else literal(part) for at, part in parts if part)
     if isinstance(value, str):
         return json.dumps(value) if value.isascii() else ascii(value)
     return f'float("{value}")' if isinstance(value, float) and not math.isfinite(value) else repr(value)

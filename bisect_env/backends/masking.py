@@ -17,7 +17,7 @@ def mask(out: Path, values: Iterable[str]) -> None:
     if not forms or not out.is_dir():
         return
     for path in out.iterdir():
-        if path.is_file() and not path.is_symlink() and path.name != "status.json":
+        if path.is_file() and not path.is_symlink() and path.name not in ("status.json", "opened"):
             _mask(path, sorted(forms, key=len, reverse=True))
 
 
