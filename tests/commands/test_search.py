@@ -153,7 +153,7 @@ def test_a_flaky_crash_needs_no_flag(desk):
     flaky = returning(f"{CRASH} if open({count!r}, 'a').write('.') and os.path.getsize({count!r}) % 3 == 0 else 1")
     desk.plant(releases(*[returning("1")] * 3, *[flaky] * 3))
     desk.write(PRINTS)
-    result = desk.run("--quick", *FLAKY)
+    result = desk.run("--quick", "--writable", ".", *FLAKY)
     assert edges(result) == [("1.2", "1.3", "crash", "introduced")]
     (boundary,) = result["boundaries"]
     assert boundary["flaky"]
