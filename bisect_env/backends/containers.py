@@ -41,6 +41,7 @@ _ANY_SHELL = 'exec "$(command -v bash || command -v sh)"'
 
 class DockerBackend(LocalBackend):
     name = "docker"
+    runs_can_write = False
 
     def __init__(self, supplies: Supplies) -> None:
         super().__init__(supplies)
@@ -83,6 +84,7 @@ class DockerBackend(LocalBackend):
         client = shutil.which("docker")
         if client is None:
             raise UsageError("a shell in a container needs the docker command", "Install it, or use --backend venv.")
+        self._assemble(lock, folder / "env")
         terminal = {"stdin_open": True, "tty": sys.stdin.isatty()}
         with self._container(lock, job, folder, ["sh", "-c", _ANY_SHELL], is_shell=True, **terminal) as container:
             return processes.run_interactively([client, "start", "--attach", "--interactive", str(container.id)])
@@ -135,7 +137,6 @@ class DockerBackend(LocalBackend):
     ) -> Iterator[Container]:
         """Ready to start, with the environment and the probe in it."""
         supplies, root = self._supplies, folder / "env"
-        self._assemble(lock, root)
         workspace.lay_out(folder / "probe", job, supplies.sources, on_host=False)
         if not (packed := len(job.probe.files) >= copies.MANY):
             workspace.copy_probe(job.probe, folder / "probe/work")

@@ -7,24 +7,30 @@ from pathlib import Path
 from bisect_env.backends import layout, masking, shadowing
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.shared_files import SharedFiles
-from bisect_env.errors import Interrupted
+from bisect_env.backends.spares import Assembled, Spares
+from bisect_env.errors import Crowded, Interrupted
 from bisect_env.host import files, gpus, hardware
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Installation, Lock, System
-from bisect_env.supply.entries import Stamps
+from bisect_env.supply import entries
 from bisect_env.supply.packages import site_packages
 
 _MOST_BY_DEFAULT = 4  # each further way to split a range saves less, and downloads as much
 _MEMORY_OF_A_PROBE = 3 << 30
+_WRITTEN = "a probe wrote to a file of a package that others were using"
 
 
 class LocalBackend(ABC):
     """In a run's folder, env/ is the environment and out/ holds the results."""
 
+    runs_can_write = True
+    """Whether a run can change its environment, which then has to be checked."""
+
     def __init__(self, supplies: Supplies) -> None:
         settings = supplies.settings
         self._supplies = supplies
         self._shared_files = SharedFiles(supplies.cache, supplies.note)
+        self._spares = Spares(supplies.cache)
         self.hardware = digest(hardware.cpu_identity())
         self.gpus = gpus.teams(supplies.gpu, settings.gpus or 1, only=":" in settings.device) if supplies.gpu else ()
         capacity = min(hardware.usable_cores(), hardware.memory() // _MEMORY_OF_A_PROBE)
@@ -40,13 +46,17 @@ class LocalBackend(ABC):
     def run(self, lock: Lock, job: Job, folder: Path) -> None:
         root, out = folder / "env", folder / "out"
         with self._supplies.cache.room.detect_full_disk():
-            while not self._try_run(lock, job, folder):
+            while not (assembled := self._try_run(lock, job, folder)):
                 for part in filter(Path.is_dir, list(folder.iterdir())):
                     files.remove_tree(part)
         varied = shadowing.varied_packages(lock, self._supplies.settings)
         shadowing.check_loaded(root / site_packages(lock.python), self._seen_at(root), varied, out / shadowing.ORIGINS)
         masking.mask(out, [*job.secrets.values(), *job.masked])
-        self._supplies.packages.bytecode.learn(out / "imported")
+        now = entries.survey(root) if self.runs_can_write else {}
+        if not job.alone and entries.written_through(assembled.files, now):
+            raise Crowded(_WRITTEN)
+        if self._supplies.packages.bytecode.learn(out / "imported", assembled.coverage) and now == assembled.files:
+            self._spares.keep(root, assembled)
 
     def close(self) -> None:
         cache = self._supplies.cache
@@ -54,25 +64,34 @@ class LocalBackend(ABC):
         with contextlib.suppress(Interrupted):
             cache.room.trim()
 
-    def _try_run(self, lock: Lock, job: Job, folder: Path) -> bool:
-        """False if a shared data file or missing bytecode affected the run. The next try has neither."""
+    def _try_run(self, lock: Lock, job: Job, folder: Path) -> Assembled | None:
+        """None if a shared data file or missing bytecode affected the run. The next try has neither."""
         bytecode = self._supplies.packages.bytecode
         copied, had_all_bytecode = self._shared_files.copied, bytecode.whole
+        assembled = self._assemble(lock, folder / "env")
         self._run(lock, job, folder)
         logs = [path for name in ("stdout", "stderr") if (path := folder / "out" / name).is_file()]
         if self._shared_files.was_written(job.probe, folder, logs, copied):
-            return False
-        return had_all_bytecode or lock.system.prebuilt or not bytecode.was_missed(logs)
+            return None
+        return assembled if had_all_bytecode or lock.system.prebuilt or not bytecode.was_missed(logs) else None
 
-    def _assemble(self, lock: Lock, root: Path) -> Stamps:
-        """Make a new environment in `root`. Returns the files that it shares with the cache."""
-        supplies = self._supplies
+    def _assemble(self, lock: Lock, root: Path) -> Assembled:
+        """Puts the environment in `root`: a spare one that is as it was made, or else a new one."""
+        supplies, coverage = self._supplies, self._supplies.packages.bytecode.coverage
         if lock.system.conda:
             supplies.conda.claim(lock.system.conda, lock.target, root.parent)
+        key = digest(lock.key, coverage is None)
+        if spare := self._spares.take(key, root):
+            if not self.runs_can_write or entries.survey(root) == spare.files:  # a run elsewhere may write through
+                return spare
+            files.remove_tree(root)
         linked = supplies.packages.link(lock, root, lambda: self._host_python(lock), bytecode=not lock.system.prebuilt)
         shadowing.check_installed(root / site_packages(lock.python), shadowing.varied_packages(lock, supplies.settings))
         layout.make_venv(root, lock.python, self._probe_python(lock), self.installation(lock.system))
-        return linked
+        made = entries.survey(root) if self.runs_can_write else {}
+        if entries.written_through(linked, made):
+            raise Crowded(_WRITTEN)
+        return Assembled(key, made, coverage)
 
     def _seen_at(self, root: Path) -> str:
         """Where a run sees the environment that is in `root`."""
@@ -90,4 +109,5 @@ class LocalBackend(ABC):
     def installation(self, system: System) -> Installation | None: ...
 
     @abstractmethod
-    def _run(self, lock: Lock, job: Job, folder: Path) -> None: ...
+    def _run(self, lock: Lock, job: Job, folder: Path) -> None:
+        """Runs the job in the environment that is in `folder`/env."""

@@ -13,11 +13,11 @@ from bisect_env.backends import downloads, layout, workspace
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.copies import Copies
 from bisect_env.backends.local import LocalBackend
-from bisect_env.errors import Crowded, DiskFull, InfrastructureError, Untestable, UsageError
+from bisect_env.errors import DiskFull, InfrastructureError, Untestable, UsageError
 from bisect_env.host import confinement, gpus, hardware, processes
 from bisect_env.model.codec import digest
 from bisect_env.model.environment import Installation, Lock, System
-from bisect_env.supply import entries, pythons
+from bisect_env.supply import pythons
 
 # How a shared node tells programs about its processor.
 _PASSED_ON = re.compile(r"OMP_NUM_THREADS|OPENBLAS_\w+|MKL_\w+")
@@ -50,7 +50,8 @@ class VenvBackend(LocalBackend):
         return digest(self.name, python.identity, libraries and libraries.records, self._passed_on)
 
     def shell(self, lock: Lock, job: Job, folder: Path) -> int:
-        with self._laid_out(lock, job, folder):
+        self._assemble(lock, folder / "env")
+        with self._laid_out(job, folder):
             variables = workspace.shell_variables(job, str(folder), self._variables(lock, job, folder))
             variables["TERM"] = os.environ.get("TERM", "dumb")
             shell = shutil.which("bash") or "/bin/sh"
@@ -66,7 +67,7 @@ class VenvBackend(LocalBackend):
 
     def _run(self, lock: Lock, job: Job, folder: Path) -> None:
         with (
-            self._laid_out(lock, job, folder) as linked,
+            self._laid_out(job, folder),
             (folder / "supervisor.log").open("w+", errors="replace") as log,
             subprocess.Popen(
                 [folder / "env/bin/python", "-S", folder / workspace.SUPERVISOR, folder],
@@ -91,15 +92,13 @@ class VenvBackend(LocalBackend):
             self._supplies.note(note)
         if job.online:
             downloads.from_folder(folder / "home", folder / "out")
-        if not job.alone and entries.written_through(linked):
-            raise Crowded("a probe wrote to a file of a package that others were using")
 
     @contextlib.contextmanager
-    def _laid_out(self, lock: Lock, job: Job, folder: Path) -> Iterator[entries.Stamps]:
+    def _laid_out(self, job: Job, folder: Path) -> Iterator[None]:
         workspace.lay_out(folder, job, self._supplies.sources, on_host=True)
         with self._copies.lent(job.probe, folder / "work"):
             self._shared_files.link(job.probe, folder, folder)
-            yield self._assemble(lock, folder / "env")
+            yield
 
     def _variables(self, lock: Lock, job: Job, folder: Path) -> dict[str, str]:
         root, supplies = folder / "env", self._supplies

@@ -9,6 +9,7 @@ usage: _bisect_env_confine.py RULES COMMAND..., where RULES is JSON with `scratc
 """
 
 import contextlib
+import glob
 import json
 import os
 import struct
@@ -17,6 +18,7 @@ import sys
 GUEST = os.path.dirname(os.path.abspath(__file__))
 ALWAYS_WRITABLE = ("/dev", "/proc")  # CUDA names its threads through /proc, and fails if it cannot
 REPORT = "confined.json"
+MOST_GUARDED = 500
 
 # From the kernel's landlock.h. The numbers of the calls are the same on every architecture.
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF, PR_SET_NO_NEW_PRIVS = 444, 445, 446, 38
@@ -40,7 +42,11 @@ def confine(rules):
         # On top of the mounts too, since a filesystem that the host mounts later arrives writable.
         if landlock(writable + list(layers) + list(ALWAYS_WRITABLE), mounts.call) and means == "hook":
             means = "landlock"
-    os.environ.update(BISECT_ENV_CONFINED=means, BISECT_ENV_WRITABLE="\n".join(writable + list(ALWAYS_WRITABLE)))
+    os.environ.update(BISECT_ENV_CONFINED=means, BISECT_ENV_WRITABLE="\n".join(writable))
+    # Processes need /dev/shm, where people also keep data. Only the hook can tell what was there from what is new.
+    exposed = sorted(glob.glob("/dev/shm/*"))[:MOST_GUARDED] if "/dev/shm" not in layers else []
+    if means == "hook" or exposed:
+        os.environ["BISECT_ENV_GUARDED"] = "\n".join(exposed)
     return means, layers
 
 
@@ -68,7 +74,7 @@ def landlock(writable, call):
 def report(folder, means, layers):
     # type: (str, str, dict) -> None
     """Tells the host the means, and whether any change was thrown away."""
-    discarded = any(os.listdir(changes) for place, changes in layers.items() if not place.startswith("/dev/"))
+    discarded = any(os.listdir(changes) for changes in layers.values())
     with open(os.path.join(folder, REPORT), "w") as stream:
         json.dump({"means": means, "discarded": discarded}, stream)
 
@@ -78,6 +84,6 @@ if __name__ == "__main__":
     sys.path.insert(0, GUEST)
     _means, _layers = confine(_rules)
     report(_rules["scratch"], _means, {})
-    if _means == "hook":  # sitecustomize.py installs it
+    if "BISECT_ENV_GUARDED" in os.environ:  # sitecustomize.py installs the hook
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [GUEST, os.environ.get("PYTHONPATH")]))
     os.execvp(sys.argv[2], sys.argv[2:])

@@ -118,9 +118,10 @@ def to_cover(named, mounts):
     For each path it is the highest one with no mount below it, since an overlay would hide those. A user's overlay
     cannot pass a change through somebody else's folder, so the last such folder on the way gets one too.
     """
-    found = {SHARED_MEMORY} if os.path.isdir(SHARED_MEMORY) else set()
+    found = set()
     holders = {"/".join(parts[:end]) for parts in (each.split("/") for each in mounts) for end in range(len(parts))}
-    for parts in (path.split("/") for path in named if not is_within(path, SYSTEM)):
+    users = [path for path in named if is_within(path, [SHARED_MEMORY]) or not is_within(path, SYSTEM)]
+    for parts in (path.split("/") for path in users + [SHARED_MEMORY]):
         above = ("/".join(parts[:end]) for end in range(2, len(parts) + 1))
         folders = [folder for folder in above if folder not in holders and os.path.isdir(folder)]
         found.update(folders[:1] + [folder for folder in folders if not is_mine(folder)][-1:])
@@ -137,7 +138,7 @@ def cover(place, real, own):
     # type: (str, str, str) -> bool
     """Keeps the changes in the new folder `own`, or in memory where its filesystem cannot hold them, as NFS cannot."""
     os.mkdir(own)
-    for in_memory in [True] if place == SHARED_MEMORY else [False, True]:
+    for in_memory in [True] if is_within(place, [SHARED_MEMORY]) else [False, True]:
         with contextlib.suppress(OSError):
             if in_memory:
                 mount("tmpfs", own, kind=b"tmpfs")

@@ -8,7 +8,7 @@ import sys
 
 import _bisect_env_journal as journal
 
-SYSTEM = ("/dev", "/proc", "/sys", "/etc", "/usr", "/lib", "/lib64", "/run", "/var/run")
+SYSTEM = ("/proc", "/sys", "/etc", "/usr", "/lib", "/lib64", "/run", "/var/run")
 CODE = (".py", ".pyc", ".so")
 EVENTS = frozenset(["open", "os.rename", "sqlite3.connect"])
 MOST_FILES = 200
@@ -27,6 +27,8 @@ def install():
     def note(path, reads, writes):
         # type: (object, bool, bool) -> None
         path = os.path.abspath(os.fsdecode(path))
+        if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
+            return
         if path.startswith(inside) or path.endswith(CODE) or "-packages/" in path or "/__pycache__/" in path:
             return
         if reads and path not in read and path not in wrote and len(read) < MOST_FILES and os.path.isfile(path):

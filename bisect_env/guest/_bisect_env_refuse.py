@@ -1,4 +1,4 @@
-"""Refuses the writes that Python code makes outside the writable folders, where the kernel offers no way to.
+"""Refuses the writes that Python code makes outside the writable folders, where the kernel cannot.
 
 It takes an audit hook, which Python has from 3.8 on. Compiled code and other programs are not stopped.
 """
@@ -26,9 +26,20 @@ FOLLOWS_LINKS = ("open", "os.chmod", "os.chown", "os.truncate", "os.utime")
 WRITES = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_CREAT
 
 
-def install(writable):
-    # type: (list) -> None
-    allowed = tuple(os.path.join(path, "") for path in writable)
+def folders_in(variable):
+    # type: (str) -> tuple
+    return tuple(os.path.join(path, "") for path in os.environ[variable].split("\n") if path)
+
+
+def install():
+    # type: () -> None
+    writable, guarded = folders_in("BISECT_ENV_WRITABLE"), folders_in("BISECT_ENV_GUARDED")
+    is_the_only_guard = os.environ["BISECT_ENV_CONFINED"] == "hook"
+
+    def is_refused(path):
+        # type: (str) -> bool
+        is_open = not is_the_only_guard or path.startswith(("/dev/", "/proc/"))
+        return not path.startswith(writable) and (path.startswith(guarded) or not is_open)
 
     def hook(event, arguments):
         # type: (str, tuple) -> None
@@ -43,7 +54,7 @@ def install(writable):
                 path = os.path.join("/proc/self/fd/%d" % descriptor, path)
             parent, name = (path, "") if event in FOLLOWS_LINKS else os.path.split(path)
             real = os.path.normpath(os.path.join(os.path.realpath(parent), name))
-            if not (real + "/").startswith(allowed) and not (event == "os.mkdir" and os.path.isdir(real)):
+            if is_refused(real + "/") and not (event == "os.mkdir" and os.path.isdir(real)):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), real)
 
     if hasattr(sys, "addaudithook"):

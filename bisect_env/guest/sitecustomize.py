@@ -60,10 +60,10 @@ def run_the_one_that_this_hides():
 
 try:
     sys.path.insert(0, GUEST)
-    if os.environ.get("BISECT_ENV_CONFINED") == "hook" and "_bisect_env_refuse" not in sys.modules:
+    if "BISECT_ENV_GUARDED" in os.environ and "_bisect_env_refuse" not in sys.modules:
         import _bisect_env_refuse
 
-        _bisect_env_refuse.install(os.environ["BISECT_ENV_WRITABLE"].split("\n"))
+        _bisect_env_refuse.install()
     if sys.version_info >= (3, 5) and "BISECT_ENV_RUN" in os.environ and "_bisect_env_draws" not in sys.modules:
         install()
 finally:

@@ -45,6 +45,7 @@ class Room:
         self.limit = _NO_LIMIT
         self.remove_image: Callable[[str], None] | None = None
         """Set by whoever holds an engine. Without one, images are neither counted nor evicted."""
+        self.before_eviction: Callable[[], None] = lambda: None
         self.has_evicted = False
         """Something had to go, so nothing should be fetched on a guess."""
         self._root, self._ledger, self._scratch = root, ledger, scratch
@@ -88,6 +89,7 @@ class Room:
 
     def _make_all_room(self) -> None:
         self._times_full, self.has_evicted = self._times_full + 1, True
+        self.before_eviction()
         self.trim(_NO_LIMIT)
 
     def trim(self, to_come: int = 0) -> int:
@@ -126,6 +128,7 @@ class Room:
         return sizes | ({UV: files.disk_usage(root / UV)} if (root / UV).is_dir() else {})
 
     def _evict(self, name: str) -> None:
+        self.before_eviction()
         part, _, entry = name.partition("/")
         if part == IMAGES and self.remove_image:
             self.remove_image(entry)

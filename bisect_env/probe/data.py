@@ -12,7 +12,7 @@ from bisect_env.probe.source import Import
 
 Files = dict[str, Path]
 """From a path in the run's folder to where that file is now."""
-SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|etc|proc|sys|dev)/|/.*/bin/[^/]+$")
+SYSTEM = re.compile(r"/(?:usr|s?bin|lib\w*|etc|proc|sys|dev(?!/shm/))/|/.*/bin/[^/]+$")
 _TOOL_FOLDERS = re.compile(
     r"__pycache__|\.(git|hg|tox|nox|ipynb_checkpoints|(pytest|mypy|ruff)_cache)|bisect-(results|images)"
 )

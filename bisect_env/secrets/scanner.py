@@ -22,9 +22,19 @@ _CODE = (".py", ".json")
 
 
 def tokens(text: str) -> set[str]:
-    """Those that their issuers have made easy to spot. It is quick enough for a long log."""
-    lines = "\n".join({line for line in text.split("\n") if _LONG_WORD.search(line)})
-    found = {each[0].strip("\"'=: \n") for rule in _rules() for each in rule.finditer(lines)} if lines else set()
+    """Those that their issuers have made easy to spot, and long ones that follow a telling name.
+
+    It is quick enough for a long log.
+    """
+    lines = {line for line in text.split("\n") if _LONG_WORD.search(line)}
+    joined = "\n".join(lines)
+    found = {each[0].strip("\"'=: \n") for rule in _rules() for each in rule.finditer(joined)} if lines else set()
+    words = {
+        word for line in lines if _A_NAME.search(line) for word in re.sub(r"(?<=[:=]) +| +(?==)", "", line).split()
+    }
+    found |= {
+        value for word in words if len(word) <= _LONGEST_LINE for value in _assigned(word, False) if _is_opaque(value)
+    }
     found = {each for each in found if re.search(r"\d|[a-z][A-Z]", each) and len(each) >= 16}
     return found | {*_BEYOND_THE_LIBRARY.findall(text), *_PRIVATE_KEY.findall(text)}
 
@@ -34,7 +44,7 @@ def secrets(text: str, file_name: str) -> set[str]:
     lines = {line for line in text.split("\n") if _A_NAME.search(line)}
     parts = {part for line in lines for part in (line, *line.split(",")) if len(part) <= _LONGEST_LINE}
     is_code = PurePosixPath(file_name).suffix in _CODE
-    return tokens(text) | {value for part in parts for value in _assigned(_OF_A_TOKENIZER.sub("_", part), is_code)}
+    return tokens(text) | {value for part in parts for value in _assigned(part, is_code)}
 
 
 def is_random(value: str) -> bool:
@@ -48,9 +58,15 @@ def is_a_word(value: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z]{1,14}(?:[_./ ][A-Za-z]{1,14}){0,2}\d{0,2}", value))
 
 
+def _is_opaque(value: str) -> bool:
+    """It is no code, such as the call or the name that a variable is given."""
+    return bool(re.fullmatch(r"(?=.*\d.*\d)(?=.*[A-Za-z])[A-Za-z0-9+/=-]+", value))
+
+
 def _assigned(line: str, is_code: bool) -> Iterator[str]:
     from detect_secrets.plugins import keyword
 
+    line = _OF_A_TOKENIZER.sub("_", line)
     rules = keyword.QUOTES_REQUIRED_DENYLIST_REGEX_TO_GROUP if is_code else keyword.CONFIG_DENYLIST_REGEX_TO_GROUP
     for value in map(str.strip, keyword.KeywordDetector().analyze_string(line, rules)):
         is_text = bool(re.search(r"\s|\{|\$", value))  # a sentence, or a template

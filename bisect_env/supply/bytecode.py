@@ -23,6 +23,11 @@ _WARNED = re.compile(
 _LONGEST_LIST = 4 << 20
 
 
+Coverage = frozenset[str] | None
+"""The modules for which an environment was given bytecode. None stands for all."""
+_MOST_LACKING = 60  # some thirty modules, which compile in less time than a new environment takes
+
+
 class Bytecode:
     def __init__(self, cache: Cache, *, whole: bool) -> None:
         """`whole`: every module from the first run on, so that measured runs start alike."""
@@ -32,11 +37,21 @@ class Bytecode:
         self._uses: Counter[Path] = Counter()
         self._tried: dict[Path, set[str]] = defaultdict(set)
 
-    def learn(self, listing: Path) -> None:
-        """From the names of the modules that a run had loaded, if it lived to list them."""
+    @property
+    def coverage(self) -> Coverage:
+        return None if self.whole else self._imported
+
+    def learn(self, listing: Path, had: Coverage) -> bool:
+        """Reads the names of the modules that a run had loaded, if it lived to list them.
+
+        Returns whether its environment, which `had` that much bytecode, is good enough for another run.
+        """
+        loaded = set()
         if listing.is_file() and not listing.is_symlink() and listing.stat().st_size < _LONGEST_LIST:
             stems = listing.read_text(errors="replace").replace(".", "/").split()
-            self._imported |= {f"{entries.SITE}/{stem}{end}" for stem in stems for end in (".py", "/__init__.py")}
+            loaded = {f"{entries.SITE}/{stem}{end}" for stem in stems for end in (".py", "/__init__.py")}
+            self._imported |= loaded
+        return had is None or bool(had and not self.whole and len(loaded - had) <= _MOST_LACKING)
 
     def was_missed(self, logs: Collection[Path]) -> bool:
         """Whether a warning of the compiler's became an error, as under `-W error`. From then on all is compiled.

@@ -1,6 +1,5 @@
 """A folder of the cache whose files are linked into environments, with a manifest that shows any change to them."""
 
-import contextlib
 import json
 import os
 from pathlib import Path
@@ -21,7 +20,7 @@ def seal(draft: Path, entry: Path) -> Stamps:
         if info.st_mode & 0o222 and not os.path.islink(draft / name):
             os.chmod(draft / name, 0o555 if info.st_mode & 0o111 else 0o444)
     (draft / _MANIFEST).unlink(missing_ok=True)
-    stamps = _survey(draft)
+    stamps = survey(draft)
     (draft / _MANIFEST).write_text(json.dumps(_manifest(stamps)))
     files.remove_tree(entry)
     draft.rename(entry)
@@ -31,34 +30,30 @@ def seal(draft: Path, entry: Path) -> Stamps:
 def contents(entry: Path) -> Stamps | None:
     """None unless it is intact. A probe that writes to a linked file writes to the cache's, and root ignores modes."""
     try:
-        found = _survey(entry)
+        found = survey(entry)
         return found if json.loads((entry / _MANIFEST).read_bytes()) == _manifest(found) else None
     except (OSError, ValueError):
         return None
 
 
 def link(entry: Path, stamps: Stamps, site: Path, prefix: Path) -> Stamps:
-    """Link the entry's files into an environment. Returns the same stamps by their new paths."""
+    """Link the entry's files into an environment. Returns the same stamps by their paths below `prefix`."""
     places = {SITE: str(site), PREFIX: str(prefix)}
     paths = {}
     for name in stamps:
         place, _, below = name.partition("/")
         paths[name] = f"{places[place]}/{below}"
     files.link_all(entry, paths)
-    return {paths[name]: stamp for name, stamp in stamps.items()}
+    return {paths[name][len(places[PREFIX]) + 1 :]: stamp for name, stamp in stamps.items()}
 
 
-def written_through(linked: Stamps) -> bool:
+def written_through(before: Stamps, now: Stamps) -> bool:
     """Whether a file was changed in place, so that every environment that links it has seen the change."""
-    for path, stamp in linked.items():
-        with contextlib.suppress(OSError):
-            if (now := _stamp(os.lstat(path))) != stamp and now[0] == stamp[0]:
-                return True
-    return False
+    return any(name in now and now[name] != stamp and now[name][0] == stamp[0] for name, stamp in before.items())
 
 
-def _survey(entry: Path) -> Stamps:
-    return {name: _stamp(info) for name, info in files.walk(entry) if name != _MANIFEST}
+def survey(root: Path) -> Stamps:
+    return {name: _stamp(info) for name, info in files.walk(root) if name != _MANIFEST}
 
 
 def _stamp(info: os.stat_result) -> list[int]:

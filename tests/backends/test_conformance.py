@@ -157,3 +157,17 @@ def test_a_disk_that_fills_as_the_run_is_recorded_is_called_full(either):
     either.write("import os, lib\nprint(lib.value())\nos.symlink('/dev/full', '../out/stdout')")
     done = either.ask("run")
     assert (done.code, "the disk is full" in done.err) == (1, True), done.err
+
+
+def test_an_environment_is_used_again_unless_a_run_has_changed_it(desk):
+    desk.plant(values(1, 2))
+    seen = desk.write("", "seen")
+    looks = (
+        f"import os, sys, lib\nprint(os.stat(sys.prefix + '/pyvenv.cfg').st_mtime_ns, file=open({str(seen)!a}, 'a'))\n"
+    )
+    for more, is_reused in [("", True), ("open(sys.prefix + '/new', 'x')\n", False)]:
+        seen.write_text("")
+        desk.write(looks + more + "print(lib.value())")
+        assert edges(desk.run("--quick", "--writable", seen)) == [("1.0", "1.1", "values", "changed")]
+        made_at = seen.read_text().split()
+        assert (len(set(made_at)) < len(made_at)) == is_reused

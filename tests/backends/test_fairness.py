@@ -3,7 +3,7 @@
 import pytest
 from support.shop import shop as shop
 
-from bisect_env.backends import secrets
+from bisect_env.backends import masking
 from bisect_env.backends.base import Job, Supplies
 from bisect_env.backends.venv import VenvBackend
 from bisect_env.errors import Untestable, UsageError
@@ -69,7 +69,7 @@ def test_no_password_of_a_page_is_among_uvs_arguments(shop, monkeypatch):
 
 
 def test_a_secret_across_two_windows_is_masked(tmp_path, monkeypatch):
-    monkeypatch.setattr(secrets, "_WINDOW", 8)
+    monkeypatch.setattr(masking, "_WINDOW", 8)
     (tmp_path / "stdout").write_text("12345hunter2, hunter2")
-    secrets.mask(tmp_path, ["hunter2"])
+    masking.mask(tmp_path, ["hunter2"])
     assert (tmp_path / "stdout").read_text() == "12345*******, *******"

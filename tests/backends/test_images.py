@@ -77,7 +77,7 @@ def test_runs_on_one_remote_engine_do_not_stand_for_another(shop, base_image, mo
     here = hardware()
     monkeypatch.setattr(Engine, "is_local", False)
     remote = hardware()
-    monkeypatch.setattr("docker.DockerClient.info", lambda _: {"Name": "another"})
+    monkeypatch.setattr("docker.DockerClient.info", lambda _: {"Name": "another", "MemTotal": 1 << 33})
     assert len({here, remote, hardware()}) == 3
 
 

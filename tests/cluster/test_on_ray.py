@@ -115,6 +115,7 @@ def desk_at(cluster, name, address):
     board.folder.mkdir()
     desk.env |= cluster.key
     desk.flags += ["--ray", address, "--min-rate", "0.99", "--quick", "--env", f"BOARD={board.folder}"]
+    desk.flags += ["--writable", str(board.folder)]
     desk.write(SIGNS_IN, "board.py")
     return desk, board
 

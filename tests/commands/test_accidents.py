@@ -51,7 +51,7 @@ def test_killed_again_and_again_it_still_ends_right_and_leaves_nothing(desk):
     assert not result["boundaries"][0]["flaky"]
     assert {each["status"] for each in result["versions"]} == {"tested"}
     assert (os.listdir(cache / "sessions"), processes_in(cache)) == ([], [])
-    assert not list(desk.folder.glob("out/.*"))
+    assert [path.name for path in desk.folder.glob("out/.*")] == [".written.json"]
 
 
 def test_sigterm_says_what_is_known_and_how_to_go_on(desk):

@@ -234,3 +234,10 @@ def test_returned_text_is_a_result(desk, texts):
     desk.plant(values(*map(repr, texts)))
     desk.write("import lib\ndef probe():\n    return lib.value()")
     assert edges(desk.run()) == [("1.0", "1.1", "values", "changed")]
+
+
+def test_the_likely_answer_is_said_once_before_it_is_confirmed(desk):
+    desk.plant(values(1, 1, 2, 2))
+    desk.write(PRINTS)
+    before, said, after = desk.ask("run", "--quick").err.partition("not confirmed yet: a change at lib 1.1 -> 1.2\n")
+    assert said and "to rule out chance" in after and "Likely" not in after and before.count("Likely") == 1

@@ -11,13 +11,14 @@ from bisect_env import cli
 
 QUICK = ("--quick", "--min-rate", "0.99", "--confidence", "0.5")
 VERIFY = ("--verify", "--backend", "venv")
+EVERYTHING = tuple(f"--include={each}" for each in (".", "args", "logs", "outputs", "wheels"))
+"""test_disclosure.py is about what is left out without these."""
 SETUPS, LOCK = "boundaries/1/*/setup.json", ("setup", "lock")
 
 
 def report(results, out, *flags):
-    """In this process, which saves starting one. It includes all that test_disclosure.py shows to be left out."""
-    flags += tuple(f"--include={each}" for each in (".", "args", "logs", "outputs", "wheels"))
-    return cli.main(["report", str(results), "--out", str(out), *map(str, flags)])
+    """In this process, which saves starting one."""
+    return cli.main(["report", str(results), "--out", str(out), *EVERYTHING, *map(str, flags)])
 
 
 def repro(bundle, side, packages=None, **env):

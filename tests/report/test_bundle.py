@@ -9,7 +9,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from report.bundles import LOCK, QUICK, SETUPS, VERIFY, assert_separates, calling, edit, report
+from report.bundles import EVERYTHING, LOCK, QUICK, SETUPS, VERIFY, assert_separates, calling, edit, report
 from report.findings import MATRIX
 from support import lint
 from support.desk import PRINTS, values
@@ -21,7 +21,7 @@ from bisect_env.report.bundle.verify import SideResult
 @pytest.fixture(scope="module")
 def bundle(searched):
     desk, results = searched
-    done = desk.call("report", results, "--out", "bundle", "--matrix", "matrix.yaml", *VERIFY)
+    done = desk.call("report", results, "--out", "bundle", "--matrix", "matrix.yaml", *VERIFY, *EVERYTHING)
     assert done.code == 0, done.out + done.err
     return desk.folder / "bundle"
 

@@ -10,6 +10,7 @@ import certifi
 import numpy as np
 import pytest
 from compare import bench
+from report.bundles import EVERYTHING
 from report.findings import finding
 from support.desk import values
 from support.index import LoopbackIndex
@@ -159,7 +160,7 @@ def test_nothing_planted_reaches_the_results_or_the_bundle(desk, tmp_path):
         desk.flags[-2:] = ["--index-url", index.url.replace("://", "://me:index-pass-6@")]
         flags = ("--env", 'ACME_TOKEN=given"é-7', "--env", "PASSED", "--output", "log.txt", "--min-rate", "0.99")
         assert desk.run("--quick", *flags, "--", "--api-key", "argument-8")["outcome"] == "found"
-    assert cli.main(["report", str(desk.folder / "out"), "--out", str(desk.folder / "bundle")]) == 0
+    assert cli.main(["report", str(desk.folder / "out"), "--out", str(desk.folder / "bundle"), *EVERYTHING]) == 0
     planted = [*printed, "passed-on-4", "host-variable-5", "é-7", "u00e9-7", "argument-8", HF, "zeldafitz", "hyrule"]
     planted += ["Our Own Authority", index.address, desk.env["BISECT_ENV_CACHE"]]
     written = [path for name in ("out", "bundle") for path in (desk.folder / name).rglob("*") if path.is_file()]
@@ -173,4 +174,4 @@ def test_nothing_planted_reaches_the_results_or_the_bundle(desk, tmp_path):
     assert b"[redacted]" in gzip.decompress(next(desk.folder.glob("out/said/*")).read_bytes())
     assert "[redacted]" in (desk.folder / "bundle/bad/files/cpu/log.txt").read_text()
     text = (desk.folder / "bundle/issue.md").read_text()
-    assert ("-e ACME_TOKEN -e PASSED" in text, "in place of a private value" in text) == (True, True)
+    assert ("-e ACME_TOKEN -e ARG_2 -e PASSED" in text, "in place of a private value" in text) == (True, True)

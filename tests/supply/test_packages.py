@@ -33,7 +33,7 @@ class Depot:
     def learn(self, *modules):
         listing = self.wheels.with_name("imported")
         listing.write_text("\n".join(modules))
-        self.packages.bytecode.learn(listing)
+        self.packages.bytecode.learn(listing, None)
 
 
 @pytest.fixture

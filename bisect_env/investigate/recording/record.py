@@ -12,6 +12,7 @@ from bisect_env.model.finding import Device, Finding
 from bisect_env.model.record import Record, Shown
 from bisect_env.search.subset import cured
 from bisect_env.secrets.known import REDACTED, is_trivial
+from bisect_env.secrets.scanner import is_a_word
 from bisect_env.settings.catalog import Catalog
 from bisect_env.settings.schema import OPTIONS, OUTPUT, SOURCES, Settings, key_of
 from bisect_env.supply.sources import redact
@@ -70,7 +71,7 @@ def record_of(answer: Answer, finding: Finding, session: Session) -> Record:
 def _public(settings: Settings, catalog: Catalog) -> dict[str, Any]:
     """What was set, less the sources and the output, which name this machine's places.
 
-    `--json` prints it into CI logs, so it has the value of a variable only if that is known to be no secret.
+    `--json` prints it into CI logs, so it has the value of a variable only if that is a switch, a number or a word.
     """
     usual = Settings()
     given = {each.name: getattr(settings, each.name) for each in fields(settings)}
@@ -79,6 +80,7 @@ def _public(settings: Settings, catalog: Catalog) -> dict[str, Any]:
     kept["with_"] = tuple(map(redact, settings.with_))
     switches = catalog.variables
     kept["env"] = {
-        name: text if name in switches or is_trivial(text) else REDACTED for name, text in settings.env.items()
+        name: text if name in switches or is_trivial(text) or is_a_word(text) else REDACTED
+        for name, text in settings.env.items()
     }
     return {key_of(name): value for name, value in kept.items() if value != getattr(usual, name)}

@@ -15,6 +15,7 @@ class Announcer:
         """`label` and `values` name the version at each position."""
         self._watcher, self._label, self._values = watcher, label, values
         self._called_bad: set[int] = set()
+        self._likely: set[tuple[int, int]] = set()
         self._firsts: list[Run] = []
         """The first run of each result that has a letter. The judge numbers its groups anew at every step."""
 
@@ -26,6 +27,14 @@ class Announcer:
             if at in new or verdict.status != "bad":
                 self._watcher.say(f"{self._label(at)}: {'' if at in new else 'now read as '}{_in_words(verdict)}")
             (self._called_bad.add if verdict.status == "bad" else self._called_bad.discard)(at)
+
+    def announce_likely(self, evidence: Evidence) -> None:
+        """Names each change as soon as it lies between two neighbours, since confirming it takes most of the runs."""
+        for edge in evidence.conclusion.edges:
+            if not edge.untested and (ends := (edge.before, edge.after)) not in self._likely:
+                self._likely.add(ends)
+                step = f"{self._label(edge.before)} -> {self._values[edge.after]}"
+                self._watcher.say(f"Likely, but not confirmed yet: a change at {step}")
 
     def provisional(self, evidence: Evidence, verdicts: Sequence[Verdict]) -> dict[str, Verdict]:
         """Gives each result a letter that it keeps. Lost precision is not called bad until a version is free of it."""

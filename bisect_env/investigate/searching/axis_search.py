@@ -59,6 +59,7 @@ class AxisSearch:
             self._load_stored()
             with contextlib.closing(Prefetcher(self.sampler.prepare, self.cells)) as prefetcher:
                 while not until(self.evidence) and (wanted := self._next_batch()):
+                    self._announcer.announce_likely(self.evidence)
                     self._show(wanted)
                     self._run_batch(wanted, prefetcher)
                     self._check_stored_runs()
