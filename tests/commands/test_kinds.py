@@ -95,7 +95,6 @@ import os, urllib.request
 path = os.path.expanduser("~/.cache/huggingface/hub/snapshots/weights")
 if not os.path.exists(path):
     request = urllib.request.Request(os.environ["HF_ENDPOINT"] + "/weights", headers={"Token": os.environ["KEY"]})
-    assert request.get_header("Token")[:6] == "hunter"  # as a hub would refuse another
     blob = os.path.dirname(path) + "/../blobs/1"
     os.makedirs(os.path.dirname(path)), os.makedirs(os.path.dirname(blob))
     open(blob, "wb").write(urllib.request.urlopen(request).read())

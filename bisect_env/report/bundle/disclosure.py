@@ -41,6 +41,7 @@ class Disclosure:
         self._results, self._finding, self._probe, self._include = results, finding, case.probe, include
         self._switches = {*catalog.variables, *(axis.removeprefix("env:") for axis in finding.axes)}
         self._switches |= {each.axis.removeprefix("env:") for each in finding.versions}
+        self._measured = [each.difference.output for each in case.exhibits if each.difference]
         held = [name for name in case.probe.files if name not in {*case.probe.shared, *case.withheld}]
         self._script = case.probe.script or _script_of(case.probe.command, held)
         included = {self._script, *(name for each in include for name in self._files_named(each, held))}
@@ -115,8 +116,9 @@ class Disclosure:
 
     @cached_property
     def _source(self) -> str:
+        """What is published anyway: the script, the command, and the names of the outputs that differ."""
         script = skim(saved.existing(self._results, f"probe/{self._script}")) if self._script else ""
-        return "\n".join([script, *self._probe.command])
+        return "\n".join([script, *self._probe.command, *self._measured])
 
     def _is_fit(self, value: str) -> bool:
         if REDACTED in value:

@@ -186,7 +186,7 @@ class Verifier:
             return SideResult(problem=self._scrub(str(failure))[-2000:])
         as_expected = repro.has_reproduced(status, output) if side is fault.bad else status == 0
         output = self._scrub(output[-_MOST_OUTPUT:])
-        unset = [name for name in fault.secret_variables if build.secrets[name] == REDACTED]
+        unset = [name for name in fault.secret_variables if build.secrets.get(name, REDACTED) == REDACTED]
         if status and not as_expected and unset:
             problem = f"it fails without {', '.join(unset)}: verify again with --env {unset[0]}"
             return SideResult(output=output, problem=problem)
@@ -200,11 +200,13 @@ class Verifier:
     def _secrets(self, fault: SavedFault) -> dict[str, str]:
         """Gives what the results hold, and what this command was given, and nothing else of this machine's.
 
-        The results may be a stranger's. A script that only needs a secret to be set gets a stand-in for it.
+        The results may be a stranger's. A script that only needs a secret to be set gets a stand-in for it,
+        unless it downloads: a server refuses a wrong token even for what is public.
         """
         needed = dict.fromkeys(fault.secret_variables, REDACTED) | fault.disclosure.values
-        given = self._host.secrets.items()
-        return needed | {name: value for name, value in given if fault.case.probe.fetched or name in needed}
+        if fault.case.probe.fetched:
+            return {name: value for name, value in needed.items() if value != REDACTED} | dict(self._host.secrets)
+        return {name: self._host.secrets.get(name, value) for name, value in needed.items()}
 
     def _missing_report(self, run: RunPython, bundle: Bundle, side: SavedSide) -> dict[str, str]:
         name = bundle.vendor or ""
