@@ -118,6 +118,15 @@ def test_a_build_script_harms_nothing_whether_it_is_resolved_or_installed(desk, 
     assert is_untouched(precious)
 
 
+def test_a_source_folder_that_is_named_by_its_address_is_never_built_unconfined(desk, precious, tmp_path):
+    wheel = make_wheel(tmp_path, "pure", "1.0", {"pure.py": ""})
+    desk.write('[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]', "src/pyproject.toml")
+    desk.write(BACKEND.format(folder=str(precious.parent), wheel=str(wheel)), "src/backend.py")
+    desk.write("import lib, pure\nprint(lib.value())")
+    done = desk.ask("run", "--quick", "--with", f"pure @ {(desk.folder / 'src').as_uri()}")
+    assert ("Building source distributions" in done.out, is_untouched(precious)) == (True, True)
+
+
 @pytest.fixture
 def shared_disk():
     """A user's folder below others that are root's, as on a cluster. It is open to all, which pytest's is not."""

@@ -8,8 +8,6 @@ from support.index import LoopbackIndex
 
 from bisect_env.host import hardware
 
-pytestmark = pytest.mark.usefixtures("unpacked_once")
-
 STEP = [("1.1", "1.2", "values", "changed")]
 # The first two runs wait for each other, so that they surely overlap.
 MEET = """
@@ -44,6 +42,7 @@ QUARRELS = {
 }
 
 
+@pytest.mark.usefixtures("unpacked_once")
 @pytest.mark.parametrize("over", QUARRELS)
 def test_probes_that_quarrel_run_again_alone(desk, over):
     desk.plant(values("1", "1", "2"))
