@@ -88,7 +88,7 @@ class Backend(Protocol):
     width: int
     """How many probes to run at once, unless --jobs says otherwise."""
     gpus: tuple[Gpu, ...]
-    """Each is for one job at a time. Empty where there is none, or the backend hands them out itself."""
+    """Empty where there is none, or the backend hands them out itself."""
 
     def installation(self, system: System) -> Installation | None:
         """What is installed before any lock is: `--inherit`'s Python, or a prebuilt image's."""

@@ -15,7 +15,8 @@ from bisect_env.model.environment import Installation, Lock, System
 from bisect_env.supply import entries
 from bisect_env.supply.packages import site_packages
 
-_MOST_BY_DEFAULT = 4  # each further way to split a range saves less, and downloads as much
+_MOST_ON_THE_CPU = 4  # each probe starts a thread for every core
+_MOST_WITH_A_GPU = 16
 _MEMORY_OF_A_PROBE = 3 << 30
 _WRITTEN = "a probe wrote to a file of a package that others were using"
 
@@ -34,8 +35,7 @@ class LocalBackend(ABC):
         self.hardware = digest(hardware.cpu_identity())
         self.gpus = gpus.teams(supplies.gpu, settings.gpus or 1, only=":" in settings.device) if supplies.gpu else ()
         capacity = min(hardware.usable_cores(), hardware.memory() // _MEMORY_OF_A_PROBE)
-        wanted = max(_MOST_BY_DEFAULT, 2 * len(self.gpus))  # a run on a GPU is often repeated on the CPU
-        self.width = max(1, min(capacity, wanted))
+        self.width = max(1, min(capacity, _MOST_WITH_A_GPU if self.gpus else _MOST_ON_THE_CPU))
 
     def prepare(self, lock: Lock) -> None:
         with self._supplies.cache.scratch() as holder:
@@ -86,6 +86,8 @@ class LocalBackend(ABC):
                 return spare
             files.remove_tree(root)
         linked = supplies.packages.link(lock, root, lambda: self._host_python(lock), bytecode=not lock.system.prebuilt)
+        if supplies.inherited and not lock.system.prebuilt:
+            linked |= supplies.packages.link_bytecode_for(supplies.inherited, lock, root)
         shadowing.check_installed(root / site_packages(lock.python), shadowing.varied_packages(lock, supplies.settings))
         layout.make_venv(root, lock.python, self._probe_python(lock), self.installation(lock.system))
         made = entries.survey(root) if self.runs_can_write else {}

@@ -2,8 +2,9 @@
 
 import re
 import signal
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from bisect_env.compare import patterns
 from bisect_env.model.run import Raised, Run
@@ -16,6 +17,11 @@ _KILLED = {signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 _OUT_OF_MEMORY = re.compile(
     r"MemoryError|OutOfMemory|ResourceExhausted|RESOURCE_EXHAUSTED|ALLOC_FAILED|std::bad_alloc"
     r"|(?i:out of memory|can(?:no|')t allocate memory)"
+)
+# How libraries fail when they cannot get the memory to start, or the device itself.
+_GPU_NOT_HAD = re.compile(
+    r"CU(?:BLAS|DNN|SOLVER|SPARSE)_STATUS_(?:NOT_INITIALIZED|INTERNAL_ERROR)|CUFFT_INTERNAL_ERROR|OUT_OF_MEMORY"
+    r"|DNN library initialization failed|Failed to get convolution algorithm|busy or unavailable|DEVICE_UNAVAILABLE"
 )
 _GPU_FAULT = re.compile(
     r"CUDA_ERROR_(?:ILLEGAL_\w+|LAUNCH_FAILED|MISALIGNED_ADDRESS)|CUDNN_STATUS_EXECUTION_FAILED|hipErrorIllegalAddress"
@@ -59,6 +65,13 @@ def _of_pytest(run: Run, stderr_tail: str) -> Ending | None:
     if not outcomes:
         return Ending("untestable", "pytest ran no test")
     return Ending("clean") if outcomes & {"failed", "raised"} or _PYTEST_FOUND_NO_TEST in run.sessions else None
+
+
+def lacked_gpu_memory(run: Run, read: Callable[[str], Any]) -> bool:
+    """Whatever its exit status, since a script or a library may catch the error and do something else."""
+    printed = (bytes(read(blob)).decode(errors="replace") for blob in (run.stdout, run.stderr))
+    texts = (*map(headline, run.exceptions), *printed)
+    return any(pattern.search(text) for text in texts for pattern in (_OUT_OF_MEMORY, _GPU_NOT_HAD))
 
 
 def nothing_to_judge(why: str) -> Raised:

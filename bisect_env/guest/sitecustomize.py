@@ -14,6 +14,7 @@ def install():
     import _bisect_env_hooks as hooks
     import _bisect_env_seeds as seeds
 
+    find_bytecode_below(os.path.join(sys.prefix, "inherited-bytecode"))
     if os.environ.get("BISECT_ENV_SEED"):
         seeds.install(os.path.join(os.environ["BISECT_ENV_RUN"], "work"))
     import _bisect_env_draws as draws
@@ -33,6 +34,22 @@ def install():
     origins.install()
     outside.install()
     hooks.after_import({"_pytest.config": add_plugin})
+
+
+def find_bytecode_below(folder):
+    # type: (str) -> None
+    """PYTHONPYCACHEPREFIX would hide all the bytecode that is in its usual place. Python still checks the source."""
+    if not os.path.isdir(folder):
+        return
+    machinery = sys.modules["_frozen_importlib_external"]
+    usual = machinery.cache_from_source
+
+    def cache_from_source(*given, **named):
+        # type: (*object, **object) -> str
+        path = usual(*given, **named)
+        return folder + path if os.path.isfile(folder + path) else path
+
+    machinery.cache_from_source = cache_from_source
 
 
 def add_plugin(config):

@@ -40,6 +40,12 @@ def device_files(gpu: Gpu) -> list[Path]:
     return [path for node in _nodes() if node.gpu.id == gpu.id for path in (ROOT / "dev/kfd", node.render)]
 
 
+def free_memory(gpu: Gpu) -> int | None:
+    folders = [ROOT / "sys/class/drm" / node.render.name / "device" for node in _nodes() if node.gpu.id == gpu.id]
+    texts = [_read(folder / f"mem_info_vram_{name}") for folder in folders for name in ("total", "used")]
+    return int(texts[0]) - int(texts[1]) if texts and all(map(str.isdecimal, texts)) else None
+
+
 def _nodes() -> list[_Node]:
     """Numbered as ROCr does: it leaves out the GPUs that it cannot open."""
     if not _opens(ROOT / "dev/kfd"):

@@ -8,7 +8,7 @@ from bisect_env.host import amd, nvidia
 from bisect_env.host.nvidia import driver_library_path
 from bisect_env.model.environment import Gpu
 
-__all__ = ["choose", "detect", "driver_library_path", "numbered_afresh", "teams", "visibility"]
+__all__ = ["choose", "detect", "driver_library_path", "free_memory", "numbered_afresh", "teams", "visibility"]
 
 _VENDORS = {"cuda": "NVIDIA", "rocm": "AMD"}
 
@@ -47,6 +47,13 @@ def teams(first: Gpu, size: int, *, only: bool) -> tuple[Gpu, ...]:
         raise UsageError(f"--gpus {size}: a process can use only one MIG slice")
     found = [replace(first, id=",".join(ids[at : at + size])) for at in range(0, len(ids) - size + 1, size)]
     return tuple(found[:1] if only else found)
+
+
+def free_memory(gpu: Gpu) -> int | None:
+    """In bytes, of the fullest in a team. None if it cannot be told, or a second process could not use it."""
+    vendor = nvidia if gpu.kind == "cuda" else amd
+    found: list[int | None] = [vendor.free_memory(member) for member in gpu.members]
+    return None if None in found else min(each or 0 for each in found)
 
 
 def numbered_afresh(gpu: Gpu) -> str:

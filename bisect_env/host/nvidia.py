@@ -52,6 +52,13 @@ def device_files(gpu: Gpu) -> list[Path]:
     return [ROOT / "dev" / name for name in (f"nvidia{minor[1]}", "nvidiactl", "nvidia-uvm")] if minor else []
 
 
+def free_memory(gpu: Gpu) -> int | None:
+    """Only the compute mode `Default` lets several processes in. nvidia-smi does not take a MIG slice's id."""
+    answer = _output("nvidia-smi", "--query-gpu=memory.free,compute_mode", "--format=csv,noheader", "-i", gpu.id)
+    found = re.fullmatch(r"(\d+) MiB, Default", answer.strip())
+    return int(found[1]) << 20 if found else None
+
+
 def driver_libraries() -> dict[str, Path]:
     """What computing needs of the driver: each name that may be asked for, to the real file."""
     folder = _folder_on_path() or _folder_in_loader_cache()

@@ -95,7 +95,7 @@ class Settings:
     bake: bool = _switch(WHERE, "put the packages in the image, where they are otherwise mounted")
     jobs: int | None = _option(WHERE, "N", "probes to run at once (default: by cores, memory and GPUs)", values.count)
     gpus: int | None = _option(WHERE, "N", "GPUs for each probe (default: 1)", values.count)
-    share_gpus: bool = _switch(WHERE, "let several probes use one GPU at once")
+    share_gpus: bool = _switch(WHERE, "share a GPU between probes without first measuring their memory")
     ray: str | None = _option(WHERE, "ADDRESS", "send the runs to this Ray cluster")
     gpu_model: str | None = _option(WHERE, "NAME", "the cluster's GPUs to use, such as A100")
 

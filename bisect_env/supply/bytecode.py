@@ -4,6 +4,7 @@ A probe imports a fraction of a framework, and nearly the same modules in every 
 run has imported are compiled, which costs what the next run would have spent on them itself.
 """
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -34,6 +35,7 @@ class Bytecode:
         self._cache = cache
         self.whole = whole
         self._imported: frozenset[str] = frozenset()
+        self._lacks_bytecode: dict[tuple[Path, str], bool] = {}
         self._uses: Counter[Path] = Counter()
         self._tried: dict[Path, set[str]] = defaultdict(set)
 
@@ -62,8 +64,18 @@ class Bytecode:
         self.whole |= missed
         return missed
 
-    def of(self, wheel: Path, names: Collection[str], compiled: Path, python: Python | None) -> entries.Stamps:
-        """What `compiled` holds for the entry `wheel`, after adding to it. The caller holds the wheel's lock."""
+    def lacking_in(self, site: Path, version: str) -> list[str]:
+        """The modules that runs have imported, and that an installed site-packages has without bytecode."""
+        imported, tag = self._imported, f"cpython-{version.replace('.', '')}"
+        for name in imported:
+            if (site, name) not in self._lacks_bytecode:
+                source = site / name.partition("/")[2]
+                compiled = source.parent / f"__pycache__/{source.stem}.{tag}.pyc"
+                self._lacks_bytecode[site, name] = os.access(source, os.R_OK) and not os.path.exists(compiled)
+        return [name for name in imported if self._lacks_bytecode[site, name]]
+
+    def of(self, site: Path, names: Collection[str], compiled: Path, python: Python | None) -> entries.Stamps:
+        """What the entry `compiled` holds for the modules in `site`, after adding to it. The caller holds its lock."""
         held = entries.contents(compiled)
         if held is None:
             self._tried.pop(compiled, None)
@@ -75,7 +87,7 @@ class Bytecode:
         with self._cache.scratch() as scratch:
             draft = scratch / "entry"
             entries.link(compiled, held or {}, draft / entries.SITE, draft / entries.PREFIX)
-            _compile(python(), wheel, missing, draft, self._cache.session_folder / "bytecode")
+            _compile(python(), site, missing, draft, self._cache.session_folder / "bytecode")
             stamps = entries.seal(draft, compiled)
         self._cache.ledger.record(self._cache.name_of(compiled), None)
         self._tried[compiled] |= missing
@@ -89,12 +101,12 @@ class Bytecode:
         return set(self._imported.intersection(names))
 
 
-def _compile(interpreter: Path, wheel: Path, names: Collection[str], draft: Path, seen: Path) -> None:
+def _compile(interpreter: Path, site: Path, names: Collection[str], draft: Path, seen: Path) -> None:
     draft.mkdir(exist_ok=True)
     listing = draft.with_name("modules")
     listing.write_bytes(b"\0".join(name.partition("/")[2].encode(errors="surrogateescape") for name in names))
     script = bundled.GUEST / "compile_tree.py"
-    arguments = [wheel / entries.SITE, draft / entries.SITE, listing, seen]
+    arguments = [site, draft / entries.SITE, listing, seen]
     done = processes.run([interpreter, "-I", "-S", "-B", script, *arguments])
     if done.returncode:
-        raise InfrastructureError(f"cannot compile {wheel.name}: {done.stderr.strip()[-300:]}")
+        raise InfrastructureError(f"cannot compile the modules in {site}: {done.stderr.strip()[-300:]}")

@@ -9,7 +9,7 @@ from bisect_env.errors import Crowded
 from bisect_env.host import files, hardware, processes
 from bisect_env.host.cache import Cache
 from bisect_env.model.codec import digest
-from bisect_env.model.environment import Lock, Package
+from bisect_env.model.environment import Installation, Lock, Package
 from bisect_env.supply import entries, uv
 from bisect_env.supply.bytecode import Bytecode
 from bisect_env.supply.entries import Stamps
@@ -17,6 +17,7 @@ from bisect_env.supply.unpack import Python, unpack
 
 _MOST_AT_ONCE = 64  # each holds a lock file open
 _MOST_COMPILERS = 4
+_INHERITED_BYTECODE = "inherited-bytecode"  # where guest/sitecustomize.py looks
 
 
 def site_packages(python: str) -> str:
@@ -38,7 +39,8 @@ class Packages:
 
         def compiled(entry: Path) -> Stamps:
             with self._cache.lock(entry.name):
-                return self.bytecode.of(entry, wheels[entry], _compiled(entry, lock), python if bytecode else None)
+                site = entry / entries.SITE
+                return self.bytecode.of(site, wheels[entry], _compiled(entry, lock), python if bytecode else None)
 
         largest_first = sorted(wheels, key=lambda entry: -len(wheels[entry]))
         made = processes.in_threads(compiled, largest_first, min(hardware.cores(), _MOST_COMPILERS))
@@ -56,6 +58,21 @@ class Packages:
                     linked |= entries.link(entry, names, site, root)
                 except FileNotFoundError:
                     raise Crowded(f"{entry.name} was damaged and replaced while it was being linked") from None
+        return linked
+
+    def link_bytecode_for(self, installation: Installation, lock: Lock, root: Path) -> Stamps:
+        """Gives the prefix `root` the bytecode that an installation lacks, since runs may not write it there.
+
+        Runs that must start alike get none, as it grows with what earlier runs imported.
+        """
+        linked: Stamps = {}
+        for site in () if self.bytecode.whole else map(Path, installation.sites):
+            entry = self._cache.packages / f"inherited-{digest(installation.identity, str(site))[:12]}"
+            compiled, names = _compiled(entry, lock), self.bytecode.lacking_in(site, lock.python)
+            self._cache.ledger.claim([self._cache.name_of(compiled)], root.parent)
+            with self._cache.lock(entry.name):
+                held = self.bytecode.of(site, names, compiled, lambda: Path(installation.base_executable))
+                linked |= entries.link(compiled, held, root / _INHERITED_BYTECODE / site.relative_to("/"), root)
         return linked
 
     def _place(self, package: Package, lock: Lock) -> Path:

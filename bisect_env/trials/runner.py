@@ -19,6 +19,7 @@ from bisect_env.model.run import Mode, Run, Sample, Setup
 from bisect_env.settings.layers import axis_names
 from bisect_env.store import Store
 from bisect_env.trials import jobs, records
+from bisect_env.trials.sharing import Sharing
 from bisect_env.trials.turns import Turn, Turns
 
 _PORT_TAKEN = re.compile(rb"EADDRINUSE|[Aa]ddress already in use")
@@ -31,7 +32,8 @@ class Runner:
         """Probe processes, by this call."""
         settings = supplies.settings
         width = (settings.jobs or backend.width) if settings.metric is None else 1
-        self._turns = Turns(width, backend.gpus, share_gpus=settings.share_gpus)
+        self._sharing = Sharing(always=settings.share_gpus)
+        self._turns = Turns(width, backend.gpus, self._sharing)
         self._starved_even_alone: set[str] = set()
         """Keys whose timeout or port clash is their own, so that no further run of them is repeated."""
         self.probe = probe
@@ -95,7 +97,7 @@ class Runner:
         """A failure that other runs may have caused does not count, and the run is made again alone."""
         key, on_gpu = self._key(setup, mode), mode.device != "cpu"
         with self._turns.take(with_gpu=on_gpu, alone=self.width == 1) as turn, contextlib.suppress(Crowded):
-            run = self._run(setup, mode, turn)
+            run = self._run_beside_others(setup, mode, turn)
             suspect = turn.overlapped and key not in self._starved_even_alone and self._is_starved(run)
             if any(map(os.path.lexists, run.wrote_outside)) and self.width > 1:
                 self._turns.width = 1
@@ -103,14 +105,32 @@ class Runner:
             suspect |= turn.overlapped and self.width == 1 and bool(run.wrote_outside or run.read_outside)
             if not (suspect or self._was_killed(run)):
                 return self._save(key, runtime, run)
+        if turn.shared_gpu and self._sharing.is_stopped:  # a GPU of its own may be all that it needs
+            return self._add_run(setup, mode, runtime)
         with self._turns.take(with_gpu=on_gpu, alone=True) as own:
             run = self._run(setup, mode, own)
             if self._is_starved(run):
                 self._starved_even_alone.add(key)
-            elif turn.overlapped and self.width > 1 and not self._was_killed(run):
+            elif self.width > 1 and not self._was_killed(run):
                 self._turns.width = 1
-                self.supplies.note("Probes got in each other's way, so the rest ran one at a time.")
+                why = "Probes got in each other's way" if turn.overlapped else "A probe needed the whole machine"
+                self.supplies.note(f"{why}, so the rest ran one at a time.")
             return self._save(key, runtime, run)
+
+    def _run_beside_others(self, setup: Setup, mode: Mode, turn: Turn) -> Run:
+        """Measures what the run takes of its GPU. Raises Crowded if others there may have left it too little."""
+        if turn.gpu is None or turn.alone:
+            return self._run(setup, mode, turn)
+        with self._sharing.watch(turn.gpu) as free:
+            run = self._run(setup, mode, turn)
+        if not turn.shared_gpu:
+            if free:
+                self._sharing.learn(turn.gpu, free, run.peak_memory)
+        elif (free and self._sharing.was_full(turn.gpu, free)) or endings.lacked_gpu_memory(run, self.store.read):
+            self._sharing.is_stopped = True
+            self.supplies.note("The GPU ran short of memory, so the rest of the runs each had it to themselves.")
+            raise Crowded("a shared GPU ran short of memory")
+        return run
 
     def _save(self, key: str, runtime: str, run: Run) -> None:
         with self._mutex, translating_full_disk():

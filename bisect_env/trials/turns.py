@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from bisect_env.host import processes
 from bisect_env.model.environment import Gpu
+from bisect_env.trials.sharing import Sharing
 
 
 @dataclass(eq=False)
@@ -15,14 +16,16 @@ class Turn:
     alone: bool
     overlapped: bool = False
     """Another run was under way at some time during this one."""
+    shared_gpu: bool = False
+    """Such a run was on the same GPU."""
 
 
 class Turns:
-    def __init__(self, width: int, gpus: Sequence[Gpu], *, share_gpus: bool) -> None:
+    def __init__(self, width: int, gpus: Sequence[Gpu], sharing: Sharing) -> None:
         """With no `gpus`, the backend hands them out itself."""
         self.width = width
         self._gpus = gpus
-        self._share_gpus = share_gpus
+        self._sharing = sharing
         self._taken: list[Turn] = []
         self._waiting_to_be_alone = 0
         self._changed = threading.Condition()
@@ -30,8 +33,8 @@ class Turns:
     def at_once(self, runs: int, on_a_gpu: int) -> int:
         """How many samples of so many `runs` can be under way together."""
         samples = self.width // runs
-        if self._gpus and on_a_gpu and not self._share_gpus:
-            samples = min(samples, len(self._gpus) // on_a_gpu)
+        if self._gpus and on_a_gpu:
+            samples = min(samples, sum(map(self._sharing.places, self._gpus)) // on_a_gpu)
         return max(1, samples)
 
     @contextlib.contextmanager
@@ -47,6 +50,8 @@ class Turns:
             self._taken.append(turn)
             for each in self._taken:
                 each.overlapped |= len(self._taken) > 1
+                if each is not turn and turn.gpu and each.gpu == turn.gpu:
+                    each.shared_gpu = turn.shared_gpu = True
         try:
             yield turn
         finally:
@@ -62,5 +67,5 @@ class Turns:
         if not (with_gpu and self._gpus):
             return Turn(None, alone)
         busy = [turn.gpu for turn in self._taken]
-        gpu = min(self._gpus, key=busy.count)
-        return Turn(gpu, alone) if self._share_gpus or gpu not in busy else None
+        with_room = [gpu for gpu in self._gpus if busy.count(gpu) < self._sharing.places(gpu)]
+        return Turn(min(with_room, key=busy.count), alone) if with_room else None

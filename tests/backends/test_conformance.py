@@ -102,6 +102,15 @@ def test_a_probe_that_writes_into_its_environment_changes_no_later_run(either):
     assert {path.read_text() for path in either.folder.glob("out/runs/*/*.stdout")} == {"1 False\n"}
 
 
+SAYS_IF_COMPILED = """
+import importlib, sys
+del sys.modules["big"]
+say = lambda: print("compiled", file=sys.stderr)
+sys.addaudithook(lambda event, given: event == "compile" and "/big/" in str(given[1]) and say())
+importlib.import_module("big")
+"""
+
+
 def test_inherit_lays_the_axis_over_an_installation(either, tmp_path):
     host = tmp_path / "host"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", host], check=True)
@@ -110,8 +119,10 @@ def test_inherit_lays_the_axis_over_an_installation(either, tmp_path):
         wheel = make_wheel(tmp_path, name, version, {f"{name}/__init__.py": body})
         subprocess.run([sys.executable, "-m", "zipfile", "-e", wheel, site], check=True)
     either.plant(values(*(f"__import__('big').FACTOR * {n}" for n in (1, 2))), requires=lambda _: ["big>=5"])
-    either.write(PRINTS + "import socket\nsocket.gethostbyname('localhost')")
+    either.write(PRINTS + "import socket\nsocket.gethostbyname('localhost')" + SAYS_IF_COMPILED)
     result = either.run("--inherit", host / "bin/python", "--offline", axis="lib>=1")
+    compiled = sorted(path.read_text() for path in either.folder.glob("out/runs/*/*.stderr"))
+    assert (set(compiled), compiled[1], list(site.rglob("*.pyc"))) == ({"", "compiled\n"}, "", [])
     assert edges(result) == [("1.0", "1.1", "values", "changed")]
     assert first_run(either)[1] == "20\n"
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from gpu import standins
-from support.desk import culprits, edges, releases
+from support.desk import PRINTS, culprits, edges, releases
 from support.wheels import make_wheel
 
 pytestmark = pytest.mark.usefixtures("unpacked_once")
@@ -148,3 +148,55 @@ def test_a_script_may_say_where_it_runs(desk):
     desk.write(f"{SAYS_WHERE}    print(on_gpu)")
     result = desk.run("--check", "devices", axis="lib<1.2")
     assert (result["outcome"], "'False' on one device" in result["reason"]) == ("inconclusive", True)
+
+
+# Each process on the GPU has a folder, whose name starts with the MiB that it holds.
+SMI = """#!/bin/sh
+[ "$1" = --query-gpu=memory.free,compute_mode ] && cd {folder}/on || exit 1
+ls | awk '{{used += $1}} END {{print (used < 1000 ? 1000 - used : 0) " MiB, Default"}}'
+for each in *" "*; do touch "$each/seen" 2>/dev/null || true; done
+"""
+# The first one in the middle of the range waits for company, and each until nvidia-smi has seen it.
+TAKES_MEMORY = """
+    import ctypes, os, shutil, sys, time
+    def until(is_so):
+        deadline = time.time() + 10
+        while not is_so() and time.time() < deadline:
+            time.sleep(0.01)
+    def value():
+        ctypes.CDLL("libcuda.so.1").use()
+        os.chdir("{folder}")
+        os.mkdir(own := "on/{size} " + os.urandom(4).hex())
+        if not os.path.exists("met"):
+            until(lambda: {is_an_end} or len(os.listdir("on")) > 1)
+            for _ in range(2):
+                until(lambda: os.listdir(own))
+                [os.remove(own + "/" + name) for name in os.listdir(own)]
+        if shared := len(os.listdir("on")) > 1:
+            os.makedirs("met", exist_ok=True)
+        time.sleep(0.3 * shared)
+        shutil.rmtree(own, ignore_errors=True)
+        return {result}
+"""
+SHORT = "The GPU ran short of memory, so the rest of the runs each had it to themselves."
+
+
+@pytest.mark.parametrize(
+    ("size", "result", "is_short"),
+    [
+        (100, "1", False),
+        (600, "2 if shared else 1", True),
+        (100, "sys.exit('CUBLAS_STATUS_NOT_INITIALIZED') if shared else 1", True),
+    ],
+    ids=["room for all", "another algorithm when full", "an error that does not say memory"],
+)
+def test_runs_share_a_gpu_and_a_lack_of_memory_is_no_boundary(desk, tmp_path, size, result, is_short):
+    folder = tmp_path / "gpu"
+    (folder / "on").mkdir(parents=True)
+    desk.write(SMI.format(folder=folder), "bin/nvidia-smi")
+    end = TAKES_MEMORY.format(folder=folder, size=100, is_an_end=True, result=1)
+    middle = TAKES_MEMORY.format(folder=folder, size=size, is_an_end=False, result=result)
+    desk.plant(releases(end, middle, middle, end))
+    desk.write(PRINTS)
+    found = desk.run("--writable", folder)
+    assert (found["outcome"], SHORT in found["notes"], (folder / "met").exists()) == ("none", is_short, True)

@@ -6,6 +6,10 @@ from bisect_env.host import amd, nvidia
 
 SMI = """#!/bin/sh
 case "$*" in
+  *memory.free*GPU-aaaa) echo "81000 MiB, Default";;
+  *memory.free*GPU-bbbb) echo "15000 MiB, Exclusive_Process";;
+  *memory.free*GPU-cccc) echo "[N/A], Default";;
+  *memory.free*GPU-dddd) echo "500 MiB, Default";;
   *compute_cap*) [ -z "$OLD_DRIVER" ] || exit 2
     echo "GPU-aaaa, NVIDIA H100, 580.1, 9.0"; echo "GPU-bbbb, Tesla T4, 580.1, 7.5";;
   --query-gpu*) echo "GPU-aaaa, Tesla V100, 470.1";;

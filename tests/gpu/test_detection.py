@@ -40,6 +40,16 @@ def test_only_the_nvidia_gpus_that_were_given_are_found(host, monkeypatch, liste
     assert gpus.detect() == expected
 
 
+def test_free_memory_is_told_only_of_a_gpu_that_can_be_shared(host):
+    host.add_nvidia()
+    host.add_amd()
+    for name, size in (("total", 1000), ("used", 300)):
+        host.write(f"sys/class/drm/renderD130/device/mem_info_vram_{name}", f"{size}\n")
+    ids = ("GPU-aaaa", "GPU-aaaa,GPU-dddd", "GPU-aaaa,GPU-bbbb", "GPU-cccc", "MIG-aaaa")
+    asked = [*(Gpu("cuda", id=each) for each in ids), MI200, MI300]
+    assert list(map(gpus.free_memory, asked)) == [81000 << 20, 500 << 20, None, None, None, None, 700]
+
+
 def test_an_old_nvidia_smi_has_no_architecture(host, monkeypatch):
     host.add_nvidia()
     monkeypatch.setenv("OLD_DRIVER", "1")

@@ -3,7 +3,9 @@ import threading
 
 import pytest
 
+from bisect_env.host import hardware
 from bisect_env.model.environment import Gpu
+from bisect_env.trials.sharing import FreeMemory, Sharing
 from bisect_env.trials.turns import Turns
 
 GPUS = [Gpu("cuda", id="a"), Gpu("cuda", id="b")]
@@ -14,11 +16,11 @@ GPUS = [Gpu("cuda", id="a"), Gpu("cuda", id="b")]
     [(8, [], False, 1, 0, 8), (8, GPUS, False, 2, 1, 2), (8, GPUS, True, 2, 1, 4), (1, GPUS, False, 4, 2, 1)],
 )
 def test_samples_at_once(width, gpus, share, modes, on_a_gpu, samples):
-    assert Turns(width, gpus, share_gpus=share).at_once(modes, on_a_gpu) == samples
+    assert Turns(width, gpus, Sharing(always=share)).at_once(modes, on_a_gpu) == samples
 
 
 def test_no_gpu_has_two_probes_and_one_that_is_alone_has_no_neighbour():
-    turns, present, seen = Turns(3, GPUS, share_gpus=False), [], []
+    turns, present, seen = Turns(3, GPUS, Sharing(always=False)), [], []
 
     def work(number):
         for turn in range(30):
@@ -41,10 +43,22 @@ def test_no_gpu_has_two_probes_and_one_that_is_alone_has_no_neighbour():
 
 
 def test_shared_gpus_fill_evenly_and_overlap_is_remembered():
-    turns = Turns(4, GPUS, share_gpus=True)
+    turns = Turns(4, GPUS, Sharing(always=True))
     with turns.take(with_gpu=True) as lonely:
         pass
     with contextlib.ExitStack() as held:
         taken = [held.enter_context(turns.take(with_gpu=True)) for _ in range(4)]
     assert [turn.gpu.id for turn in taken] == ["a", "b", "a", "b"]
     assert [turn.overlapped for turn in (lonely, *taken)] == [False, True, True, True, True]
+    assert [turn.shared_gpu for turn in (lonely, *taken)] == [False, True, True, True, True]
+
+
+@pytest.mark.parametrize(
+    ("taken", "on_host", "places"),
+    [([], 0, 1), ([0], 0, 1), ([10], 0, 7), ([10, 30, 5], 0, 2), ([75], 0, 1), ([1], 0.3, 2)],
+)
+def test_the_largest_run_so_far_says_how_many_fit_on_its_gpu(taken, on_host, places):
+    sharing = Sharing(always=False)
+    for size in taken:
+        sharing.learn(GPUS[0], FreeMemory(101, 101 - size), int(on_host * hardware.memory()))
+    assert list(map(sharing.places, GPUS)) == [places, 1]

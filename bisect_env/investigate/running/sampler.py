@@ -24,6 +24,7 @@ from bisect_env.trials.runner import Runner
 
 CLOCK = "BISECT_ENV_CLOCK"
 """The variable that gives a run another clock. Each number gives a different one."""
+_MOST_BUILDS_BY_DEFAULT = 4  # each further way to split a range saves less, and downloads as much
 Seed = int | Literal["varied", "auto"]
 """`varied`: the nth sample of each setup has seed n. `auto`: likewise if its first may have drawn, and else seed 0."""
 
@@ -58,6 +59,12 @@ class Sampler:
     @property
     def samples_at_once(self) -> int:
         return self.runner.samples_at_once(self.modes)
+
+    @property
+    def builds_at_once(self) -> int:
+        """How many new versions a round may try. Workers beyond that make the repeats."""
+        is_chosen = self.settings.jobs or self.settings.ray is not None
+        return self.samples_at_once if is_chosen else min(self.samples_at_once, _MOST_BUILDS_BY_DEFAULT)
 
     def with_seed(self, seed: Seed, judge: Judge) -> "Sampler":
         """It shares this one's budget and trials."""

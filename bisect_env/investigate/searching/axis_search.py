@@ -129,8 +129,8 @@ class AxisSearch:
             self.sampler.run_control(self.setups[control[0]], control[1])
             self.evidence = self._judge()
             return self._next_batch()
-        goal = evidence.goal
-        wanted = plan(evidence.history, goal, self._width)
+        goal, builds = evidence.goal, self.sampler.builds_at_once
+        wanted = plan(evidence.history, goal, builds)
         wanted = wanted or tuple(controls.to_interleave(evidence))[:1]
         wanted = wanted or self._labelled_ends_to_repeat()
         wanted = wanted or tuple(self._unyanked_neighbours()[: self._width])
@@ -141,7 +141,7 @@ class AxisSearch:
         batch = with_repeats(evidence.history, goal, wanted, self._width)
         if self.sampler.settings.max_builds:  # none is spent on a guess
             return batch
-        return with_builds(evidence.history, goal, batch, self._width)
+        return with_builds(evidence.history, goal, batch, builds)
 
     def _unyanked_neighbours(self) -> Sequence[int]:
         """A yanked release is never recommended, and nor is one that has not run."""
@@ -229,9 +229,10 @@ class AxisSearch:
     def _worth_prefetching(self, evidence: Evidence, under_way: Counter[int]) -> Sequence[int]:
         """Only with a core to spare, a probe known to work, and no run being measured."""
         spare = hardware.usable_cores() > min(self.sampler.width, under_way.total() * len(self.sampler.modes))
-        if not spare or self.sampler.settings.metric is not None or self._width > _MOST_WORKERS_TO_PREFETCH_FOR:
+        builds = self.sampler.builds_at_once
+        if not spare or self.sampler.settings.metric is not None or builds > _MOST_WORKERS_TO_PREFETCH_FOR:
             return ()
-        return likely_next(evidence.history, self.goal, under_way, self._width) if evidence.tested else ()
+        return likely_next(evidence.history, self.goal, under_way, builds) if evidence.tested else ()
 
     def _run(self, at: int, count: int) -> None:
         began, known = time.monotonic(), len(self._samples.get(at, ()))
