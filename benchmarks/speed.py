@@ -1,6 +1,6 @@
-"""bisect-env beside `git bisect run` with pip and with uv, on 41 Keras releases. Each starts with an empty cache.
+"""bisect-env beside `git bisect run` with pip and with uv. Each starts with an empty cache.
 
-usage: python benchmarks/speed.py [pip] [uv] [venv] [docker]   (default: all, which takes about ten minutes)
+usage: python benchmarks/speed.py keras|light|heavy [pip] [uv] [venv] [docker]   (default: all four)
 """
 
 import contextlib
@@ -14,15 +14,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import speed_by_hand
+from speed_cases import CASES
 
 from bisect_env.host.files import disk_usage
 
 TOOL = [sys.executable, "-m", "bisect_env"]
-HELD = ["--with", "jax", "--with", "packaging", "--env", "KERAS_BACKEND=jax", "--device", "cpu", "--json"]
-AXIS = "keras>=3.0.0,<=3.16.0"
 seconds: dict[str, float] = {}
 
 
@@ -39,62 +39,72 @@ def timed(name: str) -> Iterator[list[str]]:
     print(f"{name:<22}{seconds[name]:7.1f} s {cpu() - cpu_before:7.1f} s of CPU   {', '.join(remarks)}", flush=True)
 
 
-def call(folder: Path, *words: str) -> tuple[dict, int]:
-    """What it prints, and the peak memory of its own process."""
-    env, peak = os.environ | {"BISECT_ENV_CACHE": str(folder / "cache")}, 0
+def call(folder: Path, *words: str) -> tuple[dict, str]:
+    """What it prints, and what its own process took."""
+    env, peak, ticks = os.environ | {"BISECT_ENV_CACHE": str(folder / "cache")}, 0, 0
     with (folder / "stdout").open("w") as out, (folder / "stderr").open("w") as err:
         tool = subprocess.Popen([*TOOL, *words], cwd=folder, env=env, stdout=out, stderr=err)
         while tool.poll() is None:
             status = Path(f"/proc/{tool.pid}/status").read_text().partition("VmHWM:")[2].split()
             peak = max(peak, int(status[0]) * 1024 if status else 0)
+            ticks = sum(map(int, Path(f"/proc/{tool.pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
             time.sleep(0.02)
     if tool.returncode:
         sys.exit((folder / "stderr").read_text())
-    return json.loads((folder / "stdout").read_text()), peak
+    cpu = ticks / os.sysconf("SC_CLK_TCK")
+    return json.loads((folder / "stdout").read_text()), f"own CPU {cpu:.0f} s, peak {peak / 1e6:.0f} MB"
 
 
-def search(name: str, folder: Path, backend: str) -> dict:
-    with timed(name) as remarks:
-        result, peak = call(folder, "run", "probe.py", "--axis", AXIS, *HELD, "--quick", "--backend", backend)
+def question(name: str) -> list[str]:
+    case = CASES[name]
+    return ["probe.py", "--axis", case.package + case.releases, *case.flags, "--device", "cpu", "--json"]
+
+
+def search(title: str, name: str, folder: Path, backend: str) -> dict:
+    with timed(title) as remarks:
+        result, own = call(folder, "run", *question(name), "--backend", backend, "--out", "out")
         remarks += [each["after"] for each in result["boundaries"]]
-        remarks += [f"{result['builds']} environments", f"{result['runs']} runs", f"peak {peak / 1e6:.0f} MB"]
+        remarks += [f"{result['builds']} environments", f"{result['runs']} runs", own]
+    if result["runs"]:
+        runs = [json.loads(path.read_text())["run"] for path in folder.glob("out/runs/*/[0-9]*.json")]
+        print(f"  inside the probe: {sum(run['seconds'] for run in runs):.0f} s, summed over its runs")
     return result
 
 
 @contextlib.contextmanager
-def empty_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as name:
-        shutil.copy(speed_by_hand.PROBE, Path(name, "probe.py"))
-        yield Path(name)
+def empty_folder(name: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(CASES[name].probe, Path(folder, "probe.py"))
+        yield Path(folder)
 
 
-def by_hand(tool: str) -> None:
-    with empty_folder() as folder:
-        cells = call(folder, "matrix", "probe.py", "--axis", AXIS, *HELD)[0]["cells"]
-    with empty_folder() as folder:
+def by_hand(tool: str, name: str) -> None:
+    with empty_folder(name) as folder:
+        cells = call(folder, "matrix", *question(name))[0]["cells"]
+    with empty_folder(name) as folder:
         with timed(f"{tool} by hand") as remarks:
-            first_bad, environments = speed_by_hand.bisect(tool, [cell["value"] for cell in cells], folder)
+            first_bad, environments = speed_by_hand.bisect(tool, name, [cell["value"] for cell in cells], folder)
             remarks += [first_bad, f"{environments} environments"]
         print(f"  one environment: {disk_usage(folder / 'venv') / 1e6:.0f} MB")
 
 
-def on_venv() -> None:
-    with empty_folder() as folder:
-        result = search("venv", folder, "venv")
+def on_venv(name: str) -> None:
+    with empty_folder(name) as folder:
+        result = search("venv", name, folder, "venv")
         print(f"  cache: {disk_usage(folder / 'cache') / 1e6:.0f} MB for {result['builds']} environments")
-        search("the same again", folder, "venv")
+        search("the same again", name, folder, "venv")
         with (folder / "probe.py").open("a") as probe:
             probe.write("# edited\n")
-        search("an edited probe", folder, "venv")
+        search("an edited probe", name, folder, "venv")
 
 
-def on_docker() -> None:
+def on_docker(name: str) -> None:
     """Its runtime image and Python are there beforehand, and no package is."""
-    with empty_folder() as folder:
+    with empty_folder(name) as folder:
         (folder / "first.py").write_text("import six\nassert six.PY3")
         python = f"{sys.version_info.major}.{sys.version_info.minor}"
         call(folder, "run", "first.py", "--axis=six=1.16.0", f"--python={python}", "--backend=docker", "--json")
-        search("docker", folder, "docker")
+        search("docker", name, folder, "docker")
         call(folder, "cache", "prune", "--json")
 
 
@@ -104,20 +114,14 @@ def help_seconds() -> float:
     return time.monotonic() - began
 
 
-def main(chosen: list[str]) -> None:
-    methods = {"pip": lambda: by_hand("pip"), "uv": lambda: by_hand("uv"), "venv": on_venv, "docker": on_docker}
-    for name in chosen or methods:
-        methods[name]()
+def main(name: str, *chosen: str) -> None:
+    methods = {"pip": partial(by_hand, "pip"), "uv": partial(by_hand, "uv"), "venv": on_venv, "docker": on_docker}
+    for method in chosen or methods:
+        methods[method](name)
     print(f"--help: {statistics.median(help_seconds() for _ in range(9)):.2f} s")
-    for one, other, target in [
-        ("pip by hand", "venv", "at least 3"),
-        ("uv by hand", "venv", "at least 1.2"),
-        ("the same again", "venv", "at most 0.05"),
-        ("docker", "venv", "at most 1.25"),
-    ]:
-        if {one, other} <= seconds.keys():
-            print(f"{one} / {other}: {seconds[one] / seconds[other]:.3f} ({target})")
+    for other in sorted(seconds.keys() - {"venv"}) if "venv" in seconds else ():
+        print(f"{other} / venv: {seconds[other] / seconds['venv']:.3f}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(*sys.argv[1:]) if sys.argv[1:] and sys.argv[1] in CASES else sys.exit(__doc__)

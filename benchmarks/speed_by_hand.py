@@ -1,8 +1,9 @@
 """The search as it is done without bisect-env: `git bisect run` over a list of releases, in fresh environments.
 
-git runs this file for each step: speed_by_hand.py pip|uv FOLDER.
+git runs this file for each step: speed_by_hand.py pip|uv CASE FOLDER.
 """
 
+import math
 import os
 import re
 import shutil
@@ -10,12 +11,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-PROBE = Path(__file__).with_name("speed_probe.py")
+from speed_cases import CASES
+
 SKIP = 125
 TOLERANCE = 1e-5
 
 
-def bisect(tool: str, releases: list[str], folder: Path) -> tuple[str, int]:
+def bisect(tool: str, name: str, releases: list[str], folder: Path) -> tuple[str, int]:
     """The first bad release, and the environments that it took. The newest is taken on trust to be bad."""
 
     def git(*words: str) -> str:
@@ -27,27 +29,30 @@ def bisect(tool: str, releases: list[str], folder: Path) -> tuple[str, int]:
         (folder / "release").write_text(release)
         git("add", "release")
         git("commit", "-m", release)
-    (folder / "expected").write_text(output(tool, releases[0], folder) or sys.exit("the oldest release does not run"))
+    oldest = output(tool, name, releases[0], folder)
+    (folder / "expected").write_text(oldest or sys.exit("the oldest release does not run"))
     git("bisect", "start", "HEAD", f"HEAD~{len(releases) - 1}")
-    steps = len(re.findall(r"(?m)^running ", git("bisect", "run", sys.executable, __file__, tool, str(folder))))
+    steps = len(re.findall(r"(?m)^running ", git("bisect", "run", sys.executable, __file__, tool, name, str(folder))))
     return git("log", "-1", "--format=%s", "refs/bisect/bad").strip(), steps + 1
 
 
-def output(tool: str, release: str, folder: Path) -> str | None:
+def output(tool: str, name: str, release: str, folder: Path) -> str | None:
     from uv import find_uv_bin
 
-    venv, wanted = folder / "venv", [f"keras=={release}", "jax", "packaging"]
+    case = CASES[name]
+    base = shutil.which(case.python) or sys.exit(f"{case.python} is not on PATH")
+    venv, wanted = folder / "venv", [f"{case.package}=={release}", *case.beside]
     python = venv / "bin/python"
     steps = {
-        "pip": [[sys.executable, "-m", "venv", venv], [python, "-m", "pip", "install", *wanted]],
+        "pip": [[base, "-m", "venv", venv], [python, "-m", "pip", "install", *wanted]],
         "uv": [
-            [find_uv_bin(), "venv", "-p", sys.executable, venv],
+            [find_uv_bin(), "venv", "-p", base, venv],
             [find_uv_bin(), "pip", "install", "-p", python, *wanted],
         ],
     }
     caches = {name: str(folder / "cache") for name in ("PIP_CACHE_DIR", "UV_CACHE_DIR", "KERAS_HOME")}
     shutil.rmtree(venv, ignore_errors=True)
-    for command in [*steps[tool], [python, PROBE]]:
+    for command in [*steps[tool], [python, case.probe]]:
         done = subprocess.run(
             command, env=os.environ | caches | {"KERAS_BACKEND": "jax"}, capture_output=True, text=True
         )
@@ -56,13 +61,14 @@ def output(tool: str, release: str, folder: Path) -> str | None:
     return done.stdout
 
 
-def step(tool: str, folder: Path) -> int:
-    printed = output(tool, (folder / "release").read_text(), folder)
+def step(tool: str, name: str, folder: Path) -> int:
+    printed = output(tool, name, (folder / "release").read_text(), folder)
     if printed is None:
         return SKIP
     pairs = zip(printed.split(), (folder / "expected").read_text().split(), strict=True)
-    return int(any(abs(float(one) - float(other)) > TOLERANCE for one, other in pairs))
+    close = (one == other or math.isclose(float(one), float(other), abs_tol=TOLERANCE) for one, other in pairs)
+    return int(not all(close))
 
 
 if __name__ == "__main__":
-    sys.exit(step(sys.argv[1], Path(sys.argv[2])))
+    sys.exit(step(sys.argv[1], sys.argv[2], Path(sys.argv[3])))
