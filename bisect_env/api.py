@@ -23,7 +23,7 @@ Location = str | os.PathLike[str]
 Progress = Callable[[str], object] | None
 Setting = Location | int | float | bool | Sequence[Any] | Mapping[str, Any] | None
 _VERSIONS = ("good", "bad", "skip", "python", "for_driver")
-_NOT_IN_FOLDER_NAME = ("json", "fresh", "quick", "jobs", "share_gpus", "max_builds", "max_time", "cache_size")
+_NOT_IN_FOLDER_NAME = {"json", "jobs", "share_gpus"}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -146,9 +146,10 @@ def _as_in_a_file(name: str, value: object, *, in_a_dict: bool = False) -> objec
 def _default_folder(question: "Question") -> Path:
     """One for each question, so that asking another does not overwrite it."""
     from bisect_env.report.folder import file_name
-    from bisect_env.settings.schema import Settings
+    from bisect_env.settings.schema import BUDGET, OPTIONS, Settings
 
-    asked = replace(question.settings, **{name: getattr(Settings(), name) for name in _NOT_IN_FOLDER_NAME})
+    left_out = _NOT_IN_FOLDER_NAME | {name for name, option in OPTIONS.items() if option.group == BUDGET}
+    asked = replace(question.settings, **{name: getattr(Settings(), name) for name in left_out})
     return Path(
         "bisect-results", f"{file_name(Path(question.name).stem)}-{codec.digest(asked, question.probe.args)[:6]}"
     )

@@ -1,11 +1,15 @@
 """The main path, from a question to its results folder. Each stage is a package of `investigate`."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from bisect_env import reopening
+from bisect_env.errors import Interrupted
 from bisect_env.investigate import cures
 from bisect_env.investigate.culprits import blame
 from bisect_env.investigate.culprits.releases import Releases
 from bisect_env.investigate.culprits.swaps import Swaps
+from bisect_env.investigate.explaining import explain as explaining
 from bisect_env.investigate.proving import pins
 from bisect_env.investigate.question import Question
 from bisect_env.investigate.recording import record
@@ -16,6 +20,7 @@ from bisect_env.investigate.searching import axes
 from bisect_env.model.finding import Finding
 from bisect_env.report import folder
 from bisect_env.report.privacy.scrubbing import scrubber
+from bisect_env.settings.layers import Layer
 
 
 def investigate(question: Question, out: Path, watcher: Watcher, *, every: bool) -> tuple[Finding, str]:
@@ -37,5 +42,26 @@ def investigate(question: Question, out: Path, watcher: Watcher, *, every: bool)
         answer = cures.with_cures(answer, session.device)
         finding = record.finding_of(answer, session.backend.name, session.device)
         finding = pins.with_proved_pins(finding, answer.searches, swaps)
+        recorded = record.record_of(answer, finding, session)
+        if question.settings.explain and not sampler.budget.stopped:
+            sides = explaining.sides_of(recorded)
+            finding, patches = explaining.with_code(recorded.finding, sides, session, sampler, explaining.Extras())
+            recorded = replace(recorded, finding=record.with_its_cost(finding, sampler), patches=patches)
 
-        return folder.write(out, record.record_of(answer, finding, session), session.store, scrub)
+        return folder.write(out, recorded, session.store, scrub)
+
+
+def explain(
+    results: Path, flags: Layer, matrix_file: Path | None, extras: explaining.Extras, watcher: Watcher
+) -> tuple[Finding, str]:
+    """Adds to a results folder what `--explain` would have."""
+    question, finding, sides = reopening.reopen(results, flags, matrix_file)
+    folder.check(results)
+    scrub = scrubber(question.settings)
+    watcher.hide = scrub.without_secrets
+    with open_session(question, watcher.say) as session:
+        sampler = Sampler(session.runner, session.locks, watcher, question.asked_at)
+        finding, patches = explaining.with_code(finding, sides, session, sampler, extras)
+        if isinstance(sampler.budget.stopped, Interrupted):
+            raise sampler.budget.stopped
+        return folder.add_code(results, replace(finding, runs=sampler.runner.started), patches, scrub)

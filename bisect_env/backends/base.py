@@ -65,6 +65,8 @@ class Job:
     env: Mapping[str, str] = field(default_factory=dict)
     after_import: Mapping[str, str] = field(default_factory=dict)
     """For each module, a statement to run once it has been imported."""
+    edits: Mapping[str, str] = field(default_factory=dict)
+    traced: tuple[str, ...] = ()
     alone: bool = False
     """No other job of this command runs meanwhile."""
     seed: bool = True

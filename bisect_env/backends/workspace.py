@@ -33,6 +33,7 @@ RESULTS = (
     "extras.json",
     "imported",
     "opened",
+    "trace",
     shadowing.ORIGINS,
 )
 """The files that the guest may leave in out/."""
@@ -58,6 +59,8 @@ def lay_out(folder: Path, job: Job, sources: Sources, *, on_host: bool) -> None:
         (folder / "guest" / name).write_bytes(content)
     if job.online and sources.ca_bundle:
         shutil.copyfile(sources.ca_bundle, folder / "ca.pem")
+    if job.edits:
+        (folder / "edits.json").write_text(json.dumps(job.edits))
     described = {
         "script": job.probe.script,
         "args": job.probe.args,
@@ -66,6 +69,7 @@ def lay_out(folder: Path, job: Job, sources: Sources, *, on_host: bool) -> None:
         "params": job.params,
         "env": _own_variables(job),
         "after_import": job.after_import,
+        "traced": job.traced,
         "command": job.probe.command,
         "search_paths": job.probe.search_paths("."),
         "offline": job.probe.fetched and not job.online,

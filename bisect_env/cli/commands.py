@@ -35,6 +35,7 @@ _ALL = tuple(schema.OPTIONS)
 _PLANNING = tuple(name for name in _ALL if schema.OPTIONS[name].group == schema.PLANNING)
 """A command that runs the probe takes these only to say where they belong."""
 _SOURCES = tuple(name for name in _ALL if schema.OPTIONS[name].group == schema.SOURCES)
+_EXPLAINING = ("max_tries", "max_time")
 
 Probe = Annotated[
     str,
@@ -220,6 +221,32 @@ def report(
     from bisect_env.cli import report
 
     return partial(report.main, results, flags, matrix, vendor, include or [], verify=verify)
+
+
+@app.command(epilog=_examples("explain results", "explain results --repo ~/src/keras --shrink"))
+@settings(["env", "inherit", "backend", "device", "base_image", "writable", "jobs", *_SOURCES, *_EXPLAINING, "json"])
+def explain(
+    flags: Layer,
+    results: Results,
+    matrix: Matrix = None,
+    repo: Annotated[
+        str | None, typer.Option("--repo", metavar="PATH|URL", help="also bisect the culprit's commits")
+    ] = None,
+    build: Annotated[
+        str | None, typer.Option("--build", metavar="COMMAND", help="builds a commit's wheel into dist/")
+    ] = None,
+    nightlies: Annotated[
+        bool, typer.Option("--nightlies", metavar=NO_VALUE, help="also bisect its nightly builds")
+    ] = False,
+    shrink: Annotated[bool, typer.Option("--shrink", metavar=NO_VALUE, help="also cut the script down")] = False,
+) -> Work:
+    """Go below the release: to the first call that differs, the guilty function and its patch."""
+    from bisect_env.cli import explain
+    from bisect_env.investigate.explaining.explain import Extras
+
+    if build and not repo:
+        raise UsageError("--build goes with --repo")
+    return partial(explain.main, results, flags, matrix, Extras(repo, build, nightlies, shrink))
 
 
 @app.command(epilog=_examples("merge cpu-results gpu-results --out both"))

@@ -58,6 +58,16 @@ def list_imports(out):
         stream.write("\n".join(name for name in list(sys.modules) if isinstance(name, str)) + "\n")
 
 
+def start_tracing(folder, packages):
+    # type: (str, list) -> None
+    sys.path.insert(0, GUEST)
+    try:
+        import _bisect_env_trace as trace
+    finally:
+        sys.path.remove(GUEST)
+    trace.install(folder, packages)
+
+
 def add_search_paths(job, work):
     # type: (dict, str) -> None
     """A project comes before what is installed, here and in every child."""
@@ -114,6 +124,8 @@ def run(job, words, folder, inspector):
         hooks.install(job["after_import"])
     said.install(work, out, not job["is_function"])
     rewrite.install(work)
+    if job.get("traced"):
+        start_tracing(folder, job["traced"])
     pid = os.getpid()
     try:
         if job["is_function"]:
@@ -133,6 +145,8 @@ def run(job, words, folder, inspector):
         sys.stderr.write(exceptions.record(error, work, out, "environment" if is_not_fetched else None))
         sys.exit(1)
     finally:
+        if job.get("traced"):
+            sys.settrace(None)
         show()  # a framework's own exit handler may give up the GPU before ours runs
         if os.getpid() == pid:
             list_imports(out)

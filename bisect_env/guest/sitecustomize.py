@@ -15,6 +15,10 @@ def install():
     import _bisect_env_seeds as seeds
 
     find_bytecode_below(os.path.join(sys.prefix, "inherited-bytecode"))
+    if os.path.exists(os.path.join(os.environ["BISECT_ENV_RUN"], "edits.json")):
+        import _bisect_env_edits as edits
+
+        edits.install(os.environ["BISECT_ENV_RUN"])
     if os.environ.get("BISECT_ENV_SEED"):
         seeds.install(os.path.join(os.environ["BISECT_ENV_RUN"], "work"))
     import _bisect_env_draws as draws

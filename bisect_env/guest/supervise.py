@@ -4,16 +4,18 @@ Everything in this folder runs inside an environment: standard library only, Pyt
 _bisect_env_NAME so that they hide none of the probe's. By the process that loads them:
 
 supervise.py        confine, mounts, processes; inspector, facts and ask (the GPU); opened and extras (the record)
-execute.py          the probe's own: main, rewrite, command, said, spell, outputs, parts, exceptions, hold
-sitecustomize.py    every Python of a run: hooks, seeds, draws, redraw, clock, origins, outside, refuse, pytest, journal
+execute.py          the probe's own: main, rewrite, command, said, spell, outputs, parts, exceptions, hold,
+                    trace, values
+sitecustomize.py    every Python of a run: hooks, seeds, draws, redraw, clock, origins, outside, refuse, pytest,
+                    journal, edits
 describe.py and compile_tree.py are run on their own, outside any probe.
 
 usage: supervise.py FOLDER, which holds job.json, guest/, work/, home/, tmp/ and out/.
 
 job.json has `script` (below work/), `args`, `is_function`, `offered` and `params` (see execute.py), `env`, `timeout`,
 `lifeline` (end when stdin does), `device` (cpu, cuda or rocm), `after_import` (a statement for each module), `seed`,
-`keep` (patterns for the files that the probe writes), and on a host `confine` (see _bisect_env_confine.py). Python is
-then started with -S, so that no package's .pth file runs before that holds.
+`keep` (patterns for the files that the probe writes), `traced` (packages), and on a host `confine` (see
+_bisect_env_confine.py). Python is then started with -S, so that no package's .pth file runs before that holds.
 
 A second process is what tells a signal from an exit status in a container, and what enforces the
 timeout and clears lingering children when the host is gone.

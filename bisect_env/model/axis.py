@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bisect_env.model.environment import Request
+from bisect_env.model.environment import Lock, Request
 
 AxisKind = Literal["package", "python", "library", "image", "date", "variable", "files"]
 """A `library` is CUDA, cuDNN or ROCm. `files` are two freeze or lock files."""
@@ -42,6 +42,8 @@ class Cell:
     env: Mapping[str, str] = field(default_factory=dict)
     planned: Mapping[str, str] = field(default_factory=dict)
     """Its `python`, `cuda`, `cudnn` and `rocm` by the bundled facts, where only a vendor's index could resolve it."""
+    lock: Lock | None = None
+    """In place of a request, where the environment is known already."""
 
 
 @dataclass(frozen=True)

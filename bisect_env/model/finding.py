@@ -65,6 +65,53 @@ class Hits:
 
 
 @dataclass(frozen=True)
+class Function:
+    """A function, or now and then a constant or an import."""
+
+    file: str
+    """Below site-packages."""
+    name: str
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """The first call that was seen to get or give something else on the bad side."""
+
+    file: str
+    name: str
+    what: str
+    caller: str | None = None
+    layer: str | None = None
+    """The innermost Keras, torch or Flax layer that was at work."""
+    in_result: bool = False
+    """It is the call's result that differs, and not an argument."""
+    stack: tuple[str, ...] = ()
+    """The calls that lead to it, outermost first."""
+
+
+@dataclass(frozen=True)
+class Code:
+    """What `explain` has established."""
+
+    functions: tuple[Function, ...] = ()
+    patch: str | None = None
+    """Its path in the results folder."""
+    first_divergence: Divergence | None = None
+    commit: str | None = None
+    coupled: tuple[tuple[str, ...], ...] = ()
+    """Groups of functions that run only if taken back together. At least one of each is guilty."""
+    commits: tuple[str, ...] = ()
+    """The id and title of `commit` or, where some could not be run, of each that it may be."""
+    nightlies: tuple[str, ...] = ()
+    """The last before the change and the first after it, with any between them that could not be run."""
+    script: str | None = None
+    """The path of the shortest script that was seen to show the fault."""
+    script_shows: Difference | None = None
+    limits: tuple[str, ...] = ()
+    """Why it goes no further."""
+
+
+@dataclass(frozen=True)
 class Boundary:
     axis: str
     before: str
@@ -102,6 +149,7 @@ class Boundary:
     """Seeded generators give other draws on the two sides, so different values need not be wrong ones."""
     tests: tuple[str, ...] = ()
     """Under pytest: those whose result changes here."""
+    code: Code | None = None
 
 
 @dataclass(frozen=True)
@@ -181,6 +229,8 @@ class Finding:
     axes: Mapping[str, AxisKind] = field(default_factory=dict)
     caveats: tuple[str, ...] = ()
     """Those of `notes` that limit the answer, and so are printed with it."""
+    code: Code | None = None
+    """Of `everywhere`."""
     schema: int = 1
 
     def kind_of(self, axis: str) -> AxisKind:

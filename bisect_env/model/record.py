@@ -88,3 +88,5 @@ class Record:
     shown: Mapping[str, Shown]
     """By folder."""
     wheels: tuple[Path, ...] = ()
+    patches: Mapping[str, str] = field(default_factory=dict)
+    """By their path in the results folder."""

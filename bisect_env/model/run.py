@@ -122,6 +122,8 @@ class Run:
     wrote_outside: tuple[str, ...] = ()
     opened: str | None = None
     """The digest of the names of the probe's files that it opened, each ended by a zero byte. None: not known."""
+    trace: str | None = None
+    """The digest of the record of its calls, if one was asked for."""
     started: float = 0.0
     """Seconds since the epoch."""
 
@@ -132,7 +134,7 @@ class Run:
 
     @property
     def blobs(self) -> tuple[str, ...]:
-        digests = self.stdout, self.stderr, self.arrays, self.files, self.said, self.objects, self.opened
+        digests = self.stdout, self.stderr, self.arrays, self.files, self.said, self.objects, self.opened, self.trace
         return tuple(filter(None, digests))
 
     @property
@@ -201,6 +203,10 @@ class Setup:
     params: Mapping[str, Any] = field(default_factory=dict)
     after_import: Mapping[str, str] = field(default_factory=dict)
     """A statement to run once each module is loaded."""
+    edits: Mapping[str, str] = field(default_factory=dict)
+    """Other source for some installed files, by their path below site-packages."""
+    traced: tuple[str, ...] = ()
+    """The packages whose calls are recorded."""
 
 
 Labelled = tuple[str, Setup]

@@ -7,7 +7,7 @@ import re
 import shutil
 import time
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import numpy as np
 
 from bisect_env.compare.numbers import Array, array, pieces
 from bisect_env.compare.text import records
+from bisect_env.host import files
 from bisect_env.model import codec
 from bisect_env.model.codec import digest
 from bisect_env.model.finding import Finding
@@ -63,8 +64,22 @@ def write(folder: Path, record: Record, store: Store, scrub: Scrubber) -> tuple[
             writer.blobs(draft, run)
         _copy_smallest(record.wheels, draft / "wheels")
         finding = replace(record.finding, seconds=round(record.finding.seconds + time.monotonic() - began, 1))
-        (draft / RESULT).write_text(text := scrub.json(finding) + "\n")
-        page.write(draft)
+        return _finish(draft, finding, record.patches, scrub)
+
+
+def add_code(folder: Path, finding: Finding, patches: Mapping[str, str], scrub: Scrubber) -> tuple[Finding, str]:
+    """Replaces the finding and the files that `explain` writes, and keeps the rest."""
+    with replacing.draft(folder, _PARTS) as draft:
+        replacing.keep(folder, draft, [part for part in _PARTS if part not in (*_MARKS, RESULT)])
+        return _finish(draft, finding, patches, scrub)
+
+
+def _finish(draft: Path, finding: Finding, patches: Mapping[str, str], scrub: Scrubber) -> tuple[Finding, str]:
+    """A patch is a package's own code, and applies only as it is, so nothing is taken out of it."""
+    for path, patch in patches.items():
+        files.write_atomically(draft / path, patch)
+    (draft / RESULT).write_text(text := scrub.json(finding) + "\n")
+    page.write(draft)
     return codec.loads(Finding, scrub.json(finding, only_secrets=True)), text
 
 

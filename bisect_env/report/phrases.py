@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from bisect_env.model.finding import Boundary, Change, Finding, Listing, Symptom, Verdict
+from bisect_env.model.finding import Boundary, Change, Code, Finding, Listing, Symptom, Verdict
 from bisect_env.pinning.timelines import RAN, followers, timelines_of
 
 _SYMPTOMS = {
@@ -161,3 +161,18 @@ def duration(seconds: float) -> str:
 def visible(text: str) -> str:
     """Spells out control characters, so that a probe's text cannot steer a terminal or hide a word."""
     return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
+
+
+def code(found: Code) -> list[str]:
+    """What `explain` has established, a line for each part."""
+    lines = [f"Guilty: {each.name} in {each.file}" for each in found.functions]
+    lines += (f"{listed(group)} run only together, so at least one of them is guilty." for group in found.coupled)
+    if first := found.first_divergence:
+        where = f" (called by {first.caller})" if first.caller else ""
+        layer = f", in the layer {first.layer}" if first.layer else ""
+        lines.append(f"First difference: {first.name}{where}{layer}: {first.what}")
+    if found.commits:
+        lines.append(f"{'Commit' if found.commit else 'One of these commits'}: {listed(found.commits)}")
+    if found.nightlies:
+        lines.append(f"Nightly builds: {found.nightlies[0]} -> {found.nightlies[-1].partition(' ')[2]}")
+    return [*lines, *found.limits]

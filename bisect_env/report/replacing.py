@@ -79,6 +79,13 @@ def draft(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
             _finish(folder, work, parts)
 
 
+def keep(folder: Path, into: Path, parts: Sequence[str]) -> None:
+    """Takes the tool's own files in these parts over into a draft. The user's come back by themselves."""
+    written = _written(folder)
+    names = (name for name in _files_of(folder, parts) if name in written or not written)
+    files.link_all(folder, {name: str(into / name) for name in names if not (folder / name).is_symlink()})
+
+
 @contextlib.contextmanager
 def _locked(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
     """Gives the path for a draft. The lock is on the folder itself, so it leaves no file behind."""

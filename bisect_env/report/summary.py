@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bisect_env.compare.wording import describe
-from bisect_env.model.finding import Boundary, Finding
+from bisect_env.model.finding import Boundary, Code, Finding
 from bisect_env.model.pinning import Pinning
 from bisect_env.pinning.timelines import timelines_of
 from bisect_env.report import phrases
@@ -28,13 +28,22 @@ def lines(finding: Finding, folder: Path) -> list[str]:
     """The first line is the answer, and those that are indented belong to the one above."""
     answer = [] if finding.outcome == "found" else list(_without_a_boundary(finding))
     for boundary in finding.boundaries[:_MOST_BOUNDARIES]:
-        answer += _boundary(finding, boundary)
+        answer += [*_boundary(finding, boundary), *code(boundary.code, folder)]
+    answer += code(finding.code, folder)
     answer += _left_to_the_report(len(finding.boundaries) - _MOST_BOUNDARIES, "boundaries")
     answer += _pins(finding) if finding.outcome == "found" else _gaps(finding)
     answer += (f"Note: {caveat}" for caveat in finding.caveats[:_MOST_CAVEATS])
     answer += ["", _coverage(finding), f"Results: {folder}", f"Report: {folder / markup.PAGE}"]
     answer += (f"Next: {step}" for step in filter(None, [_next_step(finding, folder)]))
     return list(map(redact, answer))
+
+
+def code(found: Code | None, folder: Path) -> list[str]:
+    if found is None:
+        return []
+    paths = {"Patch": found.patch, "Shortest script": found.script}
+    written = (f"{name}: {folder / path}" for name, path in paths.items() if path)
+    return [f"  {line}" for line in (*phrases.code(found), *written)]
 
 
 def _without_a_boundary(finding: Finding) -> Iterator[str]:
@@ -115,7 +124,10 @@ def _next_step(finding: Finding, folder: Path) -> str | None:
         return f"the same command{' with a larger budget' if finding.stopped == 'budget' else ''} carries on."
     if finding.outcome == "found":
         is_for_the_vendor = not all(boundary.stream_changed for boundary in finding.boundaries)
-        return shlex.join(["bisect-env", "report" if is_for_the_vendor else "pin", str(folder)])
+        step = "report" if any(boundary.code for boundary in finding.boundaries) else "explain"
+        return shlex.join(["bisect-env", step if is_for_the_vendor else "pin", str(folder)])
+    if finding.symptom in ("devices", "variants") and not finding.code:
+        return shlex.join(["bisect-env", "explain", str(folder)])
     ran = [each.value for each in finding.versions if each.runs]
     if finding.outcome == "none" or not ran or len({verdict.axis for verdict in finding.versions}) > 1:
         return None

@@ -131,6 +131,9 @@ class Settings:
     max_builds: int | None = _option(BUDGET, "N", "stop after this many environments", values.count)
     max_time: float | None = _option(BUDGET, "S", "start nothing after this many seconds", values.positive)
     quick: bool = _switch(BUDGET, "find the boundaries only: no culprit, no cures, no proof of the pin")
+    explain: bool = _switch(BUDGET, "go on to the guilty function and its patch, as the command `explain` does")
+    max_tries: int = _option(BUDGET, "N", "sets of functions that `explain` may take back, for each boundary",
+                             values.count, default=32)
     fresh: bool = _switch(BUDGET, "ignore stored runs, and resolve the packages again")
     cache_size: int = _option(BUDGET, "SIZE", "what the cache may hold (default: 50GB)", values.size,
                               default=50 * 10**9)

@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from bisect_env.errors import Crowded
@@ -59,6 +61,11 @@ class Packages:
                 except FileNotFoundError:
                     raise Crowded(f"{entry.name} was damaged and replaced while it was being linked") from None
         return linked
+
+    def site_of(self, package: Package, lock: Lock, holder: Path) -> Path:
+        """What one wheel of the lock puts into site-packages."""
+        self.fetch(replace(lock, packages=(package,)), holder, lambda: Path(sys.executable), bytecode=False)
+        return self._place(package, lock) / entries.SITE
 
     def link_bytecode_for(self, installation: Installation, lock: Lock, root: Path) -> Stamps:
         """Gives the prefix `root` the bytecode that an installation lacks, since runs may not write it there.

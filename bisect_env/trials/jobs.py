@@ -32,6 +32,8 @@ def job_for(probe: Probe, setup: Setup, mode: Mode, supplies: Supplies) -> Job:
         params={**settings.param, **mode.variant, **setup.params},
         env={**needed, **settings.env, **seed, **setup.env},
         after_import=setup.after_import,
+        edits=setup.edits,
+        traced=setup.traced,
         seed=not settings.no_seed,
         keep=settings.output,
         secrets={name: os.environ.get(name, "") for name in probe.secrets if name not in setup.env},
@@ -67,4 +69,5 @@ def key(job: Job) -> str:
     offered = job.offered if job.probe.is_function else {}
     gpu = job.gpu and replace(job.gpu, id="")
     words = (job.probe.command, job.probe.args)
-    return digest(gpu, offered, words, job.params, job.env, job.secrets, job.after_import, job.seed, job.keep)
+    code = (job.after_import, job.edits, job.traced)
+    return digest(gpu, offered, words, job.params, job.env, job.secrets, code, job.seed, job.keep)

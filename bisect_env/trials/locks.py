@@ -35,6 +35,8 @@ class Locks:
 
     def of(self, cell: Cell) -> Lock:
         request = cell.request
+        if cell.lock:
+            return cell.lock
         if request is None:
             raise Untestable(cell.excluded or "excluded")
         installation = self._backend.installation(request.system)
@@ -45,7 +47,7 @@ class Locks:
     def stored(self, cell: Cell) -> Lock | NoSolution | None:
         """What is known without asking any index or pulling any image."""
         request = cell.request
-        return None if request is None or request.system.prebuilt else self._look_up(self._inputs(request))
+        return cell.lock if request is None or request.system.prebuilt else self._look_up(self._inputs(request))
 
     def exact(self, versions: Mapping[str, str], like: Lock, python: str, loose: Collection[str] = ()) -> Lock:
         """`like`, with other versions. Raises Untestable for a mixture that cannot be installed."""

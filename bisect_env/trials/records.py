@@ -97,6 +97,7 @@ def collect(out: Path, store: Store, timeout: float, versions: Mapping[str, str]
         said=store.adopt(out / "said") if is_plain_file(out / "said") else None,
         objects=store.adopt(out / "objects") if is_plain_file(out / "objects") else None,
         opened=store.adopt(opened) if is_plain_file(opened := out / "opened") and opened.stat().st_size else None,
+        trace=store.adopt(out / "trace") if is_plain_file(out / "trace") else None,
         read_outside=extras.read_outside,
         wrote_outside=extras.wrote_outside,
     )

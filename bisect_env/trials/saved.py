@@ -18,7 +18,7 @@ from bisect_env.model.run import Mode, Run, Setup
 T = TypeVar("T")
 RESULT, CASE = "result.json", "case.json"
 SCHEMA = 1
-_LARGEST_SAID = 128 << 20
+_LARGEST_SAID, _LARGEST_TEXT = 128 << 20, 16 << 20
 _FILE_ERRORS = (EOFError, MemoryError, RuntimeError, SyntaxError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
 _VALUE_ERRORS = (ArithmeticError, LookupError, TypeError, ValueError)
 
@@ -73,6 +73,12 @@ def load(kind: type[T], folder: Path, relative: str, max_bytes: int | None = Non
     path = existing(folder, relative, max_bytes)
     with reading(path):
         return codec.loads(kind, path.read_bytes())
+
+
+def text(folder: Path, relative: str | None) -> str:
+    """Empty if there is no such file."""
+    is_there = relative and os.path.isfile(file(folder, relative))
+    return existing(folder, relative or "", _LARGEST_TEXT).read_bytes().decode(errors="replace") if is_there else ""
 
 
 def arrays_path(blob: str) -> str:

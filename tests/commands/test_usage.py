@@ -55,7 +55,7 @@ def test_the_last_lines_give_the_answer_the_pin_and_the_next_command(desk):
     assert lines[0].startswith("lib 1.1 -> 1.2: values changed")
     assert "Pin: lib<=1.1 (proved), to keep the older behaviour: nothing says which side is right" in lines
     out = lines[-3].removeprefix("Results: ")
-    assert lines[-2:] == [f"Report: {out}/report.html", f"Next: bisect-env report {out}"]
+    assert lines[-2:] == [f"Report: {out}/report.html", f"Next: bisect-env explain {out}"]
     assert (len(lines) <= 10, "hunter2" in "".join(lines)) == (True, False)
     comment, pin = (desk.folder / out / "constraints.txt").read_text().splitlines()
     assert ("lib 1.2 changed the values" in comment, pin) == (True, "lib<=1.1")

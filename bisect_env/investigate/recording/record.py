@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from bisect_env.errors import Interrupted
 from bisect_env.investigate.recording import case, reproductions, vendor_reports
+from bisect_env.investigate.running.sampler import Sampler
 from bisect_env.investigate.running.session import Session
 from bisect_env.investigate.searching.answer import Answer
 from bisect_env.model.finding import Device, Finding
@@ -54,18 +55,23 @@ def record_of(answer: Answer, finding: Finding, session: Session) -> Record:
             reports = vendor_reports.collect(session, kept)
     sources, wheels = case.of(session, shown, [each.setup.lock for each in kept.values()] if shown else [])
     sides = {folder: Shown(trial, reports.get(folder, {})) for folder, trial in kept.items()}
+    finding = replace(finding, notes=(*session.notes, *answer.notes), caveats=tuple(answer.caveats))
+    return Record(with_its_cost(finding, sampler), sources, sampler.trials(), sides, wheels)
+
+
+def with_its_cost(finding: Finding, sampler: Sampler) -> Finding:
+    """Adds what has been spent by now, and what the budget cut short."""
     budget = sampler.budget
     stopped: Literal["interrupted", "budget"] = "interrupted" if isinstance(budget.stopped, Interrupted) else "budget"
-    finding = replace(
+    return replace(
         finding,
         builds=budget.builds,
         runs=sampler.runner.started,
-        notes=tuple(dict.fromkeys([*session.notes, *answer.notes, *budget.unfinished])),
-        caveats=tuple(dict.fromkeys([*budget.unfinished, *answer.caveats])),
+        notes=tuple(dict.fromkeys([*finding.notes, *budget.unfinished])),
+        caveats=tuple(dict.fromkeys([*budget.unfinished, *finding.caveats])),
         stopped=stopped if budget.stopped else None,
         seconds=round(budget.seconds, 1),
     )
-    return Record(finding, sources, sampler.trials(), sides, wheels)
 
 
 def _public(settings: Settings, catalog: Catalog) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class Sampler:
         self.baseline = Baseline(settings, self.probe, self.modes) if settings.baseline else None
         self.seed: Seed = 0 if settings.no_seed or self.baseline else "auto"  # a baseline has the outputs of seed 0
         self.judge = Judge(Criteria.of(settings, self.probe), self.read)
-        self.streams = RandomStreams(self.judge, self._run_once)
+        self.streams = RandomStreams(self.judge, self.run_once)
         self.width = self.runner.width
         if self.width < (settings.jobs or 1):
             self.note("One thing ran at a time, whatever --jobs says, so that nothing disturbed the metric.")
@@ -69,7 +69,7 @@ class Sampler:
     def with_seed(self, seed: Seed, judge: Judge) -> "Sampler":
         """It shares this one's budget and trials."""
         other = copy.copy(self)
-        other.seed, other.judge, other.streams = seed, judge, RandomStreams(judge, self._run_once)
+        other.seed, other.judge, other.streams = seed, judge, RandomStreams(judge, self.run_once)
         return other
 
     def setup_of(self, cell: Cell) -> Setup:
@@ -123,7 +123,7 @@ class Sampler:
         known = self.judge.controls.setdefault(id(run), [])
         mode = self._modes_with(self._fixed_seed(setup) or 0)[0]
         try:
-            known.append(self._run_once(replace(setup, env={**setup.env, CLOCK: str(len(known) + 1)}), mode).base)
+            known.append(self.run_once(replace(setup, env={**setup.env, CLOCK: str(len(known) + 1)}), mode).base)
         except Untestable:
             known.append(run)
 
@@ -158,7 +158,7 @@ class Sampler:
             self._trials[key].label if key in self._trials else label + suffix, setup, tuple(samples)
         )
 
-    def _run_once(self, setup: Setup, mode: Mode) -> Sample:
+    def run_once(self, setup: Setup, mode: Mode) -> Sample:
         """An extra run, which is no sample, in an environment that is counted already."""
         if not self.runner.stored(setup, [mode]):
             self.budget.check_time()

@@ -10,7 +10,7 @@ from typing import Any
 from bisect_env.errors import UsageError, did_you_mean
 from bisect_env.host import files
 from bisect_env.report import replacing
-from bisect_env.report.bundle import contents, description, issue
+from bisect_env.report.bundle import contents, description, explanation, issue
 from bisect_env.report.bundle.contents import Bundle
 from bisect_env.report.bundle.disclosure import ARGS, LOGS, OUTPUTS, WHEELS
 from bisect_env.report.bundle.fault import SavedFault
@@ -19,7 +19,8 @@ from bisect_env.settings.catalog import Catalog
 
 MANIFEST = "bundle.json"
 _MOST_OF_A_FOLDER = 3
-_PARTS = ("issue.md", "repro.py", "expected.npy", "expected.json", "data", "seeds", "good", "bad", "others", MANIFEST)
+_FILES = ("issue.md", "repro.py", "expected.npy", "expected.json", explanation.PATCH, explanation.SCRIPT)
+_PARTS = (*_FILES, "data", "seeds", "good", "bad", "others", MANIFEST)
 
 
 def check(out: Path, results: Path, vendor: str | None, catalog: Catalog) -> None:

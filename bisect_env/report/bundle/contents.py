@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bisect_env.backends import standalone
-from bisect_env.report.bundle import description
+from bisect_env.report.bundle import description, explanation
 from bisect_env.report.bundle.disclosure import LOGS, OUTPUTS, WHEELS, Disclosure
 from bisect_env.report.bundle.fault import SavedFault, SavedSide
 from bisect_env.report.bundle.repro import writer
@@ -47,6 +47,8 @@ def write(folder: Path, fault: SavedFault, vendor: str | None, catalog: Catalog)
         write_inputs(place, {"repro.py": repro.text.encode(), **inputs}, fault)
         if fault.files_to_supply:
             (place / "data").mkdir(exist_ok=True)
+    for name, content in explanation.files(fault, catalog).items():
+        (folder / name).write_bytes(content.encode())
     reports = {}
     for side in fault.sides:
         _write_environment(folder / side.name, fault, side, repro.check.mode, catalog)

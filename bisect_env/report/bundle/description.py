@@ -8,7 +8,7 @@ from bisect_env.compare.wording import describe
 from bisect_env.model.axis import subject_of
 from bisect_env.model.finding import Boundary, Change
 from bisect_env.report import phrases
-from bisect_env.report.bundle import markdown
+from bisect_env.report.bundle import explanation, markdown
 from bisect_env.report.bundle.fault import SavedFault, SavedSide
 from bisect_env.report.bundle.markdown import code, listed, word
 from bisect_env.report.bundle.repro.check import Check
@@ -151,6 +151,7 @@ def account(fault: SavedFault, behaviour: Sequence[str], catalog: Catalog, on_nu
         _claim(fault),
         *(f"> **Note:** {text}" for text in _cautions(fault, catalog, on_numbers)),
         *behaviour,
+        *explanation.paragraphs(fault, catalog),
         *(f"Only the {side} side prints:\n\n{log}" for side, log in logs.items()),
         markdown.bullets(_findings(fault, catalog)),
     ])  # fmt: skip

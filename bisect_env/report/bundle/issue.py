@@ -149,7 +149,7 @@ class _Form:
         ])  # fmt: skip
 
     def _listings(self) -> list[str]:
-        """repro.py and the probe's script as far as they fit, and the names of the other inputs."""
+        """The probe's script and repro.py as far as they fit, and the names of the other inputs."""
         repro, inputs = self._repro, dict(self._bundle.inputs)
         room = self._budget.code - len(repro.text)
         if room >= 0:
@@ -160,7 +160,9 @@ class _Form:
         script = f"data/{tests[0].partition('::')[0] if tests else self._fault.case.probe.script}"
         if script in inputs and len(inputs[script]) <= room:
             source = inputs.pop(script).decode(errors="replace")
-            parts += [f"And this as {code(script)}:", markdown.block(source, "python")]
+            # The script is what calls the library, so it comes first, and repro.py only runs and checks it.
+            harness = markdown.folded("repro.py runs it and checks the result", markdown.paragraphs(parts))
+            parts = [f"Save this as {code(script)}:", markdown.block(source, "python"), harness]
         names = set(inputs)
         if len(names) > _MOST_FILES_NAMED or repro.files:
             names = {"".join(name.partition("/")[:2]) for name in names}  # only the top folders

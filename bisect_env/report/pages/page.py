@@ -1,14 +1,14 @@
 """report.html and constraints.txt. They are made from the folder as written, so they hold nothing private."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_env.compare.wording import describe
 from bisect_env.host import files
 from bisect_env.model.axis import subject_of
-from bisect_env.model.finding import Boundary, Change, Finding, Listing
+from bisect_env.model.finding import Boundary, Change, Code, Finding, Listing
 from bisect_env.pinning.timelines import Timeline, timelines_of
 from bisect_env.report import phrases
 from bisect_env.report.pages import chart, markup, tiles
@@ -28,6 +28,8 @@ class _Section:
     details: Details
     changes: Sequence[tuple[Change, Change | None]]
     """Each with the step within it that is to blame, if any. Those come first."""
+    texts: Mapping[str, str]
+    """The patch and the shortest script, by their headings."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,10 @@ def _section(folder: Path, finding: Finding, number: int, boundary: Boundary) ->
     changes = [(each, blamed.get(each.name)) for each in boundary.changes]
     changes += [(each, each) for each in boundary.culprits if each not in [culprit for _, culprit in changes]]
     changes.sort(key=lambda pair: pair[1] is None)
-    return _Section(boundary, phrases.what(finding, boundary), details(folder, number, boundary), changes)
+    code = boundary.code or Code()
+    paths = {"This patch takes it back": code.patch, "The shortest script that shows it": code.script}
+    texts = {heading: text for heading, path in paths.items() if (text := saved.text(folder, path))}
+    return _Section(boundary, phrases.what(finding, boundary), details(folder, number, boundary), changes, texts)
 
 
 def _gaps(timeline: Timeline) -> Iterator[_Gap]:

@@ -1,0 +1,161 @@
+"""The definitions that changed between two releases and that the probe made use of, the likeliest first."""
+
+import ast
+import difflib
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from bisect_env.code.definitions import FUNCTIONS, Definition, Module, meaning, names_in
+from bisect_env.code.divergence import Mismatch
+from bisect_env.code.edits import Edit, Pair
+from bisect_env.code.traces import Place, Trace
+
+_ALIKE = 0.6
+_IMPORTS = (ast.Import, ast.ImportFrom)
+
+
+@dataclass(frozen=True)
+class Suspect:
+    file: str
+    name: str
+    edits: tuple[Edit, ...]
+    """Together they take it back."""
+    only_at_import: bool = False
+
+
+def with_new_names(good: Trace, bad: Trace) -> Trace:
+    """Gives the good release's functions the names that they have in the bad one, so that a rename is no change."""
+    renamed = dict(_renamed(good, bad))
+    used = [{word for each in side.modules.values() for word in _found(renamed, each.text)} for side in (good, bad)]
+    renamed = {old: new for old, new in renamed.items() if old not in used[1] and new not in used[0]}
+    if not renamed:
+        return good
+    pattern = re.compile(rf"\b(?:{'|'.join(renamed)})\b")
+    texts = {file: pattern.sub(lambda old: renamed[old[0]], each.text) for file, each in good.modules.items()}
+    changed = {file: Module(text) for file, text in texts.items() if text != good.modules[file].text}
+    return replace(good, modules=good.modules | changed)
+
+
+def _found(renamed: Mapping[str, str], text: str) -> list[str]:
+    return [word for pair in renamed.items() for word in pair if word in text and re.search(rf"\b{word}\b", text)]
+
+
+def _renamed(good: Trace, bad: Trace) -> Iterator[tuple[str, str]]:
+    """A caller names the new function where it named the old, the old is gone, and the two are much alike."""
+    sides = [_changed_functions(good, bad), _changed_functions(bad, good)]
+    by_name = [{each.short_name: each for each in side.values()} for side in sides]
+    gone, added = (by_name[at].keys() - by_name[1 - at].keys() for at in (0, 1))
+    likeness = {}
+    for place in sides[0].keys() & sides[1].keys():
+        before, after = (names_in([side[place].node]) for side in sides)
+        for pair in itertools.product(before & gone, after & added):
+            words = [re.findall(r"\w+|\S", ast.unparse(by_name[at][pair[at]].node)) for at in (0, 1)]
+            likeness[pair] = difflib.SequenceMatcher(None, words[0], words[1]).ratio()
+    for old, new in sorted(likeness, key=lambda pair: (-likeness[pair], pair)):
+        if likeness[old, new] >= _ALIKE and old in gone and new in added:
+            gone.remove(old)
+            added.remove(new)
+            yield old, new
+
+
+def _changed_functions(trace: Trace, other: Trace) -> dict[Place, Definition]:
+    """All those of the files that differ."""
+    changed = {file: module for file, module in trace.modules.items() if other.modules.get(file) is not module}
+    found = {(file, each.name): each for file, module in changed.items() for each in module.definitions.values()}
+    return {place: each for place, each in found.items() if isinstance(each.node, FUNCTIONS)}
+
+
+def ranked(good: Trace, bad: Trace, leads: Sequence[Mismatch]) -> list[Suspect]:
+    """First those under way where the runs part, then those that speak of what differs there, then the smallest."""
+    stack = [bad.place(call.file, call.line) for lead in leads for call in lead.call.stack]
+    stems = {word[:4] for lead in leads if not lead.is_a_result for word in re.findall(r"[a-z]{4,}", lead.slot[1])}
+
+    def rank(suspect: Suspect) -> tuple[object, ...]:
+        lines = bad.modules[suspect.file].lines
+        text = "".join(each.text + "".join(lines[each.start : each.stop]) for each in suspect.edits)
+        depth = stack.index(place) if (place := (suspect.file, suspect.name)) in stack else len(stack)
+        return suspect.only_at_import, depth, not any(stem in text for stem in stems), len(text), place
+
+    return sorted(dict.fromkeys(each for each in _Comparison(good, bad).suspects() if each.edits), key=rank)
+
+
+class _Comparison:
+    def __init__(self, good: Trace, bad: Trace) -> None:
+        self._good, self._bad = good, bad
+        self._changed = [file for file, module in bad.modules.items() if good.modules.get(file) is not module]
+        self._ran = _ran(bad), _ran(good)
+        self._gone: dict[tuple[str, int], list[tuple[Module, Definition]]] = defaultdict(list)
+        """What a file of the good release defined, and no longer does."""
+        for file, module in good.modules.items():
+            if (now := bad.modules.get(file)) is not module:
+                for key, each in module.definitions.items():
+                    kept = now and now.definitions.get(key)
+                    if not isinstance(each.node, _IMPORTS) and (not kept or isinstance(kept.node, _IMPORTS)):
+                        self._gone[key].append((module, each))
+        functions = {_function(bad, file, line) for file, line in bad.ran}
+        self._mentioned = names_in([function.node for function in functions if function])
+        self._methods = [_method_names(side) for side in (good, bad)]
+
+    def suspects(self) -> Iterator[Suspect]:
+        for file in self._changed:
+            module, before = self._bad.modules[file], self._good.modules.get(file)
+            for key, each in module.definitions.items():
+                if (only_at_import := self._use_of(file, each)) is not None:
+                    yield Suspect(file, each.name, tuple(self._edits(file, key, each)), only_at_import)
+            for each in before.definitions.values() if before else ():
+                yield from self._lost_method(file, each)
+
+    def _use_of(self, file: str, definition: Definition) -> bool | None:
+        """None if it is not used, and else whether that is only during imports."""
+        if isinstance(definition.node, FUNCTIONS):
+            return self._ran[0].get((file, definition.name))
+        if isinstance(definition.node, ast.ClassDef):
+            return None
+        return isinstance(definition.node, _IMPORTS) if definition.short_name in self._mentioned else None
+
+    def _edits(self, file: str, key: tuple[str, int], bad: Definition) -> list[Edit]:
+        module, before = self._bad.modules[file], self._good.modules.get(file)
+        if isinstance(bad.node, _IMPORTS) and self._gone.get(key):  # it has moved, and is compared where it now is
+            return []
+        own = before.definitions.get(key) if before else None
+        if len(moved := self._gone.get(key, [])) == 1 and (own is None or isinstance(own.node, _IMPORTS)):
+            before, own = moved[0]
+        if before and own:
+            return [] if meaning(own.node) == meaning(bad.node) else Pair(file, before, module).taken_back(own, bad)
+        # What is new in a class matters by itself only if it hides what the class inherits.
+        if before and bad.owner and before.has(bad.owner) and _may_be_inherited(bad, self._methods[0]):
+            return [Pair(file, before, module).removed(bad)]
+        return []
+
+    def _lost_method(self, file: str, good: Definition) -> Iterator[Suspect]:
+        module = self._bad.modules[file]
+        is_lost = good.owner and not module.has(good.name) and (file, good.name) in self._ran[1]
+        if is_lost and _may_be_inherited(good, self._methods[1]):
+            for last in [each for each in module.definitions.values() if each.owner == good.owner][-1:]:
+                edit = Pair(file, self._good.modules[file], module).added(good, after=last)
+                yield Suspect(file, good.name, (edit,), self._ran[1][file, good.name])
+
+
+def _function(trace: Trace, file: str, line: int) -> Definition | None:
+    return trace.modules[file].functions_by_line.get(line) if file in trace.modules else None
+
+
+def _ran(trace: Trace) -> dict[Place, bool]:
+    found: dict[Place, bool] = {}
+    for (file, line), only_at_import in trace.ran.items():
+        if place := trace.place(file, line):
+            found[place] = only_at_import and found.get(place, True)
+    return found
+
+
+def _method_names(trace: Trace) -> set[str]:
+    """Of the classes in the files where something ran."""
+    modules = {trace.modules[file] for file, _ in trace.ran if file in trace.modules}
+    return {each.short_name for module in modules for each in module.definitions.values() if each.owner}
+
+
+def _may_be_inherited(definition: Definition, members: set[str]) -> bool:
+    return definition.short_name in members or definition.short_name.startswith("__")

@@ -1,0 +1,120 @@
+"""Runs the bad side with some of its code taken back, until the least that cures is known."""
+
+import contextlib
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from bisect_env.code import edits
+from bisect_env.code.definitions import Module
+from bisect_env.code.edits import Edit
+from bisect_env.code.suspects import Suspect
+from bisect_env.compare.judge import Reading
+from bisect_env.investigate.explaining import NOT_REPRODUCED, NoAnswer
+from bisect_env.investigate.judging.faults import Fault
+from bisect_env.investigate.searching.axis_search import AxisSearch
+from bisect_env.investigate.searching.experiment import Experiment, evidence_with
+from bisect_env.search.subset import Effect, find_culprits
+from bisect_env.search.tangled import Untangling
+
+_FRAME = re.compile(r'File "<site-packages>/([^"]+)", line \d+, in (\w+)')
+_MOST_NAMED, _MOST_STATEMENTS = 3, 8
+"""An edit of more statements than that is a rewrite, which does not shrink."""
+
+
+class OutOfTries(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Guilt:
+    groups: Sequence[Sequence[Suspect]]
+    """Each is one guilty definition, or several that run only together and of which at least one is guilty."""
+    texts: Mapping[str, str]
+    """The files of a cure that was run."""
+
+
+class Trials:
+    """Stored tries count against `most` too, so a command always reaches the same point, and a larger limit goes on."""
+
+    def __init__(self, search: AxisSearch, fault: Fault, modules: Mapping[str, Module], most: int) -> None:
+        self._search, self._fault, self._modules, self._most = search, fault, modules, most
+        self._experiment = Experiment(search, fault, new_environments=False)
+        self._known: dict[frozenset[Edit], tuple[Effect, str]] = {}
+        """Each try's effect, and the traceback of its crash."""
+        self.tries = 0
+
+    def guilt_among(self, suspects: Sequence[Suspect]) -> Guilt | None:
+        """Raises OutOfTries if the guilty ones are not known by then. What follows that only sharpens the answer."""
+
+        def named_by(tried: frozenset[Suspect]) -> list[Suspect]:
+            frames = _FRAME.findall(self._known[_edits_of(tried)][1]) if _edits_of(tried) in self._known else []
+            return [each for frame in frames[::-1] for each in suspects if (each.file, _short(each.name)) == frame]
+
+        def widen(company: frozenset[Suspect]) -> Collection[Suspect]:
+            classes = {(each.file, each.name.rpartition(".")[0]) for each in company}
+            of_the_class = {each for each in suspects if (each.file, each.name.rpartition(".")[0]) in classes}
+            return of_the_class - company or [each for each in suspects if each.file in dict(classes)]
+
+        untangling = Untangling(self._take_back, named_by, widen)
+        if not (found := untangling.cure_among(suspects)):
+            return None
+        self._check_the_control(_edits_of(found))
+        blame = find_culprits(found, self._take_back, most_cures=1)
+        groups, cure = [each.members for each in blame.culprits], blame.cures[0]
+        chosen = sorted(_edits_of(cure))
+        with contextlib.suppress(OutOfTries):
+            if len(cure) < len(chosen) <= _MOST_STATEMENTS:
+                chosen = list(
+                    find_culprits(chosen, lambda some: self._try(some, "a part of it"), most_cures=1).cures[0]
+                )
+            # If the fault takes two changes, then taking back either cures, and so the others hold a cure too.
+            others = [each for each in suspects if each not in (*cure, *untangling.aside) and not each.only_at_import]
+            if others and self._take_back(frozenset(others)) == Effect.CURED:
+                groups += [each.members for each in find_culprits(others, self._take_back, most_cures=1).culprits]
+        return Guilt(groups, edits.applied(chosen, self._modules) or {})
+
+    def _check_the_control(self, cure: frozenset[Edit]) -> None:
+        """Loads the same files unedited. The bad side's own runs may be old, and a fault that has gone cures itself."""
+        self._most += 1
+        if self._run({each.file: self._modules[each.file].text for each in cure}, "nothing")[0] != Effect.STILL_BAD:
+            raise NoAnswer(NOT_REPRODUCED)
+
+    def _take_back(self, suspects: frozenset[Suspect]) -> Effect:
+        names = sorted(each.name for each in suspects)
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        return self._try(_edits_of(suspects), ", ".join(names[:_MOST_NAMED]) + more)
+
+    def _try(self, chosen: frozenset[Edit], what: str) -> Effect:
+        if chosen not in self._known:
+            texts = edits.applied(chosen, self._modules)
+            self._known[chosen] = self._run(texts, what) if texts else (Effect.REFUSED, "")
+        return self._known[chosen][0]
+
+    def _run(self, texts: Mapping[str, str], what: str) -> tuple[Effect, str]:
+        if self.tries >= self._most:
+            raise OutOfTries
+        self.tries += 1
+        search, (label, bad) = self._search, self._search.labelled(self._fault.bad)
+        tried = f"{label} with {what} taken back", replace(bad, edits=texts)
+        effect = self._experiment.answer(tried)
+        evidence = evidence_with(search, [tried], new_environments=False)
+        readings = evidence.judgement.readings.get(search.evidence.size, ())
+        if effect == Effect.CURED and not _is_as_good(readings, evidence.usual(self._fault.sides[0])):
+            effect = Effect.STILL_BAD
+        search.sampler.watcher.say(f"{tried[0]}: {effect.replace('-', ' ')}")
+        raised = (run.raised for reading in readings for run in reading.sample.runs)
+        return effect, next((each.traceback for each in raised if each), "")
+
+
+def _is_as_good(readings: Sequence[Reading], good: Reading) -> bool:
+    """To end an error with a wrong result is no cure."""
+    return any(each.group == good.group or each.bad is False for each in readings)
+
+
+def _edits_of(suspects: Iterable[Suspect]) -> frozenset[Edit]:
+    return frozenset(edit for each in suspects for edit in each.edits)
+
+
+def _short(name: str) -> str:
+    return name.rpartition(".")[2]

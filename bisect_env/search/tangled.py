@@ -1,0 +1,70 @@
+"""Finds a set of changes whose taking back cures, among many that cannot all be taken back.
+
+Halving fails there, since nearly every half holds something that crashes. So the changes are taken back in their order
+of suspicion, in batches that double. What runs stays taken back, and what crashes is put aside.
+"""
+
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from typing import Generic, TypeVar
+
+from bisect_env.search.subset import Effect
+
+Change = TypeVar("Change", bound=Hashable)
+_FIRST_IN_COMPANY = 3
+"""So many of the likeliest get their tries in company at once. The others wait until all have been tried alone."""
+_MOST_WIDENINGS = 3
+
+
+class Untangling(Generic[Change]):
+    """`named_by` gives the changes that the crash of a set points to, the nearest first.
+
+    `widen` gives a crashing set more changes, which it may depend on. `take_back` may be asked the same thing twice.
+    """
+
+    def __init__(
+        self,
+        take_back: Callable[[frozenset[Change]], Effect],
+        named_by: Callable[[frozenset[Change]], Sequence[Change]],
+        widen: Callable[[frozenset[Change]], Collection[Change]],
+    ) -> None:
+        self._take_back, self._named_by, self._widen = take_back, named_by, widen
+        self.aside: list[Change] = []
+
+    def cure_among(self, ranked: Sequence[Change]) -> list[Change]:
+        """It was seen to cure, and may not be the smallest that does. Empty if none was found."""
+        kept: list[Change] = []
+        for batch in self._batches(ranked, kept):
+            if self._take_back(frozenset([*kept, *batch])) == Effect.CURED:
+                alone = self._take_back(frozenset(batch)) == Effect.CURED
+                return sorted(batch if alone else {*batch, *kept}, key=ranked.index)
+        return []
+
+    def _batches(self, ranked: Sequence[Change], kept: list[Change]) -> Iterator[Collection[Change]]:
+        """Goes on only while none has cured."""
+        waiting, size = list(ranked), 1
+        while batch := [each for each in waiting if each not in kept][:size]:
+            yield batch
+            tried = frozenset([*kept, *batch])
+            if self._take_back(tried) == Effect.STILL_BAD:
+                kept += batch
+                size *= 2
+            elif crashed := batch if len(batch) == 1 else [each for each in self._named_by(tried) if each in batch]:
+                waiting.remove(crashed[0])
+                self.aside.append(crashed[0])
+                if ranked.index(crashed[0]) < _FIRST_IN_COMPANY:
+                    yield from self._in_company(crashed[0], kept)
+            else:
+                size = len(batch) // 2
+        for change in self.aside:
+            yield from self._in_company(change, kept)
+        yield ranked
+
+    def _in_company(self, change: Change, kept: list[Change]) -> Iterator[Collection[Change]]:
+        company = frozenset([change])
+        for _ in range(_MOST_WIDENINGS):
+            if change in kept:
+                return
+            company = company.union(self._widen(company), self._named_by(company.union(kept)))
+            yield company
+            if self._take_back(company.union(kept)) == Effect.STILL_BAD:
+                kept += company.difference(kept)
