@@ -2,6 +2,7 @@
 
 import difflib
 import math
+from collections import Counter
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from bisect_env.code.traces import Call, Trace
 
 _ROUNDING = {"float64": 1e-12, "complex128": 1e-12, "float16": 1e-2, "bfloat16": 5e-2}
 _USUAL_ROUNDING = 2e-5
+_OFTEN, _EARLY_LEADS = 20, 3
 Slot = tuple[str, str]
 """A function, and one of its arguments or its result."""
 
@@ -23,12 +25,14 @@ class Mismatch:
     is_of_an_array: bool
     is_of_values: bool
     """Both are arrays of one shape and type, so what differs is in their elements."""
+    is_plumbing: bool
+    """It only passes through a wrapper's `*args`, or through a helper that is called all the time."""
     what: str
 
 
 def mismatches(expected: Trace, actual: Trace, *, least: float = 0.0, noise: Set[Slot] = frozenset()) -> list[Mismatch]:
     """In the order of time. Numbers count only if their relative difference is above rounding, and above `least`."""
-    found = []
+    found, calls = [], Counter((call.file, call.line) for call, is_the_end in actual.events if not is_the_end)
     for one, other, is_the_end in _aligned(expected, actual):
         wanted, got = (one.result, other.result) if is_the_end else (one.arguments, other.arguments)
         for name, value in got.items():
@@ -38,7 +42,11 @@ def mismatches(expected: Trace, actual: Trace, *, least: float = 0.0, noise: Set
                     (each.get("shape"), each.get("dtype")) for each in (wanted[name], value) if isinstance(each, dict)
                 ]
                 is_of_values = len(forms) == 2 and forms[0] == forms[1]
-                found.append(Mismatch(other, slot, is_the_end, bool(forms), is_of_values, f"`{name}` {what}"))
+                is_busy = calls[other.file, other.line] >= _OFTEN and not other.layer
+                is_plumbing = is_busy or name.startswith(("args[", "kwargs["))
+                found.append(
+                    Mismatch(other, slot, is_the_end, bool(forms), is_of_values, is_plumbing, f"`{name}` {what}")
+                )
     return found
 
 
@@ -48,22 +56,48 @@ def first(found: list[Mismatch], *, results_too: bool) -> Mismatch | None:
     A result that differs for the same arguments may only come from a getter of what differed long before. So results
     count only on request, or where no argument differs.
     """
-    return min(found, key=lambda each: (not each.is_of_an_array, each.is_a_result and not results_too), default=None)
+
+    def rank(each: Mismatch) -> tuple[bool, ...]:
+        return not each.is_of_an_array, each.is_a_result and not results_too, each.is_plumbing
+
+    return min(found, key=rank, default=None)
+
+
+def leads(found: list[Mismatch]) -> list[Mismatch]:
+    """Those that say most about where to look: the earliest of all, and the earliest arrays."""
+    earliest: dict[Slot, Mismatch] = {}
+    for each in found:
+        earliest.setdefault(each.slot, each)
+    arrays = (first(found, results_too=too) for too in (True, False))
+    return [*list(earliest.values())[:_EARLY_LEADS], *filter(None, arrays)]
 
 
 def _aligned(expected: Trace, actual: Trace) -> Iterator[tuple[Call, Call, bool]]:
-    """Calls that only one side has are left out first, so that a new decorator does not shift all that it wraps."""
-    traces = expected, actual
-    names = [{call: trace.name(call) for call, _ in trace.events} for trace in traces]
-    common = (set(names[0].values()) & set(names[1].values())) - {""}
-    kept = [[each for each in trace.events if own[each[0]] in common] for trace, own in zip(traces, names, strict=True)]
-    one, other = (
-        [(own[call], call.layer.partition(" ")[0], is_the_end) for call, is_the_end in events]
-        for events, own in zip(kept, names, strict=True)
-    )
+    """Two calls match by their function, their layer and the line that made them, if both sides have that line.
+
+    Calls that only one side has are left out first, so that a new decorator does not shift all that it wraps.
+    """
+    names = {call: trace.name(call) for trace in (expected, actual) for call, _ in trace.events}
+    made = [{(names[call], call.site) for call, _ in trace.events} for trace in (expected, actual)]
+    common, sites = ({name for name, _ in made[0]} & {name for name, _ in made[1]}) - {""}, made[0] & made[1]
+    kept = [[each for each in trace.events if names[each[0]] in common] for trace in (expected, actual)]
+
+    def key(call: Call, is_the_end: bool) -> tuple[object, ...]:
+        return names[call], call.layer.partition(" ")[0], (names[call], call.site) in sites and call.site, is_the_end
+
+    def caller(call: Call) -> Call | None:
+        return next((each for each in call.stack[1:] if each in paired), None)
+
+    paired: dict[Call, Call] = {}
+    one, other = ([key(*each) for each in events] for events in kept)
     for block in difflib.SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks():
         for at in range(block.size):
-            yield kept[0][block.a + at][0], *kept[1][block.b + at]
+            (first, is_the_end), (second, _) = kept[0][block.a + at], kept[1][block.b + at]
+            above = caller(first)
+            if not is_the_end and (above and paired[above]) is caller(second):
+                paired |= {first: second, second: first}
+            if paired.get(first) is second:
+                yield first, second, is_the_end
 
 
 def _difference(expected: Any, actual: Any, least: float) -> str | None:

@@ -14,6 +14,7 @@ from bisect_env.code.edits import Edit, Pair
 from bisect_env.code.traces import Place, Trace
 
 _ALIKE = 0.6
+_SMALL = 400
 _IMPORTS = (ast.Import, ast.ImportFrom)
 
 
@@ -69,17 +70,25 @@ def _changed_functions(trace: Trace, other: Trace) -> dict[Place, Definition]:
 
 
 def ranked(good: Trace, bad: Trace, leads: Sequence[Mismatch]) -> list[Suspect]:
-    """First those under way where the runs part, then those that speak of what differs there, then the smallest."""
-    stack = [bad.place(call.file, call.line) for lead in leads for call in lead.call.stack]
+    """First comes the innermost that was under way at each lead, then small edits that speak of what differs there.
+
+    Then come the outer callers, and then all others, the smallest first, since those seldom crash.
+    """
+    found = list(dict.fromkeys(each for each in _Comparison(good, bad).suspects() if each.edits))
+    places = {(each.file, each.name) for each in found}
+    stacks = [[at for call in lead.call.stack if (at := bad.place(call.file, call.line)) in places] for lead in leads]
+    nearest = [stack[0] for stack in stacks if stack]
+    further = [at for row in itertools.zip_longest(*stacks) for at in row if at]
     stems = {word[:4] for lead in leads if not lead.is_a_result for word in re.findall(r"[a-z]{4,}", lead.slot[1])}
 
     def rank(suspect: Suspect) -> tuple[object, ...]:
-        lines = bad.modules[suspect.file].lines
+        lines, place = bad.modules[suspect.file].lines, (suspect.file, suspect.name)
         text = "".join(each.text + "".join(lines[each.start : each.stop]) for each in suspect.edits)
-        depth = stack.index(place) if (place := (suspect.file, suspect.name)) in stack else len(stack)
-        return suspect.only_at_import, depth, not any(stem in text for stem in stems), len(text), place
+        is_related = len(text) < _SMALL and any(stem in text for stem in stems)
+        orders = (order.index(place) if place in order else len(order) for order in (nearest, further))
+        return suspect.only_at_import, next(orders), not is_related, next(orders), len(text), place
 
-    return sorted(dict.fromkeys(each for each in _Comparison(good, bad).suspects() if each.edits), key=rank)
+    return sorted(found, key=rank)
 
 
 class _Comparison:
@@ -97,6 +106,9 @@ class _Comparison:
                         self._gone[key].append((module, each))
         functions = {_function(bad, file, line) for file, line in bad.ran}
         self._mentioned = names_in([function.node for function in functions if function])
+        self._busy_classes = {
+            (file, name.rpartition(".")[0]) for (file, name), idle in self._ran[0].items() if not idle
+        }
         self._methods = [_method_names(side) for side in (good, bad)]
 
     def suspects(self) -> Iterator[Suspect]:
@@ -109,12 +121,15 @@ class _Comparison:
                 yield from self._lost_method(file, each)
 
     def _use_of(self, file: str, definition: Definition) -> bool | None:
-        """None if it is not used, and else whether that is only during imports."""
+        """None if it is not used, and else whether that may be only during imports."""
         if isinstance(definition.node, FUNCTIONS):
             return self._ran[0].get((file, definition.name))
         if isinstance(definition.node, ast.ClassDef):
             return None
-        return isinstance(definition.node, _IMPORTS) if definition.short_name in self._mentioned else None
+        if definition.short_name not in self._mentioned:
+            return None
+        is_of_an_idle_class = bool(definition.owner) and (file, definition.owner) not in self._busy_classes
+        return is_of_an_idle_class or isinstance(definition.node, _IMPORTS)
 
     def _edits(self, file: str, key: tuple[str, int], bad: Definition) -> list[Edit]:
         module, before = self._bad.modules[file], self._good.modules.get(file)

@@ -20,6 +20,8 @@ Place = tuple[str, str]
 class Call:
     file: str
     line: int
+    site: str
+    """The text of the line that called it, if that is one of the package's."""
     layer: str
     """The Keras, torch or Flax layer whose method it is."""
     arguments: Mapping[str, Any]
@@ -64,8 +66,17 @@ def read(content: bytes, known: dict[str, Module]) -> Trace:
                     trace.modules[file] = known.setdefault(text, Module(text))
                 case ["ran", _, str(file), int(number), bool(importing)]:
                     trace.ran[file, number] = importing and trace.ran.get((file, number), True)
-                case ["call", int(process), str(file), int(number), str(layer), dict(arguments)]:
-                    current[process] = call = Call(file, number, layer, arguments, current.get(process))
+                case [
+                    "call",
+                    int(process),
+                    str(file),
+                    int(number),
+                    [str(origin), int(at)],
+                    str(layer),
+                    dict(arguments),
+                ]:
+                    site = "".join(trace.modules[origin].lines[at - 1 : at]).strip() if origin in trace.modules else ""
+                    current[process] = call = Call(file, number, site, layer, arguments, current.get(process))
                     events[process].append((call, False))
                 case ["back", int(process), dict(result)] if ended := current.get(process):
                     ended.result, current[process] = result, ended.caller

@@ -1,10 +1,11 @@
 """Records the calls into some packages, a line of JSON at a time, so that a crash loses nothing.
 
-Each line is a list that starts with its kind and the process's id. A function is its file and first line.
+Each line is a list that starts with its kind and the process's id. A function is its file and first line,
+and a site is the file and line from which it was called.
 
 source  file, its text (zlib, base64)       for each module that is loaded
 ran     file, line, while importing?        the first time
-call    file, line, layer, arguments        of the main thread, after imports, up to a limit
+call    file, line, site, layer, arguments  of the main thread, after imports, up to a limit
 back    result                              ends the latest call that is still open
 """
 
@@ -107,14 +108,15 @@ class Tracer:
             return None
         key = name, code.co_firstlineno
         self.calls[key] += 1
-        if self.calls[key] > MOST_OF_ONE_FUNCTION or not code.co_flags & inspect.CO_OPTIMIZED:
+        if self.calls[key] > MOST_OF_ONE_FUNCTION or not (code.co_flags & inspect.CO_OPTIMIZED and frame.f_back):
             return None
         self.calls_left -= 1
         given, found = frame.f_locals, collections.OrderedDict()
         for each in code.co_varnames:
             if each in given and each != "self":
                 values.summed_up(each, given[each], found)
-        self.write("call", name, code.co_firstlineno, layer_of(given.get("self")), found)
+        site = self.files.get(frame.f_back.f_code.co_filename, ""), frame.f_back.f_lineno or 0
+        self.write("call", name, code.co_firstlineno, site, layer_of(given.get("self")), found)
         return self.follow(frame, self.on_return)
 
     def follow(self, frame, function):

@@ -165,8 +165,11 @@ def visible(text: str) -> str:
 
 def code(found: Code) -> list[str]:
     """What `explain` has established, a line for each part."""
-    lines = [f"Guilty: {each.name} in {each.file}" for each in found.functions]
-    lines += (f"{listed(group)} run only together, so at least one of them is guilty." for group in found.coupled)
+    places = {each.name: f"{each.name} in {each.file}" for each in found.functions}
+    grouped = {name for group in found.coupled for name in group}
+    lines = [f"Guilty: {each.name} in {each.file}" for each in found.functions if each.name not in grouped]
+    for group in found.coupled:
+        lines.append(f"At least one is guilty, as they run only together: {listed([places.get(n, n) for n in group])}")
     if first := found.first_divergence:
         where = f" (called by {first.caller})" if first.caller else ""
         layer = f", in the layer {first.layer}" if first.layer else ""

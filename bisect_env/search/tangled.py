@@ -28,11 +28,17 @@ class Untangling(Generic[Change]):
         widen: Callable[[frozenset[Change]], Collection[Change]],
     ) -> None:
         self._take_back, self._named_by, self._widen = take_back, named_by, widen
-        self.aside: list[Change] = []
+        self._aside: list[Change] = []
+        self._kept: list[Change] = []
+
+    @property
+    def crashing(self) -> list[Change]:
+        """Those that have not run in any company."""
+        return [each for each in self._aside if each not in self._kept]
 
     def cure_among(self, ranked: Sequence[Change]) -> list[Change]:
         """It was seen to cure, and may not be the smallest that does. Empty if none was found."""
-        kept: list[Change] = []
+        kept = self._kept
         for batch in self._batches(ranked, kept):
             if self._take_back(frozenset([*kept, *batch])) == Effect.CURED:
                 alone = self._take_back(frozenset(batch)) == Effect.CURED
@@ -50,14 +56,17 @@ class Untangling(Generic[Change]):
                 size *= 2
             elif crashed := batch if len(batch) == 1 else [each for each in self._named_by(tried) if each in batch]:
                 waiting.remove(crashed[0])
-                self.aside.append(crashed[0])
+                self._aside.append(crashed[0])
                 if ranked.index(crashed[0]) < _FIRST_IN_COMPANY:
                     yield from self._in_company(crashed[0], kept)
             else:
                 size = len(batch) // 2
-        for change in self.aside:
+        for change in self._aside:
             yield from self._in_company(change, kept)
-        yield ranked
+        if self.crashing:
+            yield ranked
+            if self._take_back(frozenset(ranked)) == Effect.STILL_BAD:
+                kept += self.crashing
 
     def _in_company(self, change: Change, kept: list[Change]) -> Iterator[Collection[Change]]:
         company = frozenset([change])

@@ -94,6 +94,13 @@ def test_functions_that_run_only_together_are_named_as_a_group(desk, plant):
     assert list(map(set, code["coupled"])) == [names(code)] == [{"scale", "value"}]
 
 
+def test_one_statement_is_found_among_functions_that_a_new_parameter_ties_together(desk, plant):
+    bad = GOOD.replace("x, factor)", "x, factor, weight)").replace("2.0)", "2.0, 1)")
+    plant(desk, GOOD, bad.replace("return total", "return total + weight"))
+    code = code_of(desk.run("--explain", "--quick"))
+    assert (names(code), code["coupled"]) == ({"scale"}, [])
+
+
 def test_a_change_that_is_in_no_python_names_the_call_and_no_function(desk, plant):
     source = "import os\ndef kernel():\n    return float(open(os.path.dirname(__file__) + '/table').read())\n"
     source += GOOD.replace("base = 3", "base = kernel()")

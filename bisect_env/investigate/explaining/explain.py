@@ -97,7 +97,7 @@ class _Explanation:
         with self._step():
             if not packages:
                 raise NoAnswer(_NO_PACKAGE)
-            cure |= self._functions(search, fault, tracing, packages)
+            cure |= self._functions(search, fault, tracing)
         in_both = [name for name in packages if all(name in each.lock.versions for each in search.setups.values())]
         history = History(self._session, search, fault, in_both[0]) if in_both else None
         if history and repository:
@@ -115,26 +115,24 @@ class _Explanation:
                 if not is_finished:
                     raise NoAnswer("A larger --max-tries may cut the script further.")
 
-    def _functions(self, search: AxisSearch, fault: Fault, tracing: Tracing, packages: list[str]) -> Mapping[str, str]:
+    def _functions(self, search: AxisSearch, fault: Fault, tracing: Tracing) -> Mapping[str, str]:
         """Returns the files of the cure."""
         (good, bad), mode = (search.setups[at] for at in fault.sides), tracing.mode
         before, again, after = tracing.of((good, mode), (good, tracing.again(mode)), (bad, mode))
         tracing.learn_noise(before, again)
         before = replace(before, trace=suspects.with_new_names(before.trace, after.trace))
         found = tracing.mismatches(before, after)
-        leads = [each for too in (False, True) if (each := divergence.first(found, results_too=too))]
-        ranked = suspects.ranked(before.trace, after.trace, leads)
+        ranked = suspects.ranked(before.trace, after.trace, divergence.leads(found))
         # If no function is found, a call whose result differs for the same arguments is as far as Python goes.
-        self._set(functions=(), coupled=(), patch=None, first_divergence=described(leads[-1:], after.trace))
+        first = divergence.first(found, results_too=True)
+        self._set(functions=(), coupled=(), patch=None, first_divergence=described(first, after.trace))
         trials = Trials(search, fault, after.trace.modules, self._sampler.settings.max_tries)
         try:
-            guilt = trials.guilt_among(ranked) if ranked else None
+            guilt = trials.guilt_among(ranked)
         except OutOfTries:
             raise NoAnswer(
                 f"No function was proved guilty in {trials.tries} tries. A larger --max-tries carries on."
             ) from None
-        if guilt is None:
-            raise NoAnswer(_beyond_python(len(ranked), packages))
         self._set(
             functions=tuple(Function(each.file, each.name) for group in guilt.groups for each in group),
             coupled=tuple(tuple(each.name for each in group) for group in guilt.groups if len(group) > 1),
@@ -143,7 +141,7 @@ class _Explanation:
         # The patched side differs from the bad one in nothing else, so no harmless change of the release comes first.
         exact = tracing.mismatches(tracing.of((replace(bad, edits=guilt.texts), mode))[0], after)
         first = divergence.first(exact, results_too=False)
-        self._set(first_divergence=described([first] if first else [], after.trace))
+        self._set(first_divergence=described(first, after.trace))
         return guilt.texts
 
     @contextlib.contextmanager
@@ -182,7 +180,7 @@ def _inside_one(setup: Setup, sampler: Sampler) -> Divergence | None:
     found = [each for each in tracing.mismatches(expected, actual) if each.is_of_values]
     if not found:
         raise NoAnswer("No call that Python sees has other values.")
-    return described(found, actual.trace)
+    return described(divergence.first(found, results_too=True), actual.trace)
 
 
 def _packages(boundary: Boundary, good: Setup, bad: Setup) -> list[str]:
@@ -222,12 +220,3 @@ def _search_of(sampler: Sampler, name: str, setups: dict[str, Setup]) -> AxisSea
     cells = tuple(Cell(name, value, lock=setup.lock, env=setup.env) for value, setup in setups.items())
     axis = Axis(name, "files", cells, good=0 if len(cells) > 1 else None, bad=len(cells) - 1)
     return AxisSearch(sampler, axis, {}, every=False)
-
-
-def _beyond_python(count: int, packages: Sequence[str]) -> str:
-    tried = (
-        f"Taking back the {count} changed definitions that ran did not cure it"
-        if count
-        else "No Python that ran has changed"
-    )
-    return f"{tried}. It may lie in compiled code of {', '.join(packages)}, where this goes no further."

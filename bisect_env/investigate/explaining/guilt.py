@@ -1,6 +1,7 @@
 """Runs the bad side with some of its code taken back, until the least that cures is known."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from bisect_env.code import edits
 from bisect_env.code.definitions import Module
 from bisect_env.code.edits import Edit
 from bisect_env.code.suspects import Suspect
+from bisect_env.compare.endings import headline
 from bisect_env.compare.judge import Reading
 from bisect_env.investigate.explaining import NOT_REPRODUCED, NoAnswer
 from bisect_env.investigate.judging.faults import Fault
@@ -20,6 +22,7 @@ from bisect_env.search.tangled import Untangling
 _FRAME = re.compile(r'File "<site-packages>/([^"]+)", line \d+, in (\w+)')
 _MOST_NAMED, _MOST_STATEMENTS = 3, 8
 """An edit of more statements than that is a rewrite, which does not shrink."""
+_MOST_AT_ONCE = 16  # more than that nearly always crash
 
 
 class OutOfTries(Exception):
@@ -44,8 +47,8 @@ class Trials:
         """Each try's effect, and the traceback of its crash."""
         self.tries = 0
 
-    def guilt_among(self, suspects: Sequence[Suspect]) -> Guilt | None:
-        """Raises OutOfTries if the guilty ones are not known by then. What follows that only sharpens the answer."""
+    def guilt_among(self, suspects: Sequence[Suspect]) -> Guilt:
+        """Raises NoAnswer, or OutOfTries if the guilty ones are not known by then."""
 
         def named_by(tried: frozenset[Suspect]) -> list[Suspect]:
             frames = _FRAME.findall(self._known[_edits_of(tried)][1]) if _edits_of(tried) in self._known else []
@@ -58,21 +61,33 @@ class Trials:
 
         untangling = Untangling(self._take_back, named_by, widen)
         if not (found := untangling.cure_among(suspects)):
-            return None
+            raise NoAnswer(_why_none(suspects, untangling.crashing))
         self._check_the_control(_edits_of(found))
         blame = find_culprits(found, self._take_back, most_cures=1)
         groups, cure = [each.members for each in blame.culprits], blame.cures[0]
-        chosen = sorted(_edits_of(cure))
-        with contextlib.suppress(OutOfTries):
-            if len(cure) < len(chosen) <= _MOST_STATEMENTS:
-                chosen = list(
-                    find_culprits(chosen, lambda some: self._try(some, "a part of it"), most_cures=1).cures[0]
-                )
+        chosen = _edits_of(cure)
+        with contextlib.suppress(OutOfTries):  # what follows only sharpens the answer
+            if single := self._one_statement([each for group in groups if len(group) > 1 for each in group]):
+                groups, chosen = [(single,)], _edits_of([single])
+            elif len(cure) < len(chosen) <= _MOST_STATEMENTS:
+                chosen = frozenset(find_culprits(sorted(chosen), self._try_a_part, most_cures=1).cures[0])
             # If the fault takes two changes, then taking back either cures, and so the others hold a cure too.
-            others = [each for each in suspects if each not in (*cure, *untangling.aside) and not each.only_at_import]
-            if others and self._take_back(frozenset(others)) == Effect.CURED:
-                groups += [each.members for each in find_culprits(others, self._take_back, most_cures=1).culprits]
+            others = [
+                each for each in suspects if each not in (*cure, *untangling.crashing) and not each.only_at_import
+            ]
+            if 0 < len(others) <= _MOST_AT_ONCE and self._take_back(frozenset(others)) == Effect.CURED:
+                more = find_culprits(others, self._take_back, most_cures=1).culprits
+                groups += [each.members for each in more if len(each.members) == 1]
         return Guilt(groups, edits.applied(chosen, self._modules) or {})
+
+    def _one_statement(self, coupled: Sequence[Suspect]) -> Suspect | None:
+        """What ties functions together is often a new parameter, which has nothing to do with the guilty statement."""
+        parts = (replace(each, edits=(edit,)) for each in coupled if len(each.edits) > 1 for edit in each.edits)
+        tried = itertools.islice(parts, _MOST_STATEMENTS)
+        return next((each for each in tried if self._try_a_part(frozenset(each.edits)) == Effect.CURED), None)
+
+    def _try_a_part(self, chosen: frozenset[Edit]) -> Effect:
+        return self._try(chosen, ", ".join(f"line {each.start + 1}" for each in sorted(chosen)))
 
     def _check_the_control(self, cure: frozenset[Edit]) -> None:
         """Loads the same files unedited. The bad side's own runs may be old, and a fault that has gone cures itself."""
@@ -81,9 +96,7 @@ class Trials:
             raise NoAnswer(NOT_REPRODUCED)
 
     def _take_back(self, suspects: frozenset[Suspect]) -> Effect:
-        names = sorted(each.name for each in suspects)
-        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-        return self._try(_edits_of(suspects), ", ".join(names[:_MOST_NAMED]) + more)
+        return self._try(_edits_of(suspects), _named(sorted(suspects, key=lambda each: each.name)))
 
     def _try(self, chosen: frozenset[Edit], what: str) -> Effect:
         if chosen not in self._known:
@@ -102,9 +115,24 @@ class Trials:
         readings = evidence.judgement.readings.get(search.evidence.size, ())
         if effect == Effect.CURED and not _is_as_good(readings, evidence.usual(self._fault.sides[0])):
             effect = Effect.STILL_BAD
-        search.sampler.watcher.say(f"{tried[0]}: {effect.replace('-', ' ')}")
-        raised = (run.raised for reading in readings for run in reading.sample.runs)
-        return effect, next((each.traceback for each in raised if each), "")
+        raised = next((run.raised for reading in readings for run in reading.sample.runs if run.raised), None)
+        said = f"says nothing ({headline(raised)})" if raised and effect == Effect.REFUSED else effect.replace("-", " ")
+        search.sampler.watcher.say(f"{tried[0]}: {said}")
+        return effect, raised.traceback if raised else ""
+
+
+def _why_none(suspects: Sequence[Suspect], crashing: Sequence[Suspect]) -> str:
+    if crashing:
+        return f"No function was proved guilty. These changed too, and crash when taken back: {_named(crashing)}."
+    tried = (
+        "Taking back all the changed code that ran does not cure it" if suspects else "No Python that ran has changed"
+    )
+    return f"{tried}. It may lie in compiled code or in a data file, and this goes no further."
+
+
+def _named(suspects: Sequence[Suspect]) -> str:
+    more = f" and {len(suspects) - _MOST_NAMED} more" if len(suspects) > _MOST_NAMED else ""
+    return ", ".join(each.name for each in suspects[:_MOST_NAMED]) + more
 
 
 def _is_as_good(readings: Sequence[Reading], good: Reading) -> bool:

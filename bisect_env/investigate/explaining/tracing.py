@@ -67,11 +67,9 @@ class Tracing:
         return divergence.mismatches(expected.trace, actual.trace, least=self._least, noise=self._noise)
 
 
-def described(mismatches: Sequence[Mismatch], trace: Trace) -> Divergence | None:
-    """Describes the first of them."""
-    if not mismatches:
+def described(found: Mismatch | None, trace: Trace) -> Divergence | None:
+    if found is None:
         return None
-    found = mismatches[0]
     stack, name = found.call.stack, found.slot[0]
     callers = [each for call in stack[1:] if (each := trace.name(call)) and each != name]
     layer = next((call.layer for call in stack if call.layer), None)
