@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bisect_env import reopening
-from bisect_env.errors import Interrupted
+from bisect_env.errors import Interrupted, UsageError
 from bisect_env.investigate import cures
 from bisect_env.investigate.culprits import blame
 from bisect_env.investigate.culprits.releases import Releases
@@ -19,6 +19,7 @@ from bisect_env.investigate.running.watcher import Watcher
 from bisect_env.investigate.searching import axes
 from bisect_env.model.finding import Finding
 from bisect_env.report import folder
+from bisect_env.report.privacy import user_files
 from bisect_env.report.privacy.scrubbing import scrubber
 from bisect_env.settings.layers import Layer
 
@@ -43,12 +44,13 @@ def investigate(question: Question, out: Path, watcher: Watcher, *, every: bool)
         finding = record.finding_of(answer, session.backend.name, session.device)
         finding = pins.with_proved_pins(finding, answer.searches, swaps)
         recorded = record.record_of(answer, finding, session)
-        if question.settings.explain and not sampler.budget.stopped:
-            sides = explaining.sides_of(recorded)
-            finding, patches = explaining.with_code(recorded.finding, sides, session, sampler, explaining.Extras())
-            recorded = replace(recorded, finding=record.with_its_cost(finding, sampler), patches=patches)
+        written = folder.write(out, recorded, session.store, scrub)
+        if not question.settings.explain or sampler.budget.stopped:
+            return written
 
-        return folder.write(out, recorded, session.store, scrub)
+        sides, scrub = explaining.sides_of(recorded), user_files.scrubber_for(scrub, recorded)
+        finding, patches = explaining.with_code(recorded.finding, sides, session, sampler, explaining.Extras())
+        return folder.add_code(out, record.with_its_cost(finding, sampler), patches, scrub)
 
 
 def explain(
@@ -56,6 +58,10 @@ def explain(
 ) -> tuple[Finding, str]:
     """Adds to a results folder what `--explain` would have."""
     question, finding, sides = reopening.reopen(results, flags, matrix_file)
+    if extras.shrink and question.settings.writable:
+        raise UsageError(
+            "--shrink does not go with --writable: a script that has lost a line may delete anything there"
+        )
     folder.check(results)
     scrub = scrubber(question.settings)
     watcher.hide = scrub.without_secrets

@@ -53,6 +53,10 @@ class Module:
         functions = (each for each in self.definitions.values() if isinstance(each.node, FUNCTIONS))
         return {line + 1: each for each in functions for line in span(each.node)}
 
+    def text_of(self, definition: Definition) -> list[str]:
+        lines = span(definition.node)
+        return self.lines[lines.start : lines.stop]
+
     def has(self, name: str) -> bool:
         return (name, 0) in self.definitions
 

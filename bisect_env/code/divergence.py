@@ -11,6 +11,7 @@ from bisect_env.code.traces import Call, Trace
 
 _ROUNDING = {"float64": 1e-12, "complex128": 1e-12, "float16": 1e-2, "bfloat16": 5e-2}
 _USUAL_ROUNDING = 2e-5
+_NOTHING = ("None", "an exception")
 _OFTEN, _EARLY_LEADS = 20, 3
 Slot = tuple[str, str]
 """A function, and one of its arguments or its result."""
@@ -105,13 +106,14 @@ def _difference(expected: Any, actual: Any, least: float) -> str | None:
         return None
     if isinstance(expected, dict) and isinstance(actual, dict):
         return _between_arrays(expected, actual, least)
-    numbers = [_as_a_number(each) for each in (expected, actual)]
+    both = expected, actual
+    numbers = list(map(_as_a_number, both))
     if numbers[0] is not None and numbers[1] is not None:
         is_close = math.isclose(numbers[0], numbers[1], rel_tol=max(least, _USUAL_ROUNDING))
         is_exact = isinstance(expected, int) and isinstance(actual, int)
         if (is_close and not is_exact) or repr(expected) == repr(actual):
             return None
-    elif any(str(each).startswith("<") for each in (expected, actual)) and "None" not in (expected, actual):
+    elif any(str(each).startswith("<") for each in both) and not any(each in _NOTHING for each in both):
         return None  # classes are renamed and wrapped all the time
     return f"is {_in_words(actual)}, not {_in_words(expected)}"
 

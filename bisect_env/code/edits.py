@@ -117,8 +117,7 @@ class Pair:
     def _text_of(self, good: Definition, like: ast.stmt) -> str:
         if isinstance(good.node, ast.Import | ast.ImportFrom):
             return f"{_margin(like, self.bad)}{ast.unparse(good.node)}\n"
-        lines = span(good.node)
-        text = _indented(self.good.lines[lines.start : lines.stop], good.node, like, self.bad)
+        text = _indented(self.good.text_of(good), good.node, like, self.bad)
         return f"{text}\n" if isinstance(good.node, FUNCTIONS) else text
 
 

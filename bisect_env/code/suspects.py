@@ -74,7 +74,10 @@ def ranked(good: Trace, bad: Trace, leads: Sequence[Mismatch]) -> list[Suspect]:
 
     Then come the outer callers, and then all others, the smallest first, since those seldom crash.
     """
-    found = list(dict.fromkeys(each for each in _Comparison(good, bad).suspects() if each.edits))
+    alike = defaultdict[tuple[Edit, ...], list[Suspect]](list)  # one statement may set several names
+    for each in _Comparison(good, bad).suspects():
+        alike[each.edits].append(each)
+    found = [replace(some[0], name=", ".join(each.name for each in some)) for edits, some in alike.items() if edits]
     places = {(each.file, each.name) for each in found}
     stacks = [[at for call in lead.call.stack if (at := bad.place(call.file, call.line)) in places] for lead in leads]
     nearest = [stack[0] for stack in stacks if stack]
@@ -106,6 +109,10 @@ class _Comparison:
                         self._gone[key].append((module, each))
         functions = {_function(bad, file, line) for file, line in bad.ran}
         self._mentioned = names_in([function.node for function in functions if function])
+        values = [each for file in self._changed for each in bad.modules[file].definitions.values()]
+        for value in reversed(values):  # a constant is made from those above it
+            if isinstance(value.node, ast.Assign | ast.AnnAssign) and value.short_name in self._mentioned:
+                self._mentioned |= names_in([value.node])
         self._busy_classes = {
             (file, name.rpartition(".")[0]) for (file, name), idle in self._ran[0].items() if not idle
         }
@@ -139,7 +146,8 @@ class _Comparison:
         if len(moved := self._gone.get(key, [])) == 1 and (own is None or isinstance(own.node, _IMPORTS)):
             before, own = moved[0]
         if before and own:
-            return [] if meaning(own.node) == meaning(bad.node) else Pair(file, before, module).taken_back(own, bad)
+            is_same = before.text_of(own) == module.text_of(bad) or meaning(own.node) == meaning(bad.node)
+            return [] if is_same else Pair(file, before, module).taken_back(own, bad)
         # What is new in a class matters by itself only if it hides what the class inherits.
         if before and bad.owner and before.has(bad.owner) and _may_be_inherited(bad, self._methods[0]):
             return [Pair(file, before, module).removed(bad)]

@@ -11,6 +11,7 @@ back    result                              ends the latest call that is still o
 
 import base64
 import collections
+import dis
 import glob
 import inspect
 import json
@@ -25,6 +26,7 @@ import _bisect_env_values as values
 
 MOST_CALLS, MOST_OF_ONE_FUNCTION, MOST_BYTES = 20000, 100, 64 << 20
 RESUMED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | 0x200  # the last is an asynchronous generator
+RETURNS = frozenset(number for name, number in dis.opmap.items() if "RETURN_" in name)
 LAYERS = frozenset(["Layer", "Module"])
 
 
@@ -135,6 +137,8 @@ class Tracer:
         if event == "return":
             found = collections.OrderedDict()
             values.summed_up("result", argument, found)
+            if argument is None and frame.f_code.co_code[frame.f_lasti] not in RETURNS:
+                found["result"] = "an exception"
             self.write("back", found)
         return self.on_return
 

@@ -88,5 +88,3 @@ class Record:
     shown: Mapping[str, Shown]
     """By folder."""
     wheels: tuple[Path, ...] = ()
-    patches: Mapping[str, str] = field(default_factory=dict)
-    """By their path in the results folder."""

@@ -64,7 +64,7 @@ def write(folder: Path, record: Record, store: Store, scrub: Scrubber) -> tuple[
             writer.blobs(draft, run)
         _copy_smallest(record.wheels, draft / "wheels")
         finding = replace(record.finding, seconds=round(record.finding.seconds + time.monotonic() - began, 1))
-        return _finish(draft, finding, record.patches, scrub)
+        return _finish(draft, finding, {}, scrub)
 
 
 def add_code(folder: Path, finding: Finding, patches: Mapping[str, str], scrub: Scrubber) -> tuple[Finding, str]:

@@ -173,7 +173,8 @@ def code(found: Code) -> list[str]:
     if first := found.first_divergence:
         where = f" (called by {first.caller})" if first.caller else ""
         layer = f", in the layer {first.layer}" if first.layer else ""
-        lines.append(f"First difference: {first.name}{where}{layer}: {first.what}")
+        doubt = "" if found.functions else ", which may be harmless"
+        lines.append(f"First difference{doubt}: {first.name}{where}{layer}: {first.what}")
     if found.commits:
         lines.append(f"{'Commit' if found.commit else 'One of these commits'}: {listed(found.commits)}")
     if found.nightlies:

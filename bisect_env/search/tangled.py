@@ -29,16 +29,17 @@ class Untangling(Generic[Change]):
     ) -> None:
         self._take_back, self._named_by, self._widen = take_back, named_by, widen
         self._aside: list[Change] = []
-        self._kept: list[Change] = []
+        self.kept: list[Change] = []
+        """They were taken back together, and the fault stayed."""
 
     @property
     def crashing(self) -> list[Change]:
         """Those that have not run in any company."""
-        return [each for each in self._aside if each not in self._kept]
+        return [each for each in self._aside if each not in self.kept]
 
     def cure_among(self, ranked: Sequence[Change]) -> list[Change]:
         """It was seen to cure, and may not be the smallest that does. Empty if none was found."""
-        kept = self._kept
+        kept = self.kept
         for batch in self._batches(ranked, kept):
             if self._take_back(frozenset([*kept, *batch])) == Effect.CURED:
                 alone = self._take_back(frozenset(batch)) == Effect.CURED

@@ -104,11 +104,48 @@ def test_one_statement_is_found_among_functions_that_a_new_parameter_ties_togeth
 def test_a_change_that_is_in_no_python_names_the_call_and_no_function(desk, plant):
     source = "import os\ndef kernel():\n    return float(open(os.path.dirname(__file__) + '/table').read())\n"
     source += GOOD.replace("base = 3", "base = kernel()")
-    innocent = source.replace("x * factor", "factor * x")
+    source = source.replace("def value():", "def log(n):\n    pass\ndef value():\n    log(1)")
+    innocent = source.replace("log(1)", "log(2)")
     plant(desk, {"lib/__init__.py": source, "lib/table": "1"}, {"lib/__init__.py": innocent, "lib/table": "2"})
     code = code_of(desk.run("--explain", "--quick"))
     assert (code["functions"], code["patch"], "goes no further" in code["limits"][0]) == ([], None, True)
     assert (code["first_divergence"]["name"], code["first_divergence"]["in_result"]) == ("kernel", True)
+
+
+DEEP = "def deep(x):\n    if x == 0:\n        pass\n" + "    elif x:\n        pass\n" * 520
+
+
+@pytest.mark.parametrize(
+    ("good", "old", "new", "guilty", "what"),
+    [
+        ("LOW, HIGH = 0, 3\n" + GOOD.replace("= 3", "= LOW + HIGH"), "0, 3", "0, 4", "LOW, HIGH", "`x` is 4, not 3"),
+        ("_RAW = '3'\nBASE = int(_RAW)\n" + GOOD.replace("= 3", "= BASE"), "'3'", "'4'", "_RAW", "`x` is 4, not 3"),
+        (GOOD, "x * factor", "x / 0", "scale", "`result` is an exception, not 6"),
+        (DEEP + GOOD.replace("= 3", "= deep(0) or 3"), "or 3", "or 4", "value", "`x` is 4, not 3"),
+    ],
+    ids=["two names in one statement", "a constant made from another", "a call that raises", "beside very deep code"],
+)
+def test_other_kinds_of_change(desk, plant, good, old, new, guilty, what):
+    plant(desk, good, good.replace(old, new))
+    code = code_of(desk.run("--explain", "--quick"))
+    assert (names(code), code["first_divergence"]["what"]) == ({guilty}, what)
+
+
+def test_a_bundle_has_no_value_that_a_call_was_given(desk, plant):
+    source = (
+        "def known(name):\n    return name['Nowak'].istitle()\ndef value(name):\n    return known({'Nowak': name})\n"
+    )
+    desk.write("Kowalczyk", "patients.txt")
+    plant(
+        desk,
+        source,
+        source.replace(": name}", ": name + 'X'}"),
+        "import lib\nprint(lib.value(open('patients.txt').read()))",
+    )
+    assert "Kowalczyk" in code_of(desk.run("--explain", "--quick"))["first_divergence"]["what"]
+    desk.call("report", "out", "--out", "bundle", "--include", "wheels")
+    issue = (desk.folder / "bundle/issue.md").read_text()
+    assert ("Kowal" in issue, "known (called by value): `name` differs" in issue) == (False, True)
 
 
 def test_a_fault_that_has_gone_away_is_blamed_on_nothing(desk, plant, tmp_path):
@@ -125,6 +162,7 @@ def test_the_tries_are_limited_and_a_larger_limit_carries_on(desk, plant):
     code = code_of(desk.run("--explain", "--quick", "--max-tries", "1"))
     assert (code["functions"], "--max-tries" in code["limits"][0]) == ([], True)
     assert names(code_of(desk.call("explain", "out", "--json").json)) == {"scale", "value"}
+    assert names(code_of(desk.call("explain", "out", "--json", "--max-tries", "1").json)) == {"scale", "value"}
 
 
 def test_variants_are_compared_inside_one_environment(desk, plant):
@@ -183,6 +221,7 @@ def test_the_script_is_cut_down_and_keeps_what_makes_it_the_same_fault(desk, pla
     """
     plant(desk, GOOD, BAD, script)
     desk.run("--quick")
+    assert "does not go with --writable" in desk.call("explain", "out", "--shrink", "--writable", "wheels").err
     code = code_of(desk.call("explain", "out", "--shrink", "--json").json)
     lines = (desk.folder / "out" / code["script"]).read_text().split("\n")
     assert list(filter(None, lines)) == [

@@ -74,6 +74,18 @@ def test_no_commit_is_named_beside_one_that_cannot_be_run(desk):
     assert (code["commit"], [each[11:] for each in code["commits"]]) == (None, ["Step 1", "Step 2"])
 
 
+def test_a_commit_that_only_begins_to_use_built_code_is_not_named(desk):
+    repository, uses = Repository(desk.folder / "repo"), tree("1 + __import__('lib').OFFSET")
+    for title, files, tag in (("Start", tree(1), "v1.0"), ("Use it", uses, None), ("Break it", uses, "v1.1")):
+        repository.commit(title, files, tag)
+    make_wheel(desk.wheels, "lib", "1.0", tree(1) | BUILT)
+    make_wheel(desk.wheels, "lib", "1.1", uses | {"lib/_built.py": "OFFSET = 1\n"})
+    desk.write(PRINTS)
+    desk.run("--quick")
+    code = explained(desk, "--repo", "repo")
+    assert (code["commits"], "Give --build" in code["limits"][0]) == ([], True)
+
+
 def test_a_build_command_makes_each_commits_wheel_and_is_confined(desk, tmp_path):
     ids = history(desk, [1, 1, 2])
     precious = desk.write("mine", "precious")

@@ -121,25 +121,30 @@ class _Explanation:
         before, again, after = tracing.of((good, mode), (good, tracing.again(mode)), (bad, mode))
         tracing.learn_noise(before, again)
         before = replace(before, trace=suspects.with_new_names(before.trace, after.trace))
+        if not after.trace.modules:
+            raise NoAnswer("No call into the culprit's Python was seen. A process that the probe starts is not traced.")
         found = tracing.mismatches(before, after)
         ranked = suspects.ranked(before.trace, after.trace, divergence.leads(found))
-        # If no function is found, a call whose result differs for the same arguments is as far as Python goes.
-        first = divergence.first(found, results_too=True)
-        self._set(functions=(), coupled=(), patch=None, first_divergence=described(first, after.trace))
         trials = Trials(search, fault, after.trace.modules, self._sampler.settings.max_tries)
         try:
             guilt = trials.guilt_among(ranked)
-        except OutOfTries:
-            raise NoAnswer(
-                f"No function was proved guilty in {trials.tries} tries. A larger --max-tries carries on."
-            ) from None
+        except (NoAnswer, OutOfTries) as stop:
+            if self.code.functions:  # an earlier command's answer stands
+                return {}
+            if trials.harmless:
+                after = tracing.of((replace(bad, edits=trials.harmless), mode))[0]
+            # A call whose result differs for the same arguments is then as far as Python goes.
+            first = divergence.first(tracing.mismatches(before, after), results_too=True)
+            self._set(first_divergence=described(first, after.trace))
+            spent = f"No function was proved guilty in {trials.tries} tries. A larger --max-tries carries on."
+            raise stop if isinstance(stop, NoAnswer) else NoAnswer(spent) from None
         self._set(
             functions=tuple(Function(each.file, each.name) for group in guilt.groups for each in group),
             coupled=tuple(tuple(each.name for each in group) for group in guilt.groups if len(group) > 1),
             patch=self._write("take-back.patch", edits.patch(guilt.texts, after.trace.modules)),
         )
         # The patched side differs from the bad one in nothing else, so no harmless change of the release comes first.
-        exact = tracing.mismatches(tracing.of((replace(bad, edits=guilt.texts), mode))[0], after)
+        exact = tracing.caused_by_the_cure(before, tracing.of((replace(bad, edits=guilt.texts), mode))[0], after)
         first = divergence.first(exact, results_too=False)
         self._set(first_divergence=described(first, after.trace))
         return guilt.texts
@@ -150,7 +155,7 @@ class _Explanation:
             yield
         except NoAnswer as why:
             self._set(limits=(*self.code.limits, str(why)))
-        except Untestable as why:
+        except (Untestable, RecursionError) as why:
             self._set(limits=(*self.code.limits, f"A step could not be taken: {why}."))
 
     def _set(self, **found: Any) -> None:

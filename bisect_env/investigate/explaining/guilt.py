@@ -46,6 +46,8 @@ class Trials:
         self._known: dict[frozenset[Edit], tuple[Effect, str]] = {}
         """Each try's effect, and the traceback of its crash."""
         self.tries = 0
+        self.harmless: Mapping[str, str] = {}
+        """If nothing cures: the files with all taken back that could be."""
 
     def guilt_among(self, suspects: Sequence[Suspect]) -> Guilt:
         """Raises NoAnswer, or OutOfTries if the guilty ones are not known by then."""
@@ -61,6 +63,7 @@ class Trials:
 
         untangling = Untangling(self._take_back, named_by, widen)
         if not (found := untangling.cure_among(suspects)):
+            self.harmless = edits.applied(_edits_of(untangling.kept), self._modules) or {}
             raise NoAnswer(_why_none(suspects, untangling.crashing))
         self._check_the_control(_edits_of(found))
         blame = find_culprits(found, self._take_back, most_cures=1)
@@ -125,9 +128,9 @@ def _why_none(suspects: Sequence[Suspect], crashing: Sequence[Suspect]) -> str:
     if crashing:
         return f"No function was proved guilty. These changed too, and crash when taken back: {_named(crashing)}."
     tried = (
-        "Taking back all the changed code that ran does not cure it" if suspects else "No Python that ran has changed"
+        "Taking back the changed code that ran does not cure it" if suspects else "No changed function was seen to run"
     )
-    return f"{tried}. It may lie in compiled code or in a data file, and this goes no further."
+    return f"{tried}. It may lie in compiled code, a data file, or code outside any function, and this goes no further."
 
 
 def _named(suspects: Sequence[Suspect]) -> str:

@@ -4,7 +4,7 @@ import datetime
 import functools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,6 +23,7 @@ from bisect_env.search.subset import Effect, narrow
 from bisect_env.supply.repository import Commit, Repository
 
 T = TypeVar("T")
+_SAID = {Effect.CURED: "good", Effect.STILL_BAD: "bad", Effect.REFUSED: "skipped"}
 _MOST_ENDS_TRIED = 4
 _BRANCHING = datetime.timedelta(days=45)
 """A release is cut from the main line up to this long before it is published."""
@@ -36,6 +37,7 @@ class History:
     search: AxisSearch
     fault: Fault
     package: str
+    _refusals: list[str] = field(default_factory=list)
 
     def commits(self, repository: Repository, build: str | None) -> list[Commit]:
         """The one that changed it or, where some could not be run, all that may have."""
@@ -43,13 +45,22 @@ class History:
         tags = [repository.tag_of(self.package, each) for each in versions]
         if not (tags[0] and tags[1]):
             raise NoAnswer(f"The repository has no tag for {self.package} {versions[tags.index(None)]}.")
-        commits, bad_tag = repository.between(tags[0], tags[1]), self._older_first(tags)[1] or ""
+        commits = repository.between(tags[0], tags[1])
+        (good, bad), (good_tag, bad_tag) = self._locks, map(str, self._older_first(tags))
 
-        def lock_of(at: int) -> Lock:
-            wheel = self._wheel(repository, commits[at], bad_tag, build)
-            return self._with(Package(self.package, wheel.name.split("-")[1], url=wheel.as_uri()))
+        def lock_of(at: int, release: Lock = bad, tag: str = bad_tag) -> Lock:
+            wheel = self._wheel(repository, commits[at], release, tag, build)
+            return _with(release, Package(self.package, wheel.name.split("-")[1], url=wheel.as_uri()))
 
         found = self._bisect([f"commit {each.id[:10]}" for each in commits], lock_of)
+        if not build:  # a commit may only begin to use compiled code that a later one broke
+            at = self._older_first(found)[-1]
+            effect = self._effect(
+                f"commit {commits[at].id[:10]} over the good release", lambda: lock_of(at, good, good_tag)
+            )
+            is_compiled = not self._wheel(repository, commits[at], bad, bad_tag, None).name.endswith("-any.whl")
+            if effect == Effect.CURED or (effect == Effect.REFUSED and is_compiled):
+                raise NoAnswer("What the release's build adds, such as compiled code, may matter. Give --build.")
         return [commits[at] for at in found[1:]]
 
     def nightlies(self) -> list[str]:
@@ -87,45 +98,37 @@ class History:
 
     def _bisect(self, labels: Sequence[str], lock_of: Callable[[int], Lock]) -> Sequence[int]:
         """`labels` and the answer are oldest first. Both ends are run, since neither is the release itself."""
-        order, sampler = list(self._older_first(range(len(labels)))), self.search.sampler
-        experiment, bad = Experiment(self.search, self.fault, new_environments=True), self.search.setups[self.fault.bad]
-        reasons: list[str] = []
-
-        @functools.cache
-        def ask(at: int) -> Effect:
-            sampler.watcher.doing(f"preparing {labels[order[at]]}")
-            try:
-                tried = labels[order[at]], replace(bad, lock=lock_of(order[at]))
-            except Untestable as failure:
-                reasons.append(str(failure))
-                effect = Effect.REFUSED
-            else:
-                effect = experiment.answer(tried)
-                if effect == Effect.STILL_BAD and experiment.gives_a_third_result(tried):
-                    effect = Effect.REFUSED
-            said = {Effect.CURED: "good", Effect.STILL_BAD: "bad", Effect.REFUSED: "skipped"}[effect]
-            sampler.watcher.say(f"{labels[order[at]]}: {said}")
-            return effect
-
+        order = list(self._older_first(range(len(labels))))
+        ask = functools.cache(lambda at: self._effect(labels[order[at]], lambda: lock_of(order[at])))
         last = next((at for at in range(len(order))[::-1][:_MOST_ENDS_TRIED] if ask(at) != Effect.REFUSED), 0)
         has_ends = last and ask(last) == Effect.STILL_BAD and ask(0) != Effect.STILL_BAD
         if not (span := narrow(last + 1, ask, ask(0) == Effect.CURED) if has_ends else None):
             ends = f"from {labels[0]} to {labels[-1]}" if labels else "between the two releases"
-            why = f" ({reasons[-1]})" if reasons else ""
+            why = f" ({self._refusals[-1]})" if self._refusals else ""
             raise NoAnswer(f"No good and bad build were found {ends}{why}.")
         return sorted(order[at] for at in span)
 
-    def _with(self, package: Package) -> Lock:
-        bad = self._locks[1]
-        others = [each for each in bad.packages if each.name != package.name]
-        inherited = {name: version for name, version in bad.inherited.items() if name != package.name}
-        return replace(bad, packages=tuple(sorted([*others, package], key=lambda each: each.name)), inherited=inherited)
+    def _effect(self, label: str, lock: Callable[[], Lock]) -> Effect:
+        """A result that neither side has says nothing."""
+        watcher, experiment = self.search.sampler.watcher, Experiment(self.search, self.fault, new_environments=True)
+        watcher.doing(f"preparing {label}")
+        try:
+            tried = label, replace(self.search.setups[self.fault.bad], lock=lock())
+        except Untestable as failure:
+            self._refusals.append(str(failure))
+            effect = Effect.REFUSED
+        else:
+            effect = experiment.answer(tried)
+            if effect == Effect.STILL_BAD and experiment.gives_a_third_result(tried):
+                effect = Effect.REFUSED
+        watcher.say(f"{label}: {_SAID[effect]}")
+        return effect
 
-    def _wheel(self, repository: Repository, commit: Commit, tag: str, build: str | None) -> Path:
+    def _wheel(self, repository: Repository, commit: Commit, lock: Lock, tag: str, build: str | None) -> Path:
         """It is kept in the cache, so that its runs are found again."""
-        cache, supplies, bad = self.session.cache, self.session.supplies, self._locks[1]
-        release = next((each for each in bad.packages if each.name == self.package), None)
-        entry = cache.packages / f"{self.package}-commit-{digest(commit.id, build or release, bad.python)[:12]}"
+        cache, supplies = self.session.cache, self.session.supplies
+        release = next((each for each in lock.packages if each.name == self.package), None)
+        entry = cache.packages / f"{self.package}-commit-{digest(commit.id, build or release, lock.python)[:12]}"
         cache.ledger.claim([cache.name_of(entry)], cache.session_folder)
         with cache.lock(entry.name), cache.scratch() as scratch:
             if not any(entry.glob("*.whl")):
@@ -135,11 +138,17 @@ class History:
                 elif release is None or release.from_source:
                     raise Untestable("there is no wheel of the release to lay a commit over, so it takes --build")
                 else:
-                    site = supplies.packages.site_of(release, bad, scratch)
+                    site = supplies.packages.site_of(release, lock, scratch)
                     repository.lay_over(commit, tag, site, draft / _name_of_the_wheel(site))
                 files.remove_tree(entry)
                 draft.rename(entry)
         return next(entry.glob("*.whl"))
+
+
+def _with(lock: Lock, package: Package) -> Lock:
+    others = [each for each in lock.packages if each.name != package.name]
+    inherited = {name: version for name, version in lock.inherited.items() if name != package.name}
+    return replace(lock, packages=tuple(sorted([*others, package], key=lambda each: each.name)), inherited=inherited)
 
 
 def _name_of_the_wheel(site: Path) -> str:

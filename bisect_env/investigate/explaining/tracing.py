@@ -54,6 +54,11 @@ class Tracing:
         """What differs between two runs of one setup, such as a time or an unseeded draw, is no lead."""
         self._noise |= {each.slot for each in divergence.mismatches(one.trace, again.trace)}
 
+    def caused_by_the_cure(self, good: Traced, cured: Traced, bad: Traced) -> list[Mismatch]:
+        """Where the cured side differs from the bad one and is like the good one. A clock differs from both."""
+        elsewhere = {each.slot for each in divergence.mismatches(good.trace, cured.trace, least=self._least)}
+        return [each for each in self.mismatches(cured, bad) if each.slot not in elsewhere]
+
     def differ(self, expected: Traced, actual: Traced) -> bool:
         one, other = expected.run, actual.run
         if (one.exit_code, one.signal) != (other.exit_code, other.signal):

@@ -1,25 +1,31 @@
 """What a bundle shows of `explain`: the shortest script, the first difference, the patch and the commit."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from bisect_env.compare.wording import describe
-from bisect_env.model.finding import Code
+from bisect_env.model.finding import Code, Divergence
 from bisect_env.report import phrases
 from bisect_env.report.bundle import markdown
-from bisect_env.report.bundle.disclosure import WHEELS
+from bisect_env.report.bundle.disclosure import OUTPUTS, WHEELS
 from bisect_env.report.bundle.fault import SavedFault
 from bisect_env.settings.catalog import Catalog
 from bisect_env.trials import saved
 
 PATCH, SCRIPT = "take-back.patch", "shortest.py"
 _LONGEST_SHOWN = 6000
+_FORM = r"(?:None|an array of shape \([\w, ]*\))"
+_TELLS_NO_VALUE = re.compile(rf"is {_FORM}, not {_FORM}|has [\w (),.+-]+")
 
 
 def files(fault: SavedFault, catalog: Catalog) -> dict[str, str]:
     code = _fit(fault, catalog)
     texts = {PATCH: saved.text(fault.results, code.patch), SCRIPT: saved.text(fault.results, code.script)}
-    return {name: fault.disclosure.scanned(text, "repro.py") for name, text in texts.items() if text}
+    scanned = {name: fault.disclosure.scanned(text, "repro.py") for name, text in texts.items() if text}
+    return {
+        name: text for name, text in scanned.items() if name != PATCH or text == texts[PATCH]
+    }  # or it would not apply
 
 
 def paragraphs(fault: SavedFault, catalog: Catalog) -> Iterator[str]:
@@ -46,9 +52,20 @@ def _listing(texts: dict[str, str], name: str, language: str) -> str:
 def _fit(fault: SavedFault, catalog: Catalog) -> Code:
     """A package's code goes out only if that package is known to be public, or the user's wheels are included."""
     code = (fault.boundary.code if fault.boundary else fault.finding.code) or Code()
+    if code.first_divergence and not fault.disclosure.has(OUTPUTS):
+        code = replace(code, first_divergence=_without_values(code.first_divergence))
     names = [each.name for each in fault.blamed]
     is_known = all(catalog.vendor_of(name) or name in catalog.tags for name in names)
     is_own = any(side.local_packages or any(each.url for each in side.lock.packages) for side in fault.sides)
     if fault.disclosure.has(WHEELS) or (not is_own and (is_known or not fault.case.own_index)):
         return code
     return Code(script=code.script, script_shows=code.script_shows)
+
+
+def _without_values(first: Divergence) -> Divergence:
+    """An argument's text or number, a dict's key and a layer's name may all come from the user's data."""
+    name, _, what = first.what.removeprefix("`").partition("` ")
+    what = what if _TELLS_NO_VALUE.fullmatch(what) else "differs"
+    return replace(
+        first, what=f"`{name.partition('[')[0]}` {what}", layer=first.layer and first.layer.partition(" ")[0]
+    )
