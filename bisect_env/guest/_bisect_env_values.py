@@ -39,7 +39,7 @@ def of_an_array(value):
     try:
         dtype = DTYPE.search(str(getattr(value, "dtype", "")))
         record = {"shape": [size if type(size) is int else None for size in value.shape]}
-        record["dtype"] = dtype.group() if dtype else ""
+        record["dtype"] = dtype.group() if dtype else "object"
     except Exception:
         return "<%s>" % type(value).__name__
     numpy = sys.modules.get("numpy")

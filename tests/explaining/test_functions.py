@@ -10,6 +10,8 @@ from support.desk import FLAKY, PRINTS
 
 from bisect_env import load
 
+pytestmark = pytest.mark.usefixtures("unpacked_once")
+
 GOOD = '''
 def scale(x, factor):
     """Scales."""
