@@ -5,7 +5,7 @@ import difflib
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bisect_env.code.definitions import FUNCTIONS, Definition, Module, meaning, names_in
@@ -107,12 +107,10 @@ class _Comparison:
                     kept = now and now.definitions.get(key)
                     if not isinstance(each.node, _IMPORTS) and (not kept or isinstance(kept.node, _IMPORTS)):
                         self._gone[key].append((module, each))
-        functions = {_function(bad, file, line) for file, line in bad.ran}
-        self._mentioned = names_in([function.node for function in functions if function])
-        values = [each for file in self._changed for each in bad.modules[file].definitions.values()]
-        for value in reversed(values):  # a constant is made from those above it
-            if isinstance(value.node, ast.Assign | ast.AnnAssign) and value.short_name in self._mentioned:
-                self._mentioned |= names_in([value.node])
+        self._mentioned = self._names_used_by(bad.ran)
+        self._mentioned_later = self._names_used_by(
+            [at for at, only_at_import in bad.ran.items() if not only_at_import]
+        )
         self._busy_classes = {
             (file, name.rpartition(".")[0]) for (file, name), idle in self._ran[0].items() if not idle
         }
@@ -127,6 +125,15 @@ class _Comparison:
             for each in before.definitions.values() if before else ():
                 yield from self._lost_method(file, each)
 
+    def _names_used_by(self, ran: Iterable[tuple[str, int]]) -> set[str]:
+        functions = {_function(self._bad, file, line) for file, line in ran}
+        names = names_in([each.node for each in functions if each])
+        values = [each for file in self._changed for each in self._bad.modules[file].definitions.values()]
+        for value in reversed(values):  # a constant is made from those above it
+            if isinstance(value.node, ast.Assign | ast.AnnAssign) and value.short_name in names:
+                names |= names_in([value.node])
+        return names
+
     def _use_of(self, file: str, definition: Definition) -> bool | None:
         """None if it is not used, and else whether that may be only during imports."""
         if isinstance(definition.node, FUNCTIONS):
@@ -136,7 +143,8 @@ class _Comparison:
         if definition.short_name not in self._mentioned:
             return None
         is_of_an_idle_class = bool(definition.owner) and (file, definition.owner) not in self._busy_classes
-        return is_of_an_idle_class or isinstance(definition.node, _IMPORTS)
+        is_idle = is_of_an_idle_class or definition.short_name not in self._mentioned_later
+        return is_idle or isinstance(definition.node, _IMPORTS)
 
     def _edits(self, file: str, key: tuple[str, int], bad: Definition) -> list[Edit]:
         module, before = self._bad.modules[file], self._good.modules.get(file)

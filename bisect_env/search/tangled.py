@@ -38,7 +38,10 @@ class Untangling(Generic[Change]):
         return [each for each in self._aside if each not in self.kept]
 
     def cure_among(self, ranked: Sequence[Change]) -> list[Change]:
-        """It was seen to cure, and may not be the smallest that does. Empty if none was found."""
+        """It was seen to cure, and may not be the smallest that does. Empty if none was found.
+
+        A second call, with more changes after the first ones, carries on.
+        """
         kept = self.kept
         for batch in self._batches(ranked, kept):
             if self._take_back(frozenset([*kept, *batch])) == Effect.CURED:
@@ -48,7 +51,7 @@ class Untangling(Generic[Change]):
 
     def _batches(self, ranked: Sequence[Change], kept: list[Change]) -> Iterator[Collection[Change]]:
         """Goes on only while none has cured."""
-        waiting, size = list(ranked), 1
+        waiting, size = [each for each in ranked if each not in self._aside], 1
         while batch := [each for each in waiting if each not in kept][:size]:
             yield batch
             tried = frozenset([*kept, *batch])

@@ -122,10 +122,23 @@ DEEP = "def deep(x):\n    if x == 0:\n        pass\n" + "    elif x:\n        pa
     [
         ("LOW, HIGH = 0, 3\n" + GOOD.replace("= 3", "= LOW + HIGH"), "0, 3", "0, 4", "LOW, HIGH", "`x` is 4, not 3"),
         ("_RAW = '3'\nBASE = int(_RAW)\n" + GOOD.replace("= 3", "= BASE"), "'3'", "'4'", "_RAW", "`x` is 4, not 3"),
+        (
+            "def make():\n    return 3\nB = make()\n" + GOOD.replace("= 3", "= B"),
+            "n 3",
+            "n 4",
+            "make",
+            "`x` is 4, not 3",
+        ),
         (GOOD, "x * factor", "x / 0", "scale", "`result` is an exception, not 6"),
         (DEEP + GOOD.replace("= 3", "= deep(0) or 3"), "or 3", "or 4", "value", "`x` is 4, not 3"),
     ],
-    ids=["two names in one statement", "a constant made from another", "a call that raises", "beside very deep code"],
+    ids=[
+        "two names in one statement",
+        "a constant made from another",
+        "run at import",
+        "a call that raises",
+        "beside very deep code",
+    ],
 )
 def test_other_kinds_of_change(desk, plant, good, old, new, guilty, what):
     plant(desk, good, good.replace(old, new))
@@ -208,13 +221,13 @@ def test_a_strangers_results_cannot_make_a_folder_writable(desk, plant, tmp_path
 
 def test_the_script_is_cut_down_and_keeps_what_makes_it_the_same_fault(desk, plant):
     script = """
-        import os, sys
+        import random, sys
         import lib
 
         def unused():
             return 1
 
-        noise = int.from_bytes(os.urandom(4), "big")
+        noise = random.random()
         noise = 0
         for _ in range(3):
             print("epoch", file=sys.stderr)

@@ -62,9 +62,7 @@ class Trials:
             return of_the_class - company or [each for each in suspects if each.file in dict(classes)]
 
         untangling = Untangling(self._take_back, named_by, widen)
-        if not (found := untangling.cure_among(suspects)):
-            self.harmless = edits.applied(_edits_of(untangling.kept), self._modules) or {}
-            raise NoAnswer(_why_none(suspects, untangling.crashing))
+        found = self._any_cure(untangling, suspects)
         self._check_the_control(_edits_of(found))
         blame = find_culprits(found, self._take_back, most_cures=1)
         groups, cure = [each.members for each in blame.culprits], blame.cures[0]
@@ -82,6 +80,21 @@ class Trials:
                 more = find_culprits(others, self._take_back, most_cures=1).culprits
                 groups += [each.members for each in more if len(each.members) == 1]
         return Guilt(groups, edits.applied(chosen, self._modules) or {})
+
+    def _any_cure(self, untangling: Untangling[Suspect], suspects: Sequence[Suspect]) -> list[Suspect]:
+        """What ran only during imports is seldom guilty, and there is much of it, so it gets few of the tries."""
+        likely, most = [each for each in suspects if not each.only_at_import], self._most
+        if found := untangling.cure_among(likely):
+            return found
+        why, harmless = _why_none(likely, untangling.crashing), _edits_of(untangling.kept)
+        self._most = min(most, self.tries + most // 4)
+        with contextlib.suppress(OutOfTries):
+            found = untangling.cure_among(suspects)
+        self._most = most
+        if not found:
+            self.harmless = edits.applied(harmless, self._modules) or {}
+            raise NoAnswer(why)
+        return found
 
     def _one_statement(self, coupled: Sequence[Suspect]) -> Suspect | None:
         """What ties functions together is often a new parameter, which has nothing to do with the guilty statement."""

@@ -22,12 +22,14 @@ class Shrinking:
     """That the two sides still differ is not enough: it also holds for a script that has lost its fixed weights.
 
     So the bad side with the `cure` must equal the good one too or, where no cure is known, a second run of the good.
+    That run has another seed, if the whole script allows it, since a maintainer's run will have none.
     """
 
     def __init__(self, search: AxisSearch, fault: Fault, mode: Mode, cure: Mapping[str, str]) -> None:
         self._search, self._fault, self._mode, self._cure = search, fault, mode, cure
         self._good, self._bad = (search.setups[at] for at in fault.sides)
         self._tries = 0
+        self._control = replace(mode, seed=mode.seed + 1)
         self._shown: dict[str, Difference | None] = {}
 
     def shortest(self) -> tuple[str, Difference | None, bool]:
@@ -39,6 +41,8 @@ class Shrinking:
             raise NoAnswer("--shrink needs a fault that one run shows for certain.")
         text, is_finished = skim(probe.files[probe.script]), False
         if not self._still_shows(text):
+            self._control = replace(self._mode, copy=self._mode.copy + 1)
+        if not self._still_shows(text):
             raise NoAnswer("One run of each side does not show the fault, so the script was not cut.")
         with contextlib.suppress(OutOfTries):
             for text in smaller(text, self._still_shows):  # noqa: B020
@@ -48,7 +52,7 @@ class Shrinking:
 
     def _still_shows(self, text: str) -> bool:
         sampler = self._search.sampler
-        if self._tries > sampler.settings.max_tries:
+        if self._tries >= sampler.settings.max_tries + 2:  # the first two are of the whole script
             raise OutOfTries
         self._tries += 1
         sampler.budget.check_time()
@@ -79,8 +83,7 @@ class Shrinking:
         self._shown[text] = evidence.first_difference(good, bad) if bad.exit_code == 0 else None
         if bad.exit_code == 0 and self._shown[text] is None:
             return False
-        again = replace(self._mode, copy=self._mode.copy + 1)
-        control = run(replace(self._bad, edits=self._cure)) if self._cure else run(self._good, again)
+        control = run(replace(self._bad, edits=self._cure) if self._cure else self._good, self._control)
         return control.exit_code == 0 and evidence.first_difference(good, control) is None
 
 

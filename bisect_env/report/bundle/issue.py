@@ -129,6 +129,9 @@ class _Form:
         for name, version in self._fault.bad.versions.items():
             if "nightly" in name and self._is_the_vendors(name):
                 return f"yes, with {code(f'{name} {version}')}"
+        boundary = self._fault.boundary
+        if boundary and boundary.code and boundary.code.nightlies and not self._fault.is_a_fix:
+            return f"yes, with {code(boundary.code.nightlies[-1])}"
         return "not tested"
 
     def _source_or_binary(self) -> str:
