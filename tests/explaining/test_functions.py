@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 from explaining import packages
-from support.desk import FLAKY, PRINTS
+from support.desk import PRINTS
 
 from bisect_env import load
 
@@ -87,7 +87,7 @@ def test_a_flaky_fault_gets_its_repeats(desk, plant):
         "x * factor", "x * factor + (__import__('os').urandom(1)[0] < 150)"
     )
     plant(desk, GOOD, bad)
-    assert names(code_of(desk.run("--explain", "--quick", "--jobs", "2", *FLAKY))) == {"scale"}
+    assert names(code_of(desk.run("--explain", "--quick", "--min-rate", "0.5", "--confidence", "0.998"))) == {"scale"}
 
 
 def test_functions_that_run_only_together_are_named_as_a_group(desk, plant):
