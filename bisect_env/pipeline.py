@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from bisect_env import reopening
 from bisect_env.errors import Interrupted, UsageError
 from bisect_env.investigate import cures
 from bisect_env.investigate.culprits import blame
@@ -57,6 +56,8 @@ def explain(
     results: Path, flags: Layer, matrix_file: Path | None, extras: explaining.Extras, watcher: Watcher
 ) -> tuple[Finding, str]:
     """Adds to a results folder what `--explain` would have."""
+    from bisect_env import reopening  # it loads the bundle's code, which a search has no use for
+
     question, finding, sides = reopening.reopen(results, flags, matrix_file)
     if extras.shrink and question.settings.writable:
         raise UsageError(

@@ -5,17 +5,19 @@ import functools
 import io
 import warnings
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+IMPORTS = (ast.Import, ast.ImportFrom)
+BLOCKS = ("body", "orelse", "finalbody")
 _WITHOUT_EFFECT = ("annotation", "returns", "type_comment", "kind")
 
 
 @dataclass(frozen=True, eq=False)
 class Definition:
     name: str
-    """With its classes, as in `RNN.__init__`."""
+    """With its classes, as in `Model.fit`."""
     node: ast.stmt
     """An import of several names is split into one for each."""
     top: ast.stmt
@@ -81,6 +83,11 @@ def span(node: ast.stmt) -> range:
     return range(first - 1, node.end_lineno or node.lineno)
 
 
+def start_their_lines(statements: Iterable[ast.stmt], lines: Sequence[str]) -> bool:
+    """Only such statements can be replaced or removed by whole lines."""
+    return not any(lines[each.lineno - 1].encode()[: each.col_offset].strip() for each in statements)
+
+
 def meaning(node: object, leaving_out: Sequence[str] = ()) -> Hashable:
     """Equal for code that differs only in layout, comments, docstrings and annotations."""
     if isinstance(node, list):
@@ -114,7 +121,7 @@ def _definitions(statements: Sequence[ast.AST], prefix: str, top: ast.stmt) -> I
             targets = node.targets if isinstance(node, ast.Assign) else [node.target]
             names = (each for target in targets for each in getattr(target, "elts", [target]))
             yield from (Definition(prefix + each.id, node, top) for each in names if isinstance(each, ast.Name))
-        elif isinstance(node, ast.Import | ast.ImportFrom):
+        elif isinstance(node, IMPORTS):
             for alias in node.names:
                 single = ast.ImportFrom(node.module, [alias], node.level) if isinstance(node, ast.ImportFrom) else None
                 name = prefix + (alias.asname or alias.name.partition(".")[0])

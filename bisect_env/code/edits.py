@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from bisect_env.code.definitions import (
+    BLOCKS,
     FUNCTIONS,
+    IMPORTS,
     Definition,
     Module,
     is_a_docstring,
@@ -19,9 +21,8 @@ from bisect_env.code.definitions import (
     names_in,
     parsed,
     span,
+    start_their_lines,
 )
-
-_BLOCKS = ("body", "orelse", "finalbody")
 
 
 @dataclass(frozen=True, order=True)
@@ -45,7 +46,7 @@ class Pair:
     bad: Module
 
     def taken_back(self, good: Definition, bad: Definition) -> list[Edit]:
-        if isinstance(good.node, ast.Import | ast.ImportFrom) or isinstance(bad.node, ast.Import | ast.ImportFrom):
+        if isinstance(good.node, IMPORTS) or isinstance(bad.node, IMPORTS):
             return [self.added(good, after=bad)]
         return list(self._between([good.node], [bad.node], bad))
 
@@ -75,7 +76,7 @@ class Pair:
             return
         if type(good) is not type(bad) or self._layout(good, self.good) != (blocks := self._layout(bad, self.bad)):
             blocks = ()
-        is_header_same = meaning(good, _BLOCKS) == meaning(bad, _BLOCKS)
+        is_header_same = meaning(good, BLOCKS) == meaning(bad, BLOCKS)
         if not blocks or (isinstance(bad, ast.Try) and not is_header_same):
             yield self._edit(span(bad), span(good), [good], bad, within)
             return
@@ -89,11 +90,8 @@ class Pair:
 
     def _layout(self, node: ast.stmt, module: Module) -> tuple[tuple[str, bool], ...]:
         """Its blocks, and whether each is an `elif`. Empty unless each statement in them has lines of its own."""
-        blocks = {name: block for name in _BLOCKS if (block := getattr(node, name, None))}
-        starts = (
-            module.lines[each.lineno - 1].encode()[: each.col_offset] for some in blocks.values() for each in some
-        )
-        if any(each.strip() for each in starts):
+        blocks = {name: block for name in BLOCKS if (block := getattr(node, name, None))}
+        if not start_their_lines(itertools.chain(*blocks.values()), module.lines):
             return ()
         return tuple((name, block[0].col_offset == node.col_offset) for name, block in blocks.items())
 
@@ -115,7 +113,7 @@ class Pair:
         return tuple(sorted(found.items(), key=lambda each: self.good.definitions[each[0], 0].node.lineno))
 
     def _text_of(self, good: Definition, like: ast.stmt) -> str:
-        if isinstance(good.node, ast.Import | ast.ImportFrom):
+        if isinstance(good.node, IMPORTS):
             return f"{_margin(like, self.bad)}{ast.unparse(good.node)}\n"
         text = _indented(self.good.text_of(good), good.node, like, self.bad)
         return f"{text}\n" if isinstance(good.node, FUNCTIONS) else text
@@ -158,7 +156,7 @@ def _unlike(old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> Iterator[tuple[
         return difflib.SequenceMatcher(None, [*map(key, sides[0])], [*map(key, sides[1])], autojunk=False).get_opcodes()
 
     for tag, a, b, c, d in stretches(meaning, old, new):
-        parts = stretches(lambda each: meaning(each, ("value", "handlers", *_BLOCKS)), old[a:b], new[c:d])
+        parts = stretches(lambda each: meaning(each, ("value", "handlers", *BLOCKS)), old[a:b], new[c:d])
         yield from ((a + i, a + j, c + k, c + m) for _, i, j, k, m in parts if tag != "equal")
 
 

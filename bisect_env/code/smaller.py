@@ -4,7 +4,7 @@ import ast
 import builtins
 from collections.abc import Callable, Iterator
 
-from bisect_env.code.definitions import lines_of, parsed, span
+from bisect_env.code.definitions import BLOCKS, lines_of, parsed, span, start_their_lines
 
 _SMALLEST_SIZE = 2
 _SIZES = range(8, 1 << 40)
@@ -33,9 +33,9 @@ def _removable(text: str) -> Iterator[range]:
     """The lines of each statement that has them to itself."""
     tree, lines = parsed(text), lines_of(text)
     for node in ast.walk(tree) if tree else ():
-        for block in (getattr(node, name, None) for name in ("body", "orelse", "finalbody")):
+        for block in (getattr(node, name, None) for name in BLOCKS):
             statements = block if isinstance(block, list) else []
-            if not any(lines[each.lineno - 1].encode()[: each.col_offset].strip() for each in statements):
+            if start_their_lines(statements, lines):
                 yield from map(span, statements)
 
 

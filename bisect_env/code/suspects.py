@@ -8,14 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bisect_env.code.definitions import FUNCTIONS, Definition, Module, meaning, names_in
+from bisect_env.code.definitions import FUNCTIONS, IMPORTS, Definition, Module, meaning, names_in
 from bisect_env.code.divergence import Mismatch
 from bisect_env.code.edits import Edit, Pair
 from bisect_env.code.traces import Place, Trace
 
 _ALIKE = 0.6
 _SMALL = 400
-_IMPORTS = (ast.Import, ast.ImportFrom)
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,7 @@ class _Comparison:
             if (now := bad.modules.get(file)) is not module:
                 for key, each in module.definitions.items():
                     kept = now and now.definitions.get(key)
-                    if not isinstance(each.node, _IMPORTS) and (not kept or isinstance(kept.node, _IMPORTS)):
+                    if not isinstance(each.node, IMPORTS) and (not kept or isinstance(kept.node, IMPORTS)):
                         self._gone[key].append((module, each))
         self._mentioned = self._names_used_by(bad.ran)
         self._mentioned_later = self._names_used_by(
@@ -126,7 +125,7 @@ class _Comparison:
                 yield from self._lost_method(file, each)
 
     def _names_used_by(self, ran: Iterable[tuple[str, int]]) -> set[str]:
-        functions = {_function(self._bad, file, line) for file, line in ran}
+        functions = {self._bad.function(file, line) for file, line in ran}
         names = names_in([each.node for each in functions if each])
         values = [each for file in self._changed for each in self._bad.modules[file].definitions.values()]
         for value in reversed(values):  # a constant is made from those above it
@@ -144,14 +143,14 @@ class _Comparison:
             return None
         is_of_an_idle_class = bool(definition.owner) and (file, definition.owner) not in self._busy_classes
         is_idle = is_of_an_idle_class or definition.short_name not in self._mentioned_later
-        return is_idle or isinstance(definition.node, _IMPORTS)
+        return is_idle or isinstance(definition.node, IMPORTS)
 
     def _edits(self, file: str, key: tuple[str, int], bad: Definition) -> list[Edit]:
         module, before = self._bad.modules[file], self._good.modules.get(file)
-        if isinstance(bad.node, _IMPORTS) and self._gone.get(key):  # it has moved, and is compared where it now is
+        if isinstance(bad.node, IMPORTS) and self._gone.get(key):  # it has moved, and is compared where it now is
             return []
         own = before.definitions.get(key) if before else None
-        if len(moved := self._gone.get(key, [])) == 1 and (own is None or isinstance(own.node, _IMPORTS)):
+        if len(moved := self._gone.get(key, [])) == 1 and (own is None or isinstance(own.node, IMPORTS)):
             before, own = moved[0]
         if before and own:
             is_same = before.text_of(own) == module.text_of(bad) or meaning(own.node) == meaning(bad.node)
@@ -168,10 +167,6 @@ class _Comparison:
             for last in [each for each in module.definitions.values() if each.owner == good.owner][-1:]:
                 edit = Pair(file, self._good.modules[file], module).added(good, after=last)
                 yield Suspect(file, good.name, (edit,), self._ran[1][file, good.name])
-
-
-def _function(trace: Trace, file: str, line: int) -> Definition | None:
-    return trace.modules[file].functions_by_line.get(line) if file in trace.modules else None
 
 
 def _ran(trace: Trace) -> dict[Place, bool]:

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bisect_env.code.definitions import Module
+from bisect_env.code.definitions import Definition, Module
 
 _LARGEST_SOURCE = 16 << 20
 Place = tuple[str, str]
@@ -46,8 +46,11 @@ class Trace:
     events: list[tuple[Call, bool]] = field(default_factory=list)
     """The start of each call and its end, which is marked True. They are those of the busiest process."""
 
+    def function(self, file: str, line: int) -> Definition | None:
+        return self.modules[file].functions_by_line.get(line) if file in self.modules else None
+
     def place(self, file: str, line: int) -> Place | None:
-        found = self.modules[file].functions_by_line.get(line) if file in self.modules else None
+        found = self.function(file, line)
         return (file, found.name) if found else None
 
     def name(self, call: Call) -> str:

@@ -42,42 +42,41 @@ class Untangling(Generic[Change]):
 
         A second call, with more changes after the first ones, carries on.
         """
-        kept = self.kept
-        for batch in self._batches(ranked, kept):
-            if self._take_back(frozenset([*kept, *batch])) == Effect.CURED:
+        for batch in self._batches(ranked):
+            if self._take_back(frozenset([*self.kept, *batch])) == Effect.CURED:
                 alone = self._take_back(frozenset(batch)) == Effect.CURED
-                return sorted(batch if alone else {*batch, *kept}, key=ranked.index)
+                return sorted(batch if alone else {*batch, *self.kept}, key=ranked.index)
         return []
 
-    def _batches(self, ranked: Sequence[Change], kept: list[Change]) -> Iterator[Collection[Change]]:
+    def _batches(self, ranked: Sequence[Change]) -> Iterator[Collection[Change]]:
         """Goes on only while none has cured."""
         waiting, size = [each for each in ranked if each not in self._aside], 1
-        while batch := [each for each in waiting if each not in kept][:size]:
+        while batch := [each for each in waiting if each not in self.kept][:size]:
             yield batch
-            tried = frozenset([*kept, *batch])
+            tried = frozenset([*self.kept, *batch])
             if self._take_back(tried) == Effect.STILL_BAD:
-                kept += batch
+                self.kept += batch
                 size *= 2
             elif crashed := batch if len(batch) == 1 else [each for each in self._named_by(tried) if each in batch]:
                 waiting.remove(crashed[0])
                 self._aside.append(crashed[0])
                 if ranked.index(crashed[0]) < _FIRST_IN_COMPANY:
-                    yield from self._in_company(crashed[0], kept)
+                    yield from self._in_company(crashed[0])
             else:
                 size = len(batch) // 2
         for change in self._aside:
-            yield from self._in_company(change, kept)
+            yield from self._in_company(change)
         if self.crashing:
             yield ranked
             if self._take_back(frozenset(ranked)) == Effect.STILL_BAD:
-                kept += self.crashing
+                self.kept += self.crashing
 
-    def _in_company(self, change: Change, kept: list[Change]) -> Iterator[Collection[Change]]:
+    def _in_company(self, change: Change) -> Iterator[Collection[Change]]:
         company = frozenset([change])
         for _ in range(_MOST_WIDENINGS):
-            if change in kept:
+            if change in self.kept:
                 return
-            company = company.union(self._widen(company), self._named_by(company.union(kept)))
+            company = company.union(self._widen(company), self._named_by(company.union(self.kept)))
             yield company
-            if self._take_back(company.union(kept)) == Effect.STILL_BAD:
-                kept += company.difference(kept)
+            if self._take_back(company.union(self.kept)) == Effect.STILL_BAD:
+                self.kept += company.difference(self.kept)

@@ -85,6 +85,12 @@ class Runner:
         with ThreadPoolExecutor(self.width) as pool:
             list(pool.map(lambda mode: self._add_run(setup, mode, runtime), missing))
 
+    def once(self, setup: Setup, mode: Mode) -> Sample:
+        """The first run in that mode, which is made now unless it is stored."""
+        if not self.stored(setup, [mode]):
+            self.add(setup, [mode])
+        return self.stored(setup, [mode])[0]
+
     def forget_earlier_runs(self) -> None:
         """Something that no key covers has changed since they were made."""
         with self._mutex:

@@ -32,6 +32,7 @@ class Sharing:
         self.is_stopped = False
         self._room: dict[Gpu, int] = {}
         self._on_gpu = self._on_host = 0
+        self._host_memory = hardware.memory()
         self._readings: dict[Gpu, tuple[float, int | None]] = {}
         self._reading = threading.Lock()
 
@@ -41,7 +42,7 @@ class Sharing:
             return 1
         if self._always:
             return sys.maxsize
-        fitting = min(self._room[gpu] / self._on_gpu, hardware.memory() / max(self._on_host, 1))
+        fitting = min(self._room[gpu] / self._on_gpu, self._host_memory / max(self._on_host, 1))
         return max(1, math.floor(_PLANNED_SHARE * fitting))
 
     def learn(self, gpu: Gpu, free: FreeMemory, on_host: int) -> None:

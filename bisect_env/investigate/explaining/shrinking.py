@@ -14,7 +14,7 @@ from bisect_env.investigate.explaining.guilt import OutOfTries
 from bisect_env.investigate.judging.faults import Fault
 from bisect_env.investigate.searching.axis_search import AxisSearch
 from bisect_env.model.finding import Difference
-from bisect_env.model.run import Mode, Run, Setup
+from bisect_env.model.run import Mode, Run
 from bisect_env.trials.runner import Runner
 
 
@@ -70,20 +70,16 @@ class Shrinking:
                 usual.started += runner.started
 
     def _is_the_same_fault(self, text: str, runner: Runner) -> bool:
-        def run(setup: Setup, mode: Mode = self._mode) -> Run:
-            if not runner.stored(setup, [mode]):
-                runner.add(setup, [mode])
-            return runner.stored(setup, [mode])[0].base
-
         evidence, sample = self._search.evidence, self._fault.shown.sample
-        if (good := run(self._good)).exit_code != 0:
+        if (good := runner.once(self._good, self._mode).base).exit_code != 0:
             return False
-        if _ending(bad := run(self._bad)) != _ending(sample.runs[sample.modes.index(self._mode)]):
+        bad = runner.once(self._bad, self._mode).base
+        if _ending(bad) != _ending(sample.runs[sample.modes.index(self._mode)]):
             return False
         self._shown[text] = evidence.first_difference(good, bad) if bad.exit_code == 0 else None
         if bad.exit_code == 0 and self._shown[text] is None:
             return False
-        control = run(replace(self._bad, edits=self._cure) if self._cure else self._good, self._control)
+        control = runner.once(replace(self._bad, edits=self._cure) if self._cure else self._good, self._control).base
         return control.exit_code == 0 and evidence.first_difference(good, control) is None
 
 

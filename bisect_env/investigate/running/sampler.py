@@ -162,8 +162,7 @@ class Sampler:
         """An extra run, which is no sample, in an environment that is counted already."""
         if not self.runner.stored(setup, [mode]):
             self.budget.check_time()
-            self.runner.add(setup, [mode])
-        return self.runner.stored(setup, [mode])[0]
+        return self.runner.once(setup, mode)
 
     def read(self, blob: str) -> Any:
         source = self.baseline if self.baseline and self.baseline.has(blob) else self.runner.store

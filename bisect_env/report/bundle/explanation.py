@@ -20,12 +20,11 @@ _TELLS_NO_VALUE = re.compile(rf"is {_FORM}, not {_FORM}|has [\w (),.+-]+")
 
 
 def files(fault: SavedFault, catalog: Catalog) -> dict[str, str]:
+    """A patch from which the scanner would take something is left out, since it would no longer apply."""
     code = _fit(fault, catalog)
     texts = {PATCH: saved.text(fault.results, code.patch), SCRIPT: saved.text(fault.results, code.script)}
     scanned = {name: fault.disclosure.scanned(text, "repro.py") for name, text in texts.items() if text}
-    return {
-        name: text for name, text in scanned.items() if name != PATCH or text == texts[PATCH]
-    }  # or it would not apply
+    return {name: text for name, text in scanned.items() if name != PATCH or text == texts[PATCH]}
 
 
 def paragraphs(fault: SavedFault, catalog: Catalog) -> Iterator[str]:
